@@ -21,6 +21,10 @@ struct ReplayOptions {
   int32_t calls_per_batch = 0;  // 0 for no batches.
   bool coalesce = false;        // Issue each batch as one group.
 
+  // If this is the .ctrace that rank 0 loads, each other rank reads its own calls from it. Rank 0
+  // sends them to those that find no such file, or other calls in it than it has loaded.
+  std::string ctrace_path;
+
   // Where ranks on several hosts tell each other of a failure. If empty, the first that is up.
   std::string network_interface;
 

@@ -5,9 +5,9 @@
 
 #include "replay/allocation.h"
 #include "replay/engine.h"
+#include "replay/handout.h"
 #include "replay/host.h"
 #include "replay/nccl/backend.h"
-#include "replay/plan/planner.h"
 #include "replay/record.h"
 #include "replay/together.h"
 #include "replay/validation.h"
@@ -79,7 +79,7 @@ class Session {
       backend_ = std::move(backend);
     });
     Timings timings{.source = Source::kReplayed, .mode = options_.mode};
-    SharePlans(timings.notes);
+    MakePlans(timings.notes);
     Together(*job_, [&] { backend_->Adopt(plan_); });
     DescribeJob(timings);
     Together(*job_, [&] { backend_->Describe(timings); });
@@ -92,24 +92,32 @@ class Session {
     Together(*job_, [&] { layout_ = AllocateBuffers(*job_, *backend_, plan_); });
   }
 
-  // Rank 0 alone reads the trace, and sends each rank its own part.
-  void SharePlans(Notes& notes) {
-    std::optional<Planner> planner;
+  // See replay/handout.h.
+  void MakePlans(Notes& notes) {
+    std::optional<Handouts> handouts;
+    std::optional<OwnCalls> read;
     Together(*job_, [&] {
-      if (!job_->is_leader()) return;
-      progress_.Enter(Phase::kReading);
-      schedule_ = client_.load(job_->place().ranks);
-      RequireRanks(schedule_.trace, job_->place().ranks);
-      planner.emplace(
-          schedule_, options_, [&](Arithmetic wanted) { return backend_->Substitute(wanted); },
-          notes);
+      if (job_->is_leader()) {
+        progress_.Enter(Phase::kReading);
+        schedule_ = client_.load(job_->place().ranks);
+        RequireRanks(schedule_.trace, job_->place().ranks);
+        handouts.emplace(
+            schedule_, options_, [&](Arithmetic wanted) { return backend_->Substitute(wanted); },
+            notes);
+      } else {
+        progress_.Enter(Phase::kReadingOwnCalls);
+        read = ReadOwnCalls(options_, job_->place().rank);
+      }
       progress_.Enter(Phase::kStarting);
     });
-    for (int32_t rank = 1; planner && rank < job_->place().ranks; ++rank) {
-      job_->SendTo(rank, Pack(planner->PlanOf(rank)));
+    const std::vector<std::string> digests = job_->Gather(Pack(DigestOf(read)));
+    for (int32_t rank = 1; rank < std::ssize(digests); ++rank) {
+      job_->SendTo(rank, Pack(handouts->For(rank, Unpack<std::optional<Digest>>(digests[rank]))));
       progress_.Beat();
     }
-    plan_ = planner ? planner->PlanOf(0) : Unpack<RankPlan>(job_->ReceiveFromLeader());
+    plan_ = MakePlan(
+        handouts ? handouts->For(0, std::nullopt) : Unpack<Handout>(job_->ReceiveFromLeader()),
+        read, options_);
   }
 
   void DescribeJob(Timings& timings) {

@@ -1,16 +1,20 @@
 #pragma once
 
+#include <concepts>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
+#include "trace/call.h"
+
 namespace commreplay {
 
 // Turns values into bytes and back, for messages between the ranks of one job. All run the same
 // binary, so plain data travels as it lies in memory. Any other struct lists its members in a
-// static Fields(self, visit).
+// static Fields(self, visit) or, if it is the trace library's, in VisitFields.
 namespace wire {
 
 template <typename T>
@@ -22,14 +26,31 @@ concept Sequence = requires(T sequence) {
 };
 
 template <typename T>
+concept Optional = std::same_as<T, std::optional<typename T::value_type>>;
+
+template <typename T>
+void VisitFields(T& value, const auto& visit) {
+  if constexpr (std::same_as<const T, const Program>) {
+    visit(value.calls, value.splits);
+  } else if constexpr (std::same_as<const T, const Splits>) {
+    visit(value.send_bytes, value.recv_bytes);
+  } else {
+    T::Fields(value, visit);
+  }
+}
+
+template <typename T>
 void Put(std::string& bytes, const T& value) {
   if constexpr (Plain<T>) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   } else if constexpr (Sequence<T>) {
     Put(bytes, value.size());
     for (const auto& item : value) Put(bytes, item);
+  } else if constexpr (Optional<T>) {
+    Put(bytes, value.has_value());
+    if (value) Put(bytes, *value);
   } else {
-    T::Fields(value, [&](const auto&... fields) { (Put(bytes, fields), ...); });
+    VisitFields(value, [&](const auto&... fields) { (Put(bytes, fields), ...); });
   }
 }
 
@@ -43,8 +64,12 @@ void Take(std::string_view& bytes, T& value) {
     Take(bytes, size);
     value.resize(size);
     for (auto& item : value) Take(bytes, item);
+  } else if constexpr (Optional<T>) {
+    bool has_value = false;
+    Take(bytes, has_value);
+    if (has_value) Take(bytes, value.emplace());
   } else {
-    T::Fields(value, [&](auto&... fields) { (Take(bytes, fields), ...); });
+    VisitFields(value, [&](auto&... fields) { (Take(bytes, fields), ...); });
   }
 }
 

@@ -63,7 +63,8 @@ class Engine {
       RankState& state = ranks_.emplace_back(
           RankState{&plan, times.data(), schedule.operation_of[rank.rank].data()});
       for (const int32_t first : plan.first_on_stream) state.streams.push_back({.head = first});
-      if (mode_ == Mode::kPaced) state.holds = Holds(trace, rank, plan.launches, trace_start_ns);
+      if (mode_ == Mode::kPaced)
+        state.holds = Holds(CallsOf(trace, rank), rank.times, plan.launches, trace_start_ns);
     }
     for (const auto& [rank, factor] : options.slow_ranks) ranks_.at(rank).slowdown = factor;
   }

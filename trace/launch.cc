@@ -33,11 +33,11 @@ struct Interval {
   Maybe<int64_t> end_ns;
 };
 
-Interval RecordedInterval(const RankTrace& rank, const Launch& launch) {
+Interval RecordedInterval(std::span<const CallTime> times, const Launch& launch) {
   Interval interval;
-  if (rank.times.empty()) return interval;
+  if (times.empty()) return interval;
   for (int32_t index = launch.first_call; index < launch.end_call; ++index) {
-    const CallTime& time = rank.times[index];
+    const CallTime& time = times[index];
     if (!time.start_ns) continue;
     interval.start_ns = std::min(*time.start_ns, interval.start_ns.value_or(*time.start_ns));
     if (!time.duration_ns) continue;
@@ -89,8 +89,8 @@ Maybe<int64_t> TraceStartNs(const Trace& trace) {
   return start_ns;
 }
 
-std::vector<Hold> Holds(const Trace& trace, const RankTrace& rank, std::span<const Launch> launches,
-                        Maybe<int64_t> trace_start_ns) {
+std::vector<Hold> Holds(std::span<const Call> calls, std::span<const CallTime> times,
+                        std::span<const Launch> launches, Maybe<int64_t> trace_start_ns) {
   std::vector<Hold> holds(launches.size());
   // For each launch, when the last of those that it waits for ended, and whether one is untimed.
   std::vector<int64_t> released_ns(launches.size() + 1, 0);
@@ -99,9 +99,9 @@ std::vector<Hold> Holds(const Trace& trace, const RankTrace& rank, std::span<con
   for (size_t index = 0; index < launches.size(); ++index) {
     const Launch& launch = launches[index];
     Hold& hold = holds[index];
-    hold.gap_ns = StatedComputeNs(CallsOf(trace, rank), launch);
+    hold.gap_ns = StatedComputeNs(calls, launch);
     free_ns = std::max(free_ns, released_ns[index]);
-    const Interval recorded = RecordedInterval(rank, launch);
+    const Interval recorded = RecordedInterval(times, launch);
     if (recorded.start_ns) {
       hold.due_ns = *recorded.start_ns - *trace_start_ns;
       if (!hold.gap_ns && !release_unknown[index]) {

@@ -41,8 +41,8 @@ struct Hold {
 // The earliest recorded start on any rank.
 Maybe<int64_t> TraceStartNs(const Trace& trace);
 
-// One for each of `launches`, which are the rank's.
-std::vector<Hold> Holds(const Trace& trace, const RankTrace& rank, std::span<const Launch> launches,
-                        Maybe<int64_t> trace_start_ns);
+// One for each of a rank's launches. `times` are as in RankTrace.
+std::vector<Hold> Holds(std::span<const Call> calls, std::span<const CallTime> times,
+                        std::span<const Launch> launches, Maybe<int64_t> trace_start_ns);
 
 }  // namespace commreplay

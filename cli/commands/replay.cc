@@ -26,6 +26,13 @@ std::vector<std::string> TracePaths(const Arguments& arguments) {
   return paths;
 }
 
+ReplayOptions OptionsFrom(const Arguments& arguments) {
+  ReplayOptions options = ReplayOptionsFrom(arguments);
+  const std::vector<std::string> paths = TracePaths(arguments);
+  if (paths.size() == 1) options.ctrace_path = paths.front();
+  return options;
+}
+
 // As the launcher gives it, if there is one.
 std::optional<std::string_view> LaunchedRank() {
   for (const char* variable : {"PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
@@ -105,7 +112,7 @@ ExitStatus RunReplay(const Arguments& arguments) {
   }
   // With NCCL_DEBUG, NCCL prints to C's standard output. Reports go to the descriptor itself.
   stdout = stderr;
-  Replay({.options = [&] { return ReplayOptionsFrom(arguments); },
+  Replay({.options = std::bind_front(OptionsFrom, std::cref(arguments)),
           .load = std::bind_front(Load, std::cref(arguments)),
           .report = std::bind_front(WriteReports, std::cref(arguments)),
           .checkpoint = std::bind_front(Checkpoint, std::cref(arguments)),

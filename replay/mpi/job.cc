@@ -98,8 +98,8 @@ class MpiJob : public Job {
     return gathered;
   }
 
-  void SendTo(int32_t rank, std::string_view bytes) override { Send(rank, kPlanTag, bytes); }
-  std::string ReceiveFromLeader() override { return Receive(kPlanTag).second; }
+  void SendTo(int32_t rank, std::string_view bytes) override { Send(rank, kHandoutTag, bytes); }
+  std::string ReceiveFromLeader() override { return Receive(kHandoutTag).second; }
 
   void MakeCommunicators(const RankPlan& plan, Progress& progress) override {
     for (int32_t round = 0; round < plan.rounds; ++round) {
@@ -149,7 +149,8 @@ class MpiJob : public Job {
 
   void Idle() override {
     int has_message = 0;
-    CheckMpi(MPI_Iprobe(MPI_ANY_SOURCE, kPlanTag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE));
+    CheckMpi(
+        MPI_Iprobe(MPI_ANY_SOURCE, kHandoutTag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE));
   }
 
   void Finish() override {

@@ -61,7 +61,7 @@ enum MpiTag {
   kPermuteTag,
   kSenderReadyTag,
   kReceiverReadyTag,
-  kPlanTag,
+  kHandoutTag,
   kGatherTag,
   kGoodbyeTag
 };

@@ -11,7 +11,7 @@
 namespace commreplay {
 namespace {
 
-void Add(Communicators& all, int32_t id, std::span<const int32_t> ranks,
+void Add(Communicators& all, int32_t id, std::span<const int32_t> ranks, bool is_pair,
          const std::string& description) {
   std::vector<bool> taken(all.rounds + 1);
   for (const int32_t rank : ranks) {
@@ -21,7 +21,7 @@ void Add(Communicators& all, int32_t id, std::span<const int32_t> ranks,
   all.rounds = std::max(all.rounds, round + 1);
   const auto size = static_cast<int32_t>(ranks.size());
   for (int32_t position = 0; position < size; ++position) {
-    all.of_rank[ranks[position]].push_back({id, round, size, position, description});
+    all.of_rank[ranks[position]].push_back({id, round, size, position, is_pair, description});
   }
 }
 
@@ -44,9 +44,9 @@ Communicators AssignCommunicators(const Schedule& schedule, const std::vector<bo
     const auto [entry, is_new] = ids.try_emplace({operation.group, pair}, ids.size());
     all.of_operation.push_back(entry->second);
     if (is_new && pair == kWholeGroup) {
-      Add(all, entry->second, group.members, Describe(group));
+      Add(all, entry->second, group.members, /*is_pair=*/false, Describe(group));
     } else if (is_new) {
-      Add(all, entry->second, pair,
+      Add(all, entry->second, pair, /*is_pair=*/true,
           fmt::format("the pair of {} in {}", FormatRanks(pair), Describe(group)));
     }
   }

@@ -20,6 +20,13 @@ bool Implies(std::span<const Launch> launches, int32_t later, int32_t earlier) {
 
 }  // namespace
 
+void MakeSerial(std::span<Launch> launches) {
+  for (int32_t index = 0; index < std::ssize(launches); ++index) {
+    launches[index].stream = 0;
+    launches[index].awaited_before = index + 1;
+  }
+}
+
 BusyPeriods FindBusyPeriods(std::span<const Launch> launches) {
   BusyPeriods busy;
   std::vector<Maybe<int32_t>> latest(CountStreams(launches));

@@ -8,6 +8,9 @@
 
 namespace commreplay {
 
+// Drained: puts a rank's launches on one stream, and has it wait for each.
+void MakeSerial(std::span<Launch> launches);
+
 // A stretch of one rank's launches during which a stream may have work in flight: from a launch on
 // the idle stream to the rank's wait for the last one that followed it.
 struct BusyPeriod {

@@ -59,10 +59,11 @@ struct Membership {
   int32_t round = 0;
   int32_t size = 0;
   int32_t position = 0;
+  bool is_pair = false;  // It joins two members of a larger group.
   std::string description;
 
   static void Fields(auto& self, const auto& visit) {
-    visit(self.id, self.round, self.size, self.position, self.description);
+    visit(self.id, self.round, self.size, self.position, self.is_pair, self.description);
   }
 };
 
@@ -70,8 +71,6 @@ struct Membership {
 struct SplitOffsets {
   std::vector<int64_t> send;
   std::vector<int64_t> recv;
-
-  static void Fields(auto& self, const auto& visit) { visit(self.send, self.recv); }
 };
 
 // All that one rank needs to play its part.
@@ -86,11 +85,6 @@ struct RankPlan {
   std::vector<Step> steps;
   std::vector<int32_t> waits;
   std::vector<Hold> holds;  // Paced: one for each step.
-
-  static void Fields(auto& self, const auto& visit) {
-    visit(self.rounds, self.communicators_overlap, self.communicators, self.transfers, self.splits,
-          self.streams, self.steps, self.waits, self.holds);
-  }
 };
 
 inline int32_t StepCount(const RankPlan& plan) { return static_cast<int32_t>(plan.steps.size()); }

@@ -51,6 +51,8 @@ std::string Whereabouts(const Progress& progress, const RankPlan& plan) {
       return "starting up";
     case Phase::kReading:
       return "reading the trace";
+    case Phase::kReadingOwnCalls:
+      return "reading its own calls";
     case Phase::kConnecting:
       return item < plan.communicators.size()
                  ? "making the communicator of " + plan.communicators[item].description

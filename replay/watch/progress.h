@@ -8,6 +8,7 @@ namespace commreplay {
 enum class Phase : uint8_t {
   kStarting,
   kReading,
+  kReadingOwnCalls,
   kConnecting,
   kAllocating,
   kValidating,

@@ -1,10 +1,9 @@
 #include <set>
 
+#include "replay/handout.h"
 #include "replay/nccl/overlap.h"
 #include "replay/plan/memory.h"
 #include "replay/plan/order.h"
-#include "replay/plan/planner.h"
-#include "replay/wire.h"
 #include "tests/support/harness.h"
 #include "tests/support/random_trace.h"
 #include "tests/support/traces.h"
@@ -18,8 +17,8 @@ RankPlan PlanOf(Trace trace, int32_t rank, const ReplayOptions& options = {},
                 Notes* notes = nullptr) {
   const Schedule schedule = PrepareToRun(std::move(trace));
   Notes ignored;
-  return Planner(schedule, options, std::identity(), notes != nullptr ? *notes : ignored)
-      .PlanOf(rank);
+  Handouts handouts(schedule, options, std::identity(), notes != nullptr ? *notes : ignored);
+  return MakePlan(handouts.For(rank, std::nullopt), std::nullopt, options);
 }
 
 Call OnStream(int32_t stream, int32_t wait_after, int64_t bytes = kMebibyte) {
@@ -174,17 +173,6 @@ TEST(Plan, GivesOverlappingMessagesACommunicatorForEachPair) {
   EXPECT_EQ(plan.transfers[0].peer, 1);
   EXPECT_EQ(plan.transfers[1].peer, 0);
   EXPECT_TRUE(Mentions(DescribeTransfer(plan, 0), {"call 0 (send of 8 B", "pair of ranks 1"}));
-}
-
-TEST(Plan, IsNoLargerInALargerJob) {
-  const auto packed_bytes = [](int32_t ranks) {
-    const std::vector<Call> calls(10, Collective(Op::kAllToAll, 8, ranks));
-    const RankPlan plan = PlanOf(TraceOf(std::vector(ranks, calls)), 1);
-    const std::string bytes = Pack(plan);
-    EXPECT_EQ(DescribeTransfer(Unpack<RankPlan>(bytes), 9), DescribeTransfer(plan, 9));
-    return bytes.size();
-  };
-  EXPECT_LT(packed_bytes(2048), packed_bytes(4) + 16);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Stands between the replay and MPI's all_reduce, through MPI's profiling interface.
+// Stands between the replay and MPI, through MPI's profiling interface.
 
 #include <mpi.h>
 
@@ -38,4 +38,10 @@ int COMMREPLAY_MPI_LARGE(MPI_Iallreduce)(const void* in, void* out, MpiCount cou
                                          MPI_Request* request) {
   if (const int code = Spy(in, count, type); code != 0) return code;
   return COMMREPLAY_MPI_LARGE(PMPI_Iallreduce)(in, out, count, type, op, group, request);
+}
+
+int COMMREPLAY_MPI_LARGE(MPI_Isend)(const void* in, MpiCount count, MPI_Datatype type, int peer,
+                                    int tag, MPI_Comm group, MPI_Request* request) {
+  if (tag == commreplay::kHandoutTag) stand_in::Log(fmt::format("handout {} {}", peer, count));
+  return COMMREPLAY_MPI_LARGE(PMPI_Isend)(in, count, type, peer, tag, group, request);
 }

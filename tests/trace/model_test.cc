@@ -102,8 +102,8 @@ TEST(Launch, CoalescedCallsAreOneLaunchAndWaitsFallBetweenLaunches) {
 TEST(Launch, AGapRunsFromTheEndOfWhatWasAwaited) {
   Trace trace = TraceOf({{AllReduce(8), AllReduce(8)}});
   trace.ranks[0].times = {{1000, 50}, {1200, 10}};
-  const std::vector<Hold> holds =
-      Holds(trace, trace.ranks[0], Launches(trace.programs[0]), TraceStartNs(trace));
+  const std::vector<Hold> holds = Holds(trace.programs[0].calls, trace.ranks[0].times,
+                                        Launches(trace.programs[0]), TraceStartNs(trace));
   EXPECT_EQ(holds[1].due_ns, 200);
   EXPECT_EQ(holds[1].gap_ns, 150);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -11,22 +10,13 @@
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
 #include "trace/match/exchange.h"
+#include "trace/match/terms.h"
 
 namespace commreplay {
 namespace {
 
 // A gibibyte of matrices; the ranks' splits then take twice that.
 constexpr int64_t kMaxBuiltSplits = int64_t{1} << 27;
-
-// What all members of an operation will do.
-struct Terms {
-  Maybe<int64_t> share_bytes;  // Unknown for an uneven all_to_all.
-  Maybe<int32_t> root;
-  // Into Agreement::matrices for an all_to_all whose splits change, or ::permutations.
-  Maybe<int32_t> table;
-  Dtype dtype = Dtype::kUnknown;
-  Reduction reduction = Reduction::kUnknown;
-};
 
 struct Permutation {
   std::vector<Maybe<int32_t>> destinations;
@@ -59,24 +49,12 @@ class Negotiator {
     const std::span<const CallRef> members = MembersOf(schedule_, operation);
     const Op op = CallAt(trace_, members.front()).op;
     Terms terms = PoolRecorded(members, *trace_.groups[operation.group].size);
-    if (op == Op::kBarrier) return {.share_bytes = 0};
     if (op == Op::kAllToAll) {
       AgreeOnShares(operation, terms);
       return terms;
     }
     if (!terms.share_bytes) ThrowSizesMissing(members.front());
-    if (const int64_t odd_bytes = *terms.share_bytes % ElementBytes(terms.dtype); odd_bytes > 0) {
-      terms.share_bytes = *terms.share_bytes + ElementBytes(terms.dtype) - odd_bytes;
-      ++assumptions_["Sizes that are not whole elements are rounded up."];
-    }
-    if (HasRoot(op) && !terms.root) {
-      terms.root = 0;
-      ++assumptions_["Where the root was not recorded, it is the group's first member."];
-    }
-    if (Reduces(op) && terms.reduction == Reduction::kUnknown) {
-      terms.reduction = Reduction::kSum;
-      ++assumptions_["Where the reduction was not recorded, it is a sum."];
-    }
+    AssumeTerms(op, terms, assumptions_);
     if (op == Op::kPermute) terms.table = AgreeOnPairs(operation);
     return terms;
   }
@@ -95,11 +73,7 @@ class Negotiator {
         throw Finding("mismatch: {}", DescribeDisagreement(trace_, member, witness));
       }
       const Terms before = terms;
-      if (!terms.share_bytes) terms.share_bytes = ShareBytes(call, group_size);
-      if (!terms.root && HasRoot(call.op)) terms.root = call.peer;
-      if (terms.dtype == Dtype::kUnknown) terms.dtype = call.dtype;
-      if (terms.reduction == Reduction::kUnknown && Reduces(call.op))
-        terms.reduction = call.reduction;
+      PoolTerms(call, group_size, terms);
       if (members.size() > 2 && (before.root != terms.root || before.dtype != terms.dtype ||
                                  before.reduction != terms.reduction)) {
         witnesses.push_back(member);
@@ -238,7 +212,7 @@ class Negotiator {
   Trace& trace_;
   std::span<const int32_t> originals_;
   Agreement agreement_;
-  std::map<std::string_view, int64_t> assumptions_;
+  Assumptions assumptions_;
   // Groups that copy the same ranks share a matrix.
   std::map<std::vector<ExchangeMember>, int32_t> matrix_ids_;
   int64_t built_splits_ = 0;
@@ -248,13 +222,6 @@ Splits SplitsAt(const TrafficMatrix& matrix, int32_t position) {
   Splits splits{.send_bytes = matrix[position]};
   for (const std::vector<int64_t>& row : matrix) splits.recv_bytes.push_back(row[position]);
   return splits;
-}
-
-void AttachSplits(Call& call, Splits splits, Program& program) {
-  call.in_bytes = std::accumulate(splits.send_bytes.begin(), splits.send_bytes.end(), int64_t{0});
-  call.out_bytes = std::accumulate(splits.recv_bytes.begin(), splits.recv_bytes.end(), int64_t{0});
-  call.splits = static_cast<int32_t>(program.splits.size());
-  program.splits.push_back(std::move(splits));
 }
 
 // Writes the rank's program under the agreed terms into `program`, and returns a hash of it.
@@ -270,20 +237,14 @@ uint64_t Rewrite(const Schedule& schedule, const RankTrace& rank, const Agreemen
   for (Call& call : program.calls) {
     const Terms& terms = agreement.terms[*operation++];
     const Group& group = GroupOf(trace, rank, call);
-    call.dtype = terms.dtype;
-    call.reduction = terms.reduction;
-    if (HasRoot(call.op)) call.peer = terms.root;
-    if (call.op == Op::kAllToAll) call.even = terms.share_bytes.has_value();
-    if (terms.share_bytes) {
-      SetBuffers(call, *terms.share_bytes, *group.size);
-    } else if (terms.table) {
+    ApplyTerms(terms, *group.size, call);
+    if (call.op == Op::kAllToAll && terms.table) {
       const int32_t position = *PositionInGroup(group, rank.rank);
       AttachSplits(call, SplitsAt(agreement.matrices[*terms.table], position), program);
       hasher.Add(*terms.table, position);
-    } else {
+    } else if (!terms.share_bytes) {
       AttachSplits(call, recorded.splits[*call.splits], program);
-    }
-    if (call.op == Op::kPermute) {
+    } else if (call.op == Op::kPermute) {
       const int32_t position = *PositionInGroup(group, rank.rank);
       call.peer = agreement.permutations[*terms.table].destinations[position];
       call.source = agreement.permutations[*terms.table].sources[position];
@@ -314,6 +275,23 @@ void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals) {
     }
   }
   trace.programs = std::move(programs);
+}
+
+Program CompleteAlone(const Trace& trace, const RankTrace& rank) {
+  const Program& recorded = trace.programs[rank.program];
+  Program program{.calls = recorded.calls};
+  Assumptions noted_elsewhere;
+  for (Call& call : program.calls) {
+    if (call.splits) {
+      AttachSplits(call, recorded.splits[*call.splits], program);
+    } else if (const Maybe<int32_t> group_size = GroupOf(trace, rank, call).size) {
+      Terms terms;
+      PoolTerms(call, *group_size, terms);
+      AssumeTerms(call.op, terms, noted_elsewhere);
+      ApplyTerms(terms, *group_size, call);
+    }
+  }
+  return program;
 }
 
 }  // namespace commreplay

@@ -12,7 +12,7 @@ namespace {
 Program WithGaps(const Trace& trace, const RankTrace& rank, Maybe<int64_t> trace_start_ns) {
   Program program = trace.programs[rank.program];
   const std::vector<Launch> launches = Launches(program);
-  const std::vector<Hold> holds = Holds(trace, rank, launches, trace_start_ns);
+  const std::vector<Hold> holds = Holds(program.calls, rank.times, launches, trace_start_ns);
   for (size_t index = 0; index < launches.size(); ++index) {
     if (!holds[index].gap_ns) continue;
     const Launch& launch = launches[index];

@@ -16,6 +16,14 @@ namespace {
 
 constexpr const char* kResultName = "run/result.json";
 
+// $0 is the run's folder.
+constexpr const char* kRankScript = R"(set -e
+rank=${PMI_RANK:-$PMIX_RANK}
+echo $$ > "$0/pid.$rank"
+if [ -d "$0/../host$rank" ]; then cd "$0/../host$rank"; fi
+exec env "$@"
+)";
+
 void Append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
 }
@@ -39,7 +47,7 @@ Words Launcher::RankCommand(const Words& flags) const {
   // A library that is preloaded comes before a sanitizer's, which does no harm here.
   Words words = {"sh",
                  "-c",
-                 R"(echo $$ > "$0/pid.${PMI_RANK:-$PMIX_RANK}" && exec env "$@")",
+                 kRankScript,
                  folder_.PathOf("run"),
                  "STAND_IN_FOLDER=" + folder_.PathOf("run"),
                  "LD_LIBRARY_PATH=" + BuildPath("stand_in"),

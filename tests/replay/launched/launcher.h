@@ -13,7 +13,8 @@ namespace commreplay {
 
 using Words = std::vector<std::string>;
 
-// Runs `commreplay replay` under mpiexec, with the stand-ins of tests/stand_in in place.
+// Runs `commreplay replay` under mpiexec, with the stand-ins of tests/stand_in in place. Rank R
+// starts in the folder's "hostR", if a test has made one.
 class Launcher {
  public:
   Launcher(std::string backend, const Trace& trace);

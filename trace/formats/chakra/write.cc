@@ -59,7 +59,7 @@ std::string EncodeRank(const Trace& trace, const RankTrace& rank, std::span<cons
   // Past this many, an empty compute node stands for them, which keeps the file's size linear.
   constexpr size_t kMaxSharedDependencies = 16;
   const std::vector<Launch> launches = Launches(trace.programs[rank.program]);
-  const std::vector<Hold> holds = Holds(trace, rank, launches, trace_start_ns);
+  const std::vector<Hold> holds = Holds(CallsOf(trace, rank), rank.times, launches, trace_start_ns);
   std::vector<NodeIds> nodes_of(launches.size());
   std::vector<std::vector<int32_t>> awaited_before(launches.size() + 1);
   std::vector<NodeIds> last_on_stream(launches.size());

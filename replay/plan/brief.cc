@@ -1,0 +1,74 @@
+#include "replay/plan/brief.h"
+
+#include <numeric>
+
+#include "replay/plan/order.h"
+
+namespace commreplay {
+namespace {
+
+// A broadcast's root sends from its input and has no output, as in PyTorch.
+void DropUnusedBuffers(Transfer& transfer, int32_t position) {
+  const bool is_root = transfer.peer == position;
+  const Op op = transfer.op;
+  if ((op == Op::kBroadcast || op == Op::kScatter) && !is_root) transfer.in_bytes = 0;
+  if ((op == Op::kReduce || op == Op::kGather) && !is_root) transfer.out_bytes = 0;
+  if (op == Op::kBroadcast && is_root) transfer.out_bytes = 0;
+  if (op == Op::kPermute && transfer.peer == kNobody) transfer.in_bytes = 0;
+  if (op == Op::kPermute && transfer.source == kNobody) transfer.out_bytes = 0;
+}
+
+Transfer TransferOf(const Call& call, const Ruling& ruling, const Membership& membership) {
+  Transfer transfer{.op = call.op,
+                    .arithmetic = ruling.arithmetic,
+                    .exclusive = ruling.exclusive,
+                    .aligned = ruling.aligned,
+                    .communicator = ruling.communicator,
+                    .peer = call.peer.value_or(kNobody),
+                    .source = call.source.value_or(kNobody),
+                    .splits = call.splits,
+                    .operation = ruling.operation,
+                    .share_bytes = call.splits ? 0 : ShareBytes(call, membership.size).value_or(0),
+                    .in_bytes = call.in_bytes.value_or(0),
+                    .out_bytes = call.out_bytes.value_or(0)};
+  if (membership.is_pair) transfer.peer = 1 - membership.position;
+  if (call.op == Op::kBarrier) {
+    transfer.share_bytes = transfer.in_bytes = transfer.out_bytes = kBarrierBytes;
+  }
+  DropUnusedBuffers(transfer, membership.position);
+  return transfer;
+}
+
+std::vector<int64_t> Offsets(const std::vector<int64_t>& sizes) {
+  std::vector<int64_t> offsets(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), offsets.begin() + 1);
+  return offsets;
+}
+
+}  // namespace
+
+RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const Brief& brief,
+                  const ReplayOptions& options) {
+  RankPlan plan{.rounds = brief.rounds,
+                .communicators_overlap = brief.communicators_overlap,
+                .communicators = brief.communicators};
+  plan.transfers.reserve(program.calls.size());
+  for (size_t call = 0; call < program.calls.size(); ++call) {
+    const Ruling& ruling = brief.rulings[call];
+    plan.transfers.push_back(
+        TransferOf(program.calls[call], ruling, plan.communicators[ruling.communicator]));
+  }
+  for (const Splits& splits : program.splits) {
+    plan.splits.push_back({Offsets(splits.send_bytes), Offsets(splits.recv_bytes)});
+  }
+  std::vector<Launch> launches = options.coalesce ? brief.merged_launches : Launches(program);
+  if (options.mode == Mode::kDrained) MakeSerial(launches);
+  SetSteps(launches, plan);
+  if (!options.time_calls) TimeOnlyBatches(options.calls_per_batch, plan);
+  if (options.mode == Mode::kPaced) {
+    plan.holds = Holds(program.calls, times, launches, brief.trace_start_ns);
+  }
+  return plan;
+}
+
+}  // namespace commreplay

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "replay/options.h"
+#include "replay/plan/plan.h"
+
+namespace commreplay {
+
+// What the members of an operation must agree on; see Transfer.
+struct Ruling {
+  OperationId operation = 0;
+  int32_t communicator = 0;  // Into Brief::communicators.
+  Arithmetic arithmetic;
+  bool exclusive = false;
+  bool aligned = false;
+};
+
+// What a rank cannot tell from its own calls, and so hears from rank 0.
+struct Brief {
+  int32_t rounds = 0;  // These three are as in RankPlan.
+  bool communicators_overlap = false;
+  std::vector<Membership> communicators;
+
+  std::vector<Ruling> rulings;  // One for each of the rank's calls.
+  // With --coalesce, the rank's launches, which end wherever another member's do.
+  std::vector<Launch> merged_launches;
+  Maybe<int64_t> trace_start_ns;
+
+  static void Fields(auto& self, const auto& visit) {
+    visit(self.rounds, self.communicators_overlap, self.communicators, self.rulings,
+          self.merged_launches, self.trace_start_ns);
+  }
+};
+
+// The plan of a rank that makes these calls, which are as PrepareToRun leaves them. Only a paced
+// replay needs their recorded times.
+RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const Brief& brief,
+                  const ReplayOptions& options);
+
+}  // namespace commreplay
