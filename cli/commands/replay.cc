@@ -132,9 +132,10 @@ Command ReplayCommand() {
           .summary = "Issue a trace's calls again, on GPUs or CPUs, and time them",
           .description =
               "Start it with mpiexec or srun, one process for each rank of the trace. Rank 0 reads "
-              "the trace, proves that it cannot deadlock, and reports. A time-out, a signal or a "
-              "lost rank ends the whole job with a message that says where each rank was, and a "
-              "report of the passes that were completed.",
+              "the whole trace, proves that it cannot deadlock, and reports. The others read their "
+              "own calls from a .ctrace file, or are sent them. A time-out, a signal or a lost "
+              "rank ends the whole job with a message that says where each rank was, and a report "
+              "of the passes that were completed.",
           .flags = std::move(flags),
           .examples = {"mpiexec -n 2 commreplay replay traces/ddp-gloo --backend mpi --auto-shrink "
                        "--validate",
