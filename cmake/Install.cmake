@@ -9,14 +9,21 @@ set(public_headers
   sim/catalog.h sim/engine.h sim/system.h sim/system_file.h
   trace/base/error.h trace/base/maybe.h trace/base/notes.h
   trace/blocks.h trace/call.h trace/dtype.h trace/op.h trace/timings.h trace/trace.h
-  trace/formats/ctrace/ctrace.h trace/formats/read.h trace/formats/recording.h
+  trace/formats/ctrace/ctrace.h trace/formats/read.h
   trace/match/schedule.h
   trace/transform/fit.h trace/transform/rebalance.h trace/transform/select.h)
+# Other programs spell them <commreplay/trace/trace.h>, which cannot clash with folders of their own.
+set(staged_dir ${PROJECT_BINARY_DIR}/include/commreplay)
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/commreplay)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${public_headers})
 foreach(header IN LISTS public_headers)
+  file(READ ${header} text)
+  string(REPLACE "#include \"" "#include \"commreplay/" text "${text}")
+  file(CONFIGURE OUTPUT ${staged_dir}/${header} CONTENT "${text}" @ONLY)
   cmake_path(GET header PARENT_PATH folder)
-  install(FILES ${header} DESTINATION ${include_dir}/${folder})
+  install(FILES ${staged_dir}/${header} DESTINATION ${include_dir}/${folder})
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/generated/proto ${staged_dir}/proto SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/generated/proto/result.pb.h DESTINATION ${include_dir}/proto)
 
 install(TARGETS commreplay)

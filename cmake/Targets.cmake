@@ -21,5 +21,5 @@ function(commreplay_library name)
   target_compile_features(commreplay_${name} PUBLIC cxx_std_20)
   target_include_directories(commreplay_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
-    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/commreplay>)
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endfunction()

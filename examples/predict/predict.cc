@@ -1,11 +1,10 @@
 // Prints how long a trace's communication takes on each built-in system: predict TRACE...
 
+#include <commreplay/report/summarise/summarise.h>
+#include <commreplay/sim/catalog.h>
+#include <commreplay/sim/engine.h>
+#include <commreplay/trace/formats/read.h>
 #include <fmt/format.h>
-
-#include "report/summarise/summarise.h"
-#include "sim/catalog.h"
-#include "sim/engine.h"
-#include "trace/formats/read.h"
 
 int main(int argc, char** argv) try {
   using namespace commreplay;

@@ -26,7 +26,7 @@ completed() {
 
 # With every installed header in it, the example also shows that none needs a missing one.
 cp -r $share/examples/predict .
-find prefix/include/commreplay -name '*.h' -printf '#include "%P"\n' >>predict/predict.cc
+find prefix/include/commreplay -name '*.h' -printf '#include <commreplay/%P>\n' >>predict/predict.cc
 cmake -S predict -B predict/build -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" >/dev/null
 cmake --build predict/build
 predict/build/predict $share/traces/pipeline-param >times.txt

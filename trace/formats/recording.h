@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/formats/read.h"
 #include "trace/trace.h"
 
 namespace commreplay {
@@ -42,11 +43,6 @@ Recording Concatenate(std::vector<Recording> files);
 // The rank in names such as "3.json", "rank-3.json.gz", "worker3_step_12.json", "job.3.et" and
 // "rank3/trace.json".
 Maybe<int32_t> RankFromFileName(std::string_view path);
-
-struct ReadOptions {
-  bool salvage = false;         // Keep the whole records of a file that ends early.
-  bool rank_from_name = false;  // Even if the contents give one.
-};
 
 // Settles ranks, the world size, groups and the clock, shares equal programs and validates the
 // result. If there is no call at all, the trace has no ranks, and its notes say why.
