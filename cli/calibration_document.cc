@@ -51,8 +51,8 @@ Table ShapesTable(const Calibration& calibration, std::span<const Measurement> m
   }
   Table table{.name = "shapes", .title = "Median error", .columns = ShapeColumns()};
   table.columns.insert(table.columns.end(), {{"points", "points", Unit::kCount},
-                                             {"before", "before", Unit::kShare},
-                                             {"after", "after", Unit::kShare}});
+                                             {"error_before", "before", Unit::kShare},
+                                             {"error_after", "after", Unit::kShare}});
   for (const auto& [shape, errors] : errors_of_shape) {
     Row& row = table.rows.emplace_back(ShapeRow(shape));
     row.insert(row.end(), {static_cast<double>(errors.after.size()), Median(errors.before),

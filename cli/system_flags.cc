@@ -8,7 +8,9 @@ namespace commreplay {
 FlagGroup SystemFlags() {
   return {"System",
           {{"system", "NAME|FILE", "A system that `commreplay systems` lists, or a TOML file."},
-           {"gpus-per-node", "N", "Ranks on each node. Fewer than its GPUs get fewer of its NICs."},
+           {"gpus-per-node", "N",
+            "Ranks on each node. Fewer than its GPUs get fewer of its NICs; more make it, and its "
+            "NVLink domain, larger."},
            {"fabric", "ib|roce|efa|slingshot", "The kind of network between nodes."},
            {"nics-per-node", "N", "The NICs that a node has."},
            {"nic-gbps", "RATE", "One NIC's line rate in gigabits a second."},
@@ -28,8 +30,9 @@ System SystemFrom(const Arguments& arguments, Notes& notes) {
   const System system = LoadSystem(*arguments.Text("system"));
   if (overrides.gpus_per_node > system.node.gpus) {
     notes.Add(NoteKind::kAssumed,
-              fmt::format("A node of {} has {} GPUs. It was given {}, all joined by its GPU links.",
-                          system.name, system.node.gpus, *overrides.gpus_per_node));
+              fmt::format("A node of {} has {} GPUs. It was given {}, so its GPU links join {}.",
+                          system.name, system.node.gpus, *overrides.gpus_per_node,
+                          *overrides.gpus_per_node * system.node.nodes_per_domain));
   }
   return WithOverrides(system, overrides);
 }

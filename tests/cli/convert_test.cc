@@ -139,6 +139,9 @@ TEST_F(Generate, ASweepTakesListsAndRangesOfSizes) {
   EXPECT_TRUE(Mentions(
       Refusal({"generate", "sweep", "--op", "reduce", "--ranks", "2", "--bytes", "2G..1G"}),
       {"--bytes", "2G..1G"}));
+  EXPECT_TRUE(Mentions(
+      Refusal({"generate", "sweep", "--op", "reduce", "--ranks", "2", "--bytes", "1,000,000"}),
+      {"write 1000000"}));
 }
 
 TEST_F(Generate, ExpertCountsDriveTheSplits) {
