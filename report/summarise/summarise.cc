@@ -103,6 +103,8 @@ Result Summarise(const Schedule& schedule, const Timings& timings, const Summary
   if (options.rank) result.set_rank(*options.rank);
   DescribeTrace(trace, ranks, result);
   StoreConditions(timings, result);
+  // A later version may correct a reader or the model, which compare must be able to point out.
+  (*result.mutable_environment()->mutable_versions())["commreplay"] = COMMREPLAY_VERSION;
   const Divisors divisors = DivisorsOf(trace, timings, ranks);
   SummariseOperations(schedule, timings, ranks, divisors, result);
   SummarisePasses(trace, timings, ranks, divisors, result);
