@@ -57,7 +57,8 @@ void Run(const std::vector<std::string>& words) {
   if (words.size() > 2) LetRanksShareGpus(job->place());
   const double time_us = MicrosecondsPerCall(*job, calls, words.size() > 1 ? words[1] : "");
   if (job->is_leader()) fmt::print("{}\n", time_us);
-  job->Finish();
+  Progress unwatched;
+  job->Finish(unwatched);
 }
 
 }  // namespace

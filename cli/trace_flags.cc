@@ -1,6 +1,7 @@
 #include "cli/trace_flags.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <limits>
 
@@ -112,6 +113,11 @@ Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths) 
   if (policy) trace = RebalanceEqually(std::move(trace));
   if (ranks) trace = FitToRanks(std::move(trace), *ranks);
   return trace;
+}
+
+bool ChangesCalls(const Arguments& arguments) {
+  return std::ranges::any_of(std::array{"ops", "blocks", "steps", "max-ops", "ranks", "rebalance"},
+                             [&](const char* flag) { return arguments.Has(flag); });
 }
 
 Maybe<int32_t> CountFrom(const Arguments& arguments, std::string_view flag, int32_t most) {

@@ -17,6 +17,9 @@ FlagGroup TraceFlags();
 // Reads `paths`, then selects, fits and rebalances as those flags say.
 Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths);
 
+// Whether those flags ask for other calls than the files hold.
+bool ChangesCalls(const Arguments& arguments);
+
 // Values that describe a trace. A bad one is an Error that names the flag.
 Maybe<int32_t> CountFrom(const Arguments& arguments, std::string_view flag, int32_t most);
 Dtype DtypeFrom(const Arguments& arguments, std::string_view flag, Dtype otherwise);

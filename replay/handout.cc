@@ -1,19 +1,29 @@
 #include "replay/handout.h"
 
 #include <functional>
-#include <string>
+#include <string_view>
 #include <type_traits>
 
-#include "replay/wire.h"
+#include "trace/base/hasher.h"
 
 namespace commreplay {
 namespace {
 
-// With padding, equal calls could have unequal bytes.
-static_assert(std::has_unique_object_representations_v<Call> &&
-              std::has_unique_object_representations_v<CallTime>);
+template <typename T>
+size_t Hash(const std::vector<T>& values) {
+  static_assert(std::has_unique_object_representations_v<T>, "equal values need equal bytes");
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+}
 
-size_t Hash(const auto& value) { return std::hash<std::string>()(Pack(value)); }
+size_t Hash(const Program& program) {
+  Hasher hasher;
+  hasher.Add(Hash(program.calls));
+  for (const Splits& splits : program.splits) {
+    hasher.Add(Hash(splits.send_bytes), Hash(splits.recv_bytes));
+  }
+  return hasher.value();
+}
 
 }  // namespace
 

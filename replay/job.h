@@ -57,7 +57,7 @@ class Job {
   virtual void Idle() = 0;
 
   // The orderly end. Back ends must be gone by then.
-  virtual void Finish() = 0;
+  virtual void Finish(Progress& progress) = 0;
   // Has the launcher end all ranks, frozen ones too. For one rank, and any of its threads.
   virtual void Abort(int exit_status) = 0;
 };

@@ -29,10 +29,10 @@ std::optional<OwnCalls> ReadOwnCalls(const ReplayOptions& options, int32_t rank)
   if (!IsPlainCtrace(options.ctrace_path)) return std::nullopt;
   const InputFile file(options.ctrace_path);
   try {
-    const Trace trace = DecodeCtraceRank(file.bytes(), rank);
+    Trace trace = DecodeCtraceRank(file.bytes(), rank);
     if (trace.ranks.empty()) return std::nullopt;
-    const RankTrace& own = trace.ranks.front();
-    return OwnCalls{CompleteAlone(trace, own), TimesNeeded(own, options)};
+    CompleteAlone(trace.groups, trace.programs.front());
+    return OwnCalls{std::move(trace.programs.front()), TimesNeeded(trace.ranks.front(), options)};
   } catch (const Error& error) {
     throw Error("{}: {}", file.path(), error.what());
   }

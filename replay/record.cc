@@ -7,8 +7,17 @@
 
 namespace commreplay {
 
+void Record::Expect(int32_t ranks, Mode mode) {
+  without_calls_ = {.trace = {.world_size = ranks, .programs = {{}}}};
+  for (int32_t rank = 0; rank < ranks; ++rank) without_calls_.trace.ranks.push_back({.rank = rank});
+  without_calls_.operation_of.resize(ranks);
+  schedule_ = &without_calls_;
+  timings_ = {.source = Source::kReplayed, .mode = mode};
+}
+
 void Record::Open(const Schedule& schedule, Timings timings) {
   const std::lock_guard lock(mutex_);
+  if (schedule_ == nullptr) return;  // A failure has been reported.
   schedule_ = &schedule;
   timings_ = std::move(timings);
   gpu_samples_by_rank_.resize(schedule.trace.world_size);
@@ -16,6 +25,7 @@ void Record::Open(const Schedule& schedule, Timings timings) {
 
 void Record::AddPass(std::vector<PassReport> reports) {
   const std::lock_guard lock(mutex_);
+  if (schedule_ == nullptr) return;
   Pass& pass = timings_.passes.emplace_back();
   int64_t early_starts = 0;
   for (PassReport& report : reports) {

@@ -18,7 +18,9 @@ class Record {
  public:
   explicit Record(const ReplayClient& client) : client_(client) {}
 
-  // Until then a failure has only its message. The schedule outlives the record.
+  // From here on a failure is reported, at first as a run without calls.
+  void Expect(int32_t ranks, Mode mode);
+  // The schedule outlives the record.
   void Open(const Schedule& schedule, Timings timings);
   void AddPass(std::vector<PassReport> reports);
 
@@ -33,6 +35,7 @@ class Record {
 
   const ReplayClient& client_;
   std::mutex mutex_;
+  Schedule without_calls_;
   const Schedule* schedule_ = nullptr;  // While there is something to report.
   Timings timings_;
   std::vector<std::vector<GpuSample>> gpu_samples_by_rank_;

@@ -29,6 +29,13 @@ void RequireRanks(const Trace& trace, int32_t launched) {
       launched == 1 ? " (the launcher of the MPI that commreplay was built with)" : "");
 }
 
+// Paths and interfaces may differ from host to host.
+std::string PackWhatRanksShare(const ReplayOptions& options) {
+  return Pack(options.backend, options.mode, options.warmup_passes, options.timed_passes,
+              options.validate, options.time_calls, options.calls_per_batch, options.coalesce,
+              options.cuda_graph, options.share_gpu);
+}
+
 // One rank's way through a replay.
 class Session {
  public:
@@ -62,7 +69,13 @@ class Session {
       options_ = client_.options();
       channel_.emplace(job_->place(), options_.network_interface);
     });
+    const std::string of_leader = job_->Broadcast(PackWhatRanksShare(options_), 0);
+    Together(*job_, [&] {
+      if (PackWhatRanksShare(options_) == of_leader) return;
+      throw Error("its flags for the run differ from rank 0's; start all ranks with the same");
+    });
     channel_->Introduce(*job_);
+    if (job_->is_leader()) record_.Expect(job_->place().ranks, options_.mode);
     watchdog_.emplace(*job_, *channel_, herald_, progress_, plan_, options_.timeout_seconds,
                       Watchdog::Hooks{.nudge = [this] { WithBackend(&Backend::Nudge); },
                                       .stop_traffic = [this] { WithBackend(&Backend::Abort); },
@@ -80,7 +93,6 @@ class Session {
     });
     Timings timings{.source = Source::kReplayed, .mode = options_.mode};
     MakePlans(timings.notes);
-    Together(*job_, [&] { backend_->Adopt(plan_); });
     DescribeJob(timings);
     Together(*job_, [&] { backend_->Describe(timings); });
     if (job_->is_leader()) record_.Open(schedule_, std::move(timings));
@@ -96,6 +108,7 @@ class Session {
   void MakePlans(Notes& notes) {
     std::optional<Handouts> handouts;
     std::optional<OwnCalls> read;
+    std::optional<Digest> digest;
     Together(*job_, [&] {
       if (job_->is_leader()) {
         progress_.Enter(Phase::kReading);
@@ -107,17 +120,21 @@ class Session {
       } else {
         progress_.Enter(Phase::kReadingOwnCalls);
         read = ReadOwnCalls(options_, job_->place().rank);
+        digest = DigestOf(read);
       }
       progress_.Enter(Phase::kStarting);
     });
-    const std::vector<std::string> digests = job_->Gather(Pack(DigestOf(read)));
+    const std::vector<std::string> digests = job_->Gather(Pack(digest));
     for (int32_t rank = 1; rank < std::ssize(digests); ++rank) {
       job_->SendTo(rank, Pack(handouts->For(rank, Unpack<std::optional<Digest>>(digests[rank]))));
       progress_.Beat();
     }
-    plan_ = MakePlan(
-        handouts ? handouts->For(0, std::nullopt) : Unpack<Handout>(job_->ReceiveFromLeader()),
-        read, options_);
+    const Handout own =
+        handouts ? handouts->For(0, std::nullopt) : Unpack<Handout>(job_->ReceiveFromLeader());
+    Together(*job_, [&] {
+      plan_ = MakePlan(own, read, options_);
+      backend_->Adopt(plan_);
+    });
   }
 
   void DescribeJob(Timings& timings) {
@@ -197,7 +214,7 @@ class Session {
       backend = std::move(backend_);
     }
     backend.reset();
-    job_->Finish();
+    job_->Finish(progress_);
     watchdog_.reset();
     herald_.Silence();
   }

@@ -19,7 +19,8 @@ struct ReplayClient {
   // The rest is called on rank 0 alone. `load` is told how many ranks were launched, and returns
   // what PrepareToRun gives.
   std::function<Schedule(int32_t ranks)> load;
-  // Called once, with the status "ok" or with the passes that were completed.
+  // Called once, with the status "ok" or with the passes that were completed. If the job fails
+  // while it starts, the schedule has no calls, and `load` may still be running.
   std::function<void(const Schedule&, const Timings&)> report;
   // May be empty. Called now and then between passes with the status "killed": the result that
   // should stand if rank 0 gets no chance to report.

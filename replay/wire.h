@@ -75,10 +75,9 @@ void Take(std::string_view& bytes, T& value) {
 
 }  // namespace wire
 
-template <typename T>
-std::string Pack(const T& value) {
+std::string Pack(const auto&... values) {
   std::string bytes;
-  wire::Put(bytes, value);
+  (wire::Put(bytes, values), ...);
   return bytes;
 }
 

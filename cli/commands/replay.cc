@@ -9,6 +9,7 @@
 #include "cli/dry_run.h"
 #include "cli/messages.h"
 #include "cli/output_flags.h"
+#include "cli/overwrite.h"
 #include "cli/replay_flags.h"
 #include "cli/report_flags.h"
 #include "cli/trace_flags.h"
@@ -29,7 +30,7 @@ std::vector<std::string> TracePaths(const Arguments& arguments) {
 ReplayOptions OptionsFrom(const Arguments& arguments) {
   ReplayOptions options = ReplayOptionsFrom(arguments);
   const std::vector<std::string> paths = TracePaths(arguments);
-  if (paths.size() == 1) options.ctrace_path = paths.front();
+  if (paths.size() == 1 && !ChangesCalls(arguments)) options.ctrace_path = paths.front();
   return options;
 }
 
@@ -88,6 +89,8 @@ Schedule Load(const Arguments& arguments, int32_t ranks) {
 }
 
 void WriteReports(const Arguments& arguments, const Schedule& schedule, const Timings& timings) {
+  // A job may fail before Load has come to this check.
+  if (CountCalls(schedule.trace) == 0) RefuseToOverwrite(arguments, TracePaths(arguments));
   WriteRunReport(arguments, schedule, timings);
   const std::optional<std::string> folder = arguments.Text("output-path");
   // PARAM's files have no place to say that a run failed.

@@ -153,9 +153,9 @@ class MpiJob : public Job {
         MPI_Iprobe(MPI_ANY_SOURCE, kHandoutTag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE));
   }
 
-  void Finish() override {
+  void Finish(Progress& progress) override {
     Barrier();
-    if (kFinalizeCanHang && place_.ranks_on_host < place_.ranks) SayGoodbyeToEveryRank();
+    if (kFinalizeCanHang && place_.ranks_on_host < place_.ranks) SayGoodbyeToEveryRank(progress);
     communicators_.clear();
     host_.reset();
     CheckMpi(MPI_Finalize());
@@ -194,7 +194,7 @@ class MpiJob : public Job {
 
   // Leaves every rank something to flush to every other, so that each waits for all. The pause
   // keeps a rank that is still here from answering a flush before it has begun its own.
-  void SayGoodbyeToEveryRank() {
+  void SayGoodbyeToEveryRank(Progress& progress) {
     for (int32_t distance = 1; distance < place_.ranks; ++distance) {
       const int32_t ahead = (place_.rank + distance) % place_.ranks;
       const int32_t behind = (place_.rank + place_.ranks - distance) % place_.ranks;
@@ -202,6 +202,7 @@ class MpiJob : public Job {
       CheckMpi(MPI_Irecv(nullptr, 0, MPI_BYTE, behind, kGoodbyeTag, MPI_COMM_WORLD, &requests[0]));
       CheckMpi(MPI_Isend(nullptr, 0, MPI_BYTE, ahead, kGoodbyeTag, MPI_COMM_WORLD, &requests[1]));
       WaitAll(requests, yields_);
+      progress.Beat();
     }
     Barrier();
     SleepNs(500 * kMillisecondNs);

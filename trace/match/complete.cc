@@ -277,21 +277,19 @@ void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals) {
   trace.programs = std::move(programs);
 }
 
-Program CompleteAlone(const Trace& trace, const RankTrace& rank) {
-  const Program& recorded = trace.programs[rank.program];
-  Program program{.calls = recorded.calls};
+void CompleteAlone(std::span<const Group> groups, Program& program) {
+  const std::vector<Splits> recorded = std::exchange(program.splits, {});
   Assumptions noted_elsewhere;
   for (Call& call : program.calls) {
     if (call.splits) {
-      AttachSplits(call, recorded.splits[*call.splits], program);
-    } else if (const Maybe<int32_t> group_size = GroupOf(trace, rank, call).size) {
+      AttachSplits(call, recorded[*call.splits], program);
+    } else if (const Maybe<int32_t> group_size = groups[call.group_slot].size) {
       Terms terms;
       PoolTerms(call, *group_size, terms);
       AssumeTerms(call.op, terms, noted_elsewhere);
       ApplyTerms(terms, *group_size, call);
     }
   }
-  return program;
 }
 
 }  // namespace commreplay

@@ -14,8 +14,8 @@ namespace commreplay {
 // Sizes that no member recorded are an Error, and sizes that contradict each other a Finding.
 void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals);
 
-// The program that CompleteCalls gives a rank if the other members recorded nothing that it did
-// not. What only they could tell stays unknown, or is a guess.
-Program CompleteAlone(const Trace& trace, const RankTrace& rank);
+// Does to one rank's program what CompleteCalls does if the other members recorded nothing that it
+// did not. What only they could tell stays unknown, or is a guess. `groups` are by slot.
+void CompleteAlone(std::span<const Group> groups, Program& program);
 
 }  // namespace commreplay

@@ -80,6 +80,15 @@ TEST_P(Backends, NamesTheRankWhoseCopyIsDamaged) {
   EXPECT_TRUE(launcher.LogLines(0, "launch").empty());
 }
 
+TEST_P(Backends, LeavesTheFileToRank0IfOnlyAPartIsWanted) {
+  const Launcher launcher = For(Job(64));
+  const std::string file = EncodeCtrace(Job(64));
+  PutOnHosts(launcher,
+             {{"job.ctrace", file}, {"job.ctrace", file}, {"job.ctrace", WithRank2Damaged(file)}});
+  EXPECT_EQ(launcher.Succeed({"--trace-path", "job.ctrace", "--max-ops", "2"}).total_calls(),
+            3 * 2);
+}
+
 TEST_P(Backends, ParsesOtherFormatsOnRank0Alone) {
   const Launcher launcher = For(Job(64));
   const NamedContents cut = {"job.json", R"([{"comms": "barr)"};

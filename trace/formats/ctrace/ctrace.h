@@ -18,8 +18,9 @@ bool LooksLikeCtrace(std::string_view bytes);
 // A cut or altered file, or one of a newer version, is an Error; the caller puts the path in front.
 Trace DecodeCtrace(std::string_view bytes);
 
-// The same trace with one rank, its program and its groups, or without ranks if that one was not
-// recorded. Other ranks' calls and times are not touched, so those of a mapped file are not read.
+// The same trace with one rank, its program and its groups in order of slot, or without ranks if
+// that one was not recorded. Other ranks' calls and times are not touched, so those of a mapped
+// file are not read.
 Trace DecodeCtraceRank(std::string_view bytes, int32_t rank);
 
 }  // namespace commreplay
