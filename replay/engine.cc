@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "replay/clock.h"
 
@@ -62,11 +63,11 @@ Engine::Engine(Job& job, Backend& backend, const RankPlan& plan, const ReplayOpt
 }
 
 PassReport Engine::RunPass() {
-  Maybe<int64_t> compute_ns;
+  std::optional<Computed> computed;
   backend_.BeginPass();
   if (options_.mode == Mode::kChained) IssueChained();
   if (options_.mode == Mode::kDrained) IssueDrained();
-  if (options_.mode == Mode::kPaced) compute_ns = IssuePaced();
+  if (options_.mode == Mode::kPaced) computed = IssuePaced();
   PassTimes measured = backend_.EndPass();
   progress_.At(Progress::kNowhere);
 
@@ -74,8 +75,10 @@ PassReport Engine::RunPass() {
   if (options_.mode == Mode::kDrained) CloseGaps(plan_, measured.calls);
   report.times = TimesFrom(measured.calls, options_);
   report.times.late_ns = late_ns_;
-  if (compute_ns) {
-    report.times.exposed_ns = std::max<int64_t>(0, *report.times.total_ns - *compute_ns);
+  if (computed) {
+    const int64_t total_ns = std::max(*report.times.total_ns, computed->end_ns);
+    report.times.total_ns = total_ns;
+    report.times.exposed_ns = std::max<int64_t>(0, total_ns - computed->total_ns);
   }
   return report;
 }
@@ -97,7 +100,7 @@ void Engine::IssueDrained() {
   }
 }
 
-int64_t Engine::IssuePaced() {
+Engine::Computed Engine::IssuePaced() {
   late_ns_.clear();
   backend_.Stage(0, 0);
   job_.Barrier();
@@ -116,20 +119,23 @@ int64_t Engine::IssuePaced() {
     const Hold& hold = plan_.holds[step];
     const int64_t issue_ns = hold.gap_ns ? free_ns + *hold.gap_ns
                                          : std::max(free_ns, origin_ns + hold.due_ns.value_or(0));
-    HoldUntil(issue_ns);
+    HoldUntil(issue_ns, plan_.steps[step].first_call);
     if (hold.due_ns) late_ns_.push_back(std::max<int64_t>(0, NowNs() - origin_ns - *hold.due_ns));
     backend_.Start();
-    compute_ns += issue_ns - free_ns;
-    free_ns = issue_ns;
+    compute_ns += issue_ns - free_ns + hold.overlap_ns;
+    free_ns = issue_ns + hold.overlap_ns;
+    HoldUntil(free_ns, plan_.steps[step].first_call);
   }
-  return compute_ns;
+  return {.total_ns = compute_ns, .end_ns = free_ns - origin_ns};
 }
 
-void Engine::HoldUntil(int64_t time_ns) {
+void Engine::HoldUntil(int64_t time_ns, int32_t call) {
+  progress_.ComputeAround(call);
   while (NowNs() < time_ns) {
     backend_.Poll();
     progress_.Beat();
   }
+  progress_.ComputeAround(Progress::kNowhere);
 }
 
 }  // namespace commreplay

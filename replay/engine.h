@@ -31,11 +31,16 @@ class Engine {
   PassReport RunPass();
 
  private:
+  // How long a paced rank stood for its compute, and when in the pass the last of it ended.
+  struct Computed {
+    int64_t total_ns = 0;
+    int64_t end_ns = 0;
+  };
+
   void IssueChained();
   void IssueDrained();
-  // Returns how long the rank stood for its compute.
-  int64_t IssuePaced();
-  void HoldUntil(int64_t time_ns);
+  Computed IssuePaced();
+  void HoldUntil(int64_t time_ns, int32_t call);
 
   Job& job_;
   Backend& backend_;

@@ -5,40 +5,10 @@
 #include <algorithm>
 
 #include "sim/pricer.h"
-#include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
-
-void CautionOnPacing(const Trace& trace, Notes& notes) {
-  bool has_gaps = TraceStartNs(trace).has_value();
-  int64_t unawaited = 0;
-  int64_t unended = 0;
-  for (const RankTrace& rank : trace.ranks) {
-    const std::span<const Call> calls = CallsOf(trace, rank);
-    for (const Call& call : calls) {
-      has_gaps = has_gaps || call.compute_ns;
-      if (call.stream && !call.wait_after) ++unawaited;
-    }
-    for (size_t next = 1; next < rank.times.size(); ++next) {
-      const CallTime& time = rank.times[next - 1];
-      if (time.start_ns && !time.duration_ns && !calls[next].compute_ns) ++unended;
-    }
-  }
-  if (!has_gaps) {
-    notes.Add(NoteKind::kCaution,
-              "The trace holds neither start times nor compute gaps, so paced equals chained.");
-    return;
-  }
-  notes.Add(NoteKind::kCaution,
-            "The trace does not say where compute waits for some calls. They keep their recorded "
-            "starts, so step time and exposed time do not follow their speed.",
-            unawaited);
-  notes.Add(NoteKind::kCaution,
-            "The trace does not say when some calls ended, and so how much compute follows them. "
-            "The next calls keep their recorded starts, so step time does not follow their speed.",
-            unended);
-}
 
 bool SharesNetworkLinks(const System& system) {
   return system.network.oversubscription > 1 ||

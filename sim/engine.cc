@@ -13,7 +13,7 @@
 #include "sim/parameters.h"
 #include "sim/plan.h"
 #include "sim/pricer.h"
-#include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
@@ -55,7 +55,7 @@ class Engine {
     timings_.explanation_of_operation.resize(schedule.operations.size());
     timings_.passes.emplace_back().ranks.resize(trace.ranks.size());
     for (const Program& program : trace.programs) plans_.push_back(PlanOf(program, mode_));
-    const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
+    const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
     for (const RankTrace& rank : trace.ranks) {
       const Plan& plan = plans_[rank.program];
       std::vector<CallTime>& times = TimesOf(rank.rank).calls;
@@ -64,7 +64,7 @@ class Engine {
           RankState{&plan, times.data(), schedule.operation_of[rank.rank].data()});
       for (const int32_t first : plan.first_on_stream) state.streams.push_back({.head = first});
       if (mode_ == Mode::kPaced)
-        state.holds = Holds(CallsOf(trace, rank), rank.times, plan.launches, trace_start_ns);
+        state.holds = Holds(CallsOf(trace, rank), rank.times, plan.launches, origin_ns);
     }
     for (const auto& [rank, factor] : options.slow_ranks) ranks_.at(rank).slowdown = factor;
   }
@@ -104,13 +104,14 @@ class Engine {
         if (mode_ == Mode::kPaced) TimesOf(rank).exposed_ns = state.clock_ns - state.compute_ns;
         return;
       }
-      if (mode_ == Mode::kPaced) Compute(state);
+      if (mode_ == Mode::kPaced) HoldBack(state);
       const int32_t index = state.issued++;
       const Launch& launch = state.plan->launches[index];
       state.times[launch.first_call].start_ns = state.clock_ns;  // Its stream may put this off.
       if (Stream& stream = state.streams[launch.stream]; stream.head == index) {
         StartHead(state, stream);
       }
+      if (mode_ == Mode::kPaced) Compute(state, state.clock_ns, state.holds[index].overlap_ns);
     }
   }
 
@@ -129,15 +130,15 @@ class Engine {
     return true;
   }
 
-  static void Compute(RankState& state) {
+  static void HoldBack(RankState& state) {
     const Hold& hold = state.holds[state.issued];
     // Without a known gap the rank keeps to the recorded start, on its own slower clock.
-    const auto slowed = [&](int64_t time_ns) {
-      return static_cast<double>(time_ns) * state.slowdown;
-    };
+    Compute(state, hold.gap_ns ? state.clock_ns : 0, hold.gap_ns.value_or(hold.due_ns.value_or(0)));
+  }
+
+  static void Compute(RankState& state, int64_t from_ns, int64_t time_ns) {
     const int64_t end_ns =
-        hold.gap_ns ? TimeAfter(state.clock_ns, slowed(*hold.gap_ns))
-                    : std::max(state.clock_ns, TimeAfter(0, slowed(hold.due_ns.value_or(0))));
+        std::max(state.clock_ns, TimeAfter(from_ns, static_cast<double>(time_ns) * state.slowdown));
     state.compute_ns += end_ns - state.clock_ns;
     state.clock_ns = end_ns;
   }

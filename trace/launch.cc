@@ -28,33 +28,6 @@ int64_t AwaitedBeforeCall(std::span<const Call> calls, const Launch& launch) {
   return std::max<int64_t>(earliest.value_or(unrecorded), launch.end_call);
 }
 
-struct Interval {
-  Maybe<int64_t> start_ns;
-  Maybe<int64_t> end_ns;
-};
-
-Interval RecordedInterval(std::span<const CallTime> times, const Launch& launch) {
-  Interval interval;
-  if (times.empty()) return interval;
-  for (int32_t index = launch.first_call; index < launch.end_call; ++index) {
-    const CallTime& time = times[index];
-    if (!time.start_ns) continue;
-    interval.start_ns = std::min(*time.start_ns, interval.start_ns.value_or(*time.start_ns));
-    if (!time.duration_ns) continue;
-    const int64_t end_ns = *time.start_ns + *time.duration_ns;
-    interval.end_ns = std::max(end_ns, interval.end_ns.value_or(end_ns));
-  }
-  return interval;
-}
-
-Maybe<int64_t> StatedComputeNs(std::span<const Call> calls, const Launch& launch) {
-  Maybe<int64_t> total_ns;
-  for (int32_t index = launch.first_call; index < launch.end_call; ++index) {
-    if (calls[index].compute_ns) total_ns = total_ns.value_or(0) + *calls[index].compute_ns;
-  }
-  return total_ns;
-}
-
 }  // namespace
 
 std::vector<Launch> Launches(const Program& program) {
@@ -77,46 +50,6 @@ std::vector<Launch> Launches(const Program& program) {
         launch_of_call[std::min<int64_t>(AwaitedBeforeCall(calls, launch), std::ssize(calls))];
   }
   return launches;
-}
-
-Maybe<int64_t> TraceStartNs(const Trace& trace) {
-  Maybe<int64_t> start_ns;
-  for (const RankTrace& rank : trace.ranks) {
-    for (const CallTime& time : rank.times) {
-      if (time.start_ns) start_ns = std::min(*time.start_ns, start_ns.value_or(*time.start_ns));
-    }
-  }
-  return start_ns;
-}
-
-std::vector<Hold> Holds(std::span<const Call> calls, std::span<const CallTime> times,
-                        std::span<const Launch> launches, Maybe<int64_t> trace_start_ns) {
-  std::vector<Hold> holds(launches.size());
-  // For each launch, when the last of those that it waits for ended, and whether one is untimed.
-  std::vector<int64_t> released_ns(launches.size() + 1, 0);
-  std::vector<bool> release_unknown(launches.size() + 1, false);
-  int64_t free_ns = 0;
-  for (size_t index = 0; index < launches.size(); ++index) {
-    const Launch& launch = launches[index];
-    Hold& hold = holds[index];
-    hold.gap_ns = StatedComputeNs(calls, launch);
-    free_ns = std::max(free_ns, released_ns[index]);
-    const Interval recorded = RecordedInterval(times, launch);
-    if (recorded.start_ns) {
-      hold.due_ns = *recorded.start_ns - *trace_start_ns;
-      if (!hold.gap_ns && !release_unknown[index]) {
-        hold.gap_ns = std::max<int64_t>(0, *hold.due_ns - free_ns);
-      }
-      free_ns = std::max(free_ns, *hold.due_ns);
-    }
-    if (recorded.end_ns) {
-      int64_t& released = released_ns[launch.awaited_before];
-      released = std::max(released, *recorded.end_ns - *trace_start_ns);
-    } else if (recorded.start_ns) {
-      release_unknown[launch.awaited_before] = true;
-    }
-  }
-  return holds;
 }
 
 }  // namespace commreplay

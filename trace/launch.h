@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "trace/trace.h"
@@ -13,8 +12,9 @@ namespace commreplay {
 //
 //   for each launch, in order:
 //     wait for the earlier launches whose `awaited_before` is this one
-//     if paced, hold (see Hold)
+//     if paced, compute for its gap (see trace/pacing.h)
 //     put the launch on its stream
+//     if paced, compute for its overlap
 //
 // A launch starts when the one before it on its stream has ended. Its calls then progress
 // independently, and it ends when all have. A send does not end before its receive has started.
@@ -29,20 +29,5 @@ struct Launch {
 };
 
 std::vector<Launch> Launches(const Program& program);
-
-// What holds a launch back in paced mode. Either part may be unknown.
-struct Hold {
-  // The compute between the rank being free to issue the launch and issuing it.
-  Maybe<int64_t> gap_ns;
-  // The recorded start, counted from the trace's own.
-  Maybe<int64_t> due_ns;
-};
-
-// The earliest recorded start on any rank.
-Maybe<int64_t> TraceStartNs(const Trace& trace);
-
-// One for each of a rank's launches. `times` are as in RankTrace.
-std::vector<Hold> Holds(std::span<const Call> calls, std::span<const CallTime> times,
-                        std::span<const Launch> launches, Maybe<int64_t> trace_start_ns);
 
 }  // namespace commreplay

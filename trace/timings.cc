@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 

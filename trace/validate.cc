@@ -58,8 +58,9 @@ const char* FaultOf(const Call& call, const Program& program, std::span<const in
   }
   if (!IsWithin(call.block, 0, blocks - 1)) return "its block does not exist";
   if (call.wait_after.value_or(0) < 0) return "it is waited for before it is issued";
-  if (!IsWithin(call.compute_ns.value_or(0), 0, kMaxDurationNs)) {
-    return "the compute before it takes an impossible time";
+  if (!IsWithin(call.compute_ns.value_or(0), 0, kMaxDurationNs) ||
+      !IsWithin(call.overlap_ns.value_or(0), 0, kMaxDurationNs)) {
+    return "the compute around it takes an impossible time";
   }
   if (!call.splits) return nullptr;
   if (call.op != Op::kAllToAll || !IsIndexOf(*call.splits, program.splits)) {

@@ -1,8 +1,10 @@
 #include "replay/plan/brief.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "replay/plan/order.h"
+#include "trace/base/error.h"
 
 namespace commreplay {
 namespace {
@@ -45,6 +47,25 @@ std::vector<int64_t> Offsets(const std::vector<int64_t>& sizes) {
   return offsets;
 }
 
+// A rank that keeps a gap counts as getting on, so no deadline would end one of hours or decades.
+void RefuseEndlessHolds(const RankPlan& plan, double timeout_seconds) {
+  constexpr double kHarmlessSeconds = 60;
+  int64_t previous_due_ns = 0;
+  for (int32_t step = 0; step < StepCount(plan); ++step) {
+    const Hold& hold = plan.holds[step];
+    const int64_t due_ns = hold.due_ns.value_or(previous_due_ns);
+    const int64_t gap_ns = hold.gap_ns.value_or(due_ns - previous_due_ns);
+    previous_due_ns = due_ns;
+    const double seconds = static_cast<double>(std::max(gap_ns, hold.overlap_ns)) / 1e9;
+    if (seconds <= std::max(timeout_seconds, kHarmlessSeconds)) continue;
+    throw Error(
+        "the compute at {} takes {:.0f} s, which is longer than --timeout; if the ranks' recorded "
+        "times are on one clock, raise that or leave the gap out with --steps, and else use "
+        "another --mode",
+        DescribeTransfer(plan, plan.steps[step].first_call), seconds);
+  }
+}
+
 }  // namespace
 
 RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const Brief& brief,
@@ -66,7 +87,8 @@ RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const
   SetSteps(launches, plan);
   if (!options.time_calls) TimeOnlyBatches(options.calls_per_batch, plan);
   if (options.mode == Mode::kPaced) {
-    plan.holds = Holds(program.calls, times, launches, brief.trace_start_ns);
+    plan.holds = Holds(program.calls, times, launches, brief.origin_ns);
+    RefuseEndlessHolds(plan, options.timeout_seconds);
   }
   return plan;
 }

@@ -27,16 +27,16 @@ struct Brief {
   std::vector<Ruling> rulings;  // One for each of the rank's calls.
   // With --coalesce, the rank's launches, which end wherever another member's do.
   std::vector<Launch> merged_launches;
-  Maybe<int64_t> trace_start_ns;
+  Maybe<int64_t> origin_ns;  // See PacingOriginNs.
 
   static void Fields(auto& self, const auto& visit) {
     visit(self.rounds, self.communicators_overlap, self.communicators, self.rulings,
-          self.merged_launches, self.trace_start_ns);
+          self.merged_launches, self.origin_ns);
   }
 };
 
 // The plan of a rank that makes these calls, which are as PrepareToRun leaves them. Only a paced
-// replay needs their recorded times.
+// replay needs their recorded times; an endless gap in them is an Error.
 RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const Brief& brief,
                   const ReplayOptions& options);
 

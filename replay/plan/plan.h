@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "trace/launch.h"
 #include "trace/match/schedule.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 

@@ -39,13 +39,14 @@ Planner::Planner(const Schedule& schedule, const ReplayOptions& options,
                  const Substitute& substitute, Notes& notes)
     : schedule_(schedule),
       options_(options),
-      trace_start_ns_(TraceStartNs(schedule.trace)),
+      origin_ns_(PacingOriginNs(schedule.trace)),
       exclusive_(schedule.operations.size(), true),
       aligned_(schedule.operations.size(), false) {
   for (const RankTrace& rank : schedule.trace.ranks) {
     launches_.push_back(Launches(schedule.trace.programs[rank.program]));
   }
   if (options.coalesce) CoalesceBatches(schedule, options.calls_per_batch, launches_, notes);
+  if (options.mode == Mode::kPaced) CautionOnPacing(schedule.trace, notes);
   if (options.mode == Mode::kDrained) {
     for (std::vector<Launch>& launches : launches_) MakeSerial(launches);
     aligned_ = FindAlignable(schedule, launches_);
@@ -103,7 +104,7 @@ Brief Planner::BriefOf(int32_t rank) const {
   Brief brief{.rounds = communicators_.rounds,
               .communicators_overlap = streams_overlap_ && communicators_.rounds > 1,
               .communicators = communicators_.of_rank[rank],
-              .trace_start_ns = trace_start_ns_};
+              .origin_ns = origin_ns_};
   std::map<int32_t, int32_t> index_of_id;
   for (const Membership& own : brief.communicators) index_of_id.emplace(own.id, index_of_id.size());
   brief.rulings.reserve(schedule_.operation_of[rank].size());

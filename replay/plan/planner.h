@@ -31,7 +31,7 @@ class Planner {
 
   const Schedule& schedule_;
   const ReplayOptions& options_;
-  Maybe<int64_t> trace_start_ns_;
+  Maybe<int64_t> origin_ns_;
   LaunchesByRank launches_;
   bool streams_overlap_ = false;
   std::vector<bool> exclusive_;  // These three are by operation.

@@ -42,6 +42,10 @@ std::string Whereabouts(const Progress& progress, const RankPlan& plan) {
   // The rank may have moved on since, so the item is checked before it is used.
   const auto item = static_cast<size_t>(progress.item());
   const auto in_pass = [&](const std::string& pass) {
+    if (const int32_t call = progress.computes_around(); call != Progress::kNowhere) {
+      return fmt::format("in {}, keeping the gap for compute at {}", pass,
+                         DescribeTransfer(plan, call));
+    }
     return item < plan.transfers.size()
                ? fmt::format("in {}, {}", pass, DescribeTransfer(plan, static_cast<int32_t>(item)))
                : fmt::format("waiting for other ranks at the start or end of {}", pass);

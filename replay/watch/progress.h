@@ -38,6 +38,9 @@ class Progress {
     Beat();
   }
 
+  // Paced: the call before or after which the rank keeps a recorded gap.
+  void ComputeAround(int32_t call) { computes_around_.store(call, std::memory_order_relaxed); }
+
   // Says that the rank is not stuck, though it has not moved on.
   void Beat() {
     beats_.store(beats_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -46,12 +49,14 @@ class Progress {
   [[nodiscard]] Phase phase() const { return phase_; }
   [[nodiscard]] int32_t pass() const { return pass_; }
   [[nodiscard]] int32_t item() const { return item_; }
+  [[nodiscard]] int32_t computes_around() const { return computes_around_; }
   [[nodiscard]] uint64_t beats() const { return beats_; }
 
  private:
   std::atomic<Phase> phase_ = Phase::kStarting;
   std::atomic<int32_t> pass_ = 0;
   std::atomic<int32_t> item_ = kNowhere;
+  std::atomic<int32_t> computes_around_ = kNowhere;
   std::atomic<uint64_t> beats_ = 0;
 };
 

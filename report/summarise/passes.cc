@@ -4,6 +4,7 @@
 #include <set>
 
 #include "report/statistics.h"
+#include "trace/match/coverage.h"
 
 namespace commreplay {
 namespace {
@@ -90,28 +91,33 @@ void AddBusyTime(const Timings& timings, RankRange ranks, Divisors divisors, Res
   if (busy_us) result.set_busy_per_rank_us(divisors.PerRankAndPass(*busy_us));
 }
 
+// Medians over passes, like the time of a pass of which they are a part.
 void AddPacing(const Timings& timings, RankRange ranks, Result& result) {
   std::vector<double> exposed_us;
   std::vector<double> overlapped_us;
   std::vector<double> lateness_us;
   for (const Pass& pass : timings.passes) {
+    std::vector<double> ranks_exposed_us;
+    std::vector<double> ranks_overlapped_us;
     for (const RankTimes& rank : TimesShown(pass, ranks)) {
       for (const int64_t late_ns : rank.late_ns) {
         lateness_us.push_back(Microseconds(std::max<int64_t>(0, late_ns)));
       }
       if (!rank.exposed_ns) continue;
-      exposed_us.push_back(Microseconds(*rank.exposed_ns));
+      ranks_exposed_us.push_back(Microseconds(*rank.exposed_ns));
       if (const Maybe<int64_t> busy_ns = BusyNs(rank.calls)) {
-        overlapped_us.push_back(Microseconds(std::max<int64_t>(0, *busy_ns - *rank.exposed_ns)));
+        ranks_overlapped_us.push_back(
+            Microseconds(std::max<int64_t>(0, *busy_ns - *rank.exposed_ns)));
       }
     }
-  }
-  if (!exposed_us.empty()) result.set_exposed_us(Mean(exposed_us));
-  if (!overlapped_us.empty()) {
+    if (!ranks_exposed_us.empty()) exposed_us.push_back(Mean(ranks_exposed_us));
+    if (ranks_overlapped_us.empty()) continue;
     // A rank without calls overlaps nothing, and counts in the mean all the same.
-    overlapped_us.resize(exposed_us.size());
-    result.set_overlapped_us(Mean(overlapped_us));
+    ranks_overlapped_us.resize(ranks_exposed_us.size());
+    overlapped_us.push_back(Mean(ranks_overlapped_us));
   }
+  if (!exposed_us.empty()) result.set_exposed_us(Percentile(exposed_us, 50));
+  if (!overlapped_us.empty()) result.set_overlapped_us(Percentile(overlapped_us, 50));
   if (!lateness_us.empty()) {
     *result.mutable_lateness_us() = DistributionOf(lateness_us, result.passes());
   }
@@ -138,7 +144,7 @@ void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks
   if (steps == 0) return;
   result.set_steps(steps);
   // A recording's calls do not show where its first step began or its last one ended.
-  if (result.has_total_time_us() && timings.source != Source::kRecorded) {
+  if (result.has_total_time_us() && timings.source != Source::kRecorded && !StepWasCut(trace)) {
     result.set_step_time_us(result.total_time_us() / steps);
   }
 }

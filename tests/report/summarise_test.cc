@@ -5,6 +5,7 @@
 #include "report/statistics.h"
 #include "tests/report/timed_runs.h"
 #include "tests/support/harness.h"
+#include "trace/match/coverage.h"
 
 namespace commreplay {
 namespace {
@@ -335,6 +336,14 @@ TEST(Summarise, PacedRunsGiveStepTimeOverlapAndLateness) {
   EXPECT_EQ(result.overlapped_us(), 70);
   EXPECT_EQ(result.lateness_us().max(), 8);
   EXPECT_FALSE(ResultOf(trace, RecordingOf({{1, 1}, {1, 1}})).has_step_time_us());
+
+  RankTimes stalled = times;
+  stalled.total_ns = stalled.exposed_ns = 9'000'000;
+  const Timings passes =
+      ReplayOf(Mode::kPaced, {{{times, times}}, {{stalled, stalled}}, {{times, times}}});
+  EXPECT_EQ(ResultOf(trace, passes).exposed_us(), 30) << "it would exceed the pass";
+  trace.notes.Add(NoteKind::kCaution, kStepWasCut);
+  EXPECT_FALSE(ResultOf(trace, passes).has_step_time_us());
 }
 
 TEST(Summarise, RanksThatArriveTogetherShareTheBlameAndAnEarlyRootGetsNone) {

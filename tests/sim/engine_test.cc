@@ -245,6 +245,17 @@ TEST(Engine, PacedComputeHidesCommunicationUntilTheWait) {
   EXPECT_EQ(TotalUs(Simulated(trace), 0), 1020);
 }
 
+TEST(Engine, PacedComputeBeforeAWaitHidesTheCallThatItWaitsFor) {
+  const auto total_us = [](int64_t overlap_ns) {
+    std::vector<Call> calls = {AllReduceOfTwo(), AllReduceOfTwo()};
+    calls[0].overlap_ns = calls[1].overlap_ns = overlap_ns;
+    calls[1].compute_ns = 50'000;
+    return TotalUs(Simulated(TraceOf({calls, calls}), {Mode::kPaced}), 0);
+  };
+  EXPECT_EQ(total_us(3'000'000), 3000 + 50 + 3000);
+  EXPECT_EQ(total_us(400'000), 1010 + 50 + 1010);
+}
+
 TEST(Engine, PacedKeepsRecordedGapsButNotRecordedDurations) {
   const std::vector<Call> calls = {AllReduceOfTwo(), AllReduceOfTwo()};
   Trace trace = TraceOf({calls, calls});

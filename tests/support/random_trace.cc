@@ -85,6 +85,7 @@ class RandomJob {
     if (dice_.OneIn(3)) call.wait_after = dice_.Below(4);
     if (dice_.OneIn(4)) call.stream = dice_.Below(3);
     if (dice_.OneIn(3)) call.compute_ns = dice_.Below(20'000);
+    if (call.compute_ns.value_or(1) % 3 == 0) call.overlap_ns = *call.compute_ns / 3;
     if (call.op == Op::kRecv) call.coalesced = number;
     call.step = number / 8;
     while (dice_.OneIn(2)) {

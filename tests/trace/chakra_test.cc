@@ -207,6 +207,15 @@ TEST(Chakra, ARecordedStreamKeepsItsOrderAndItsEarlierKernels) {
   EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{50'000, 0, 7000}));
 }
 
+TEST(Chakra, ComputeThatDoesNotNeedACallOverlapsIt) {
+  for (const Ids& needs : {Ids{2, 3}, Ids{3, 2}}) {
+    const Trace trace = ReadTwins(Comm(1, kAllReduce, 8) + Compute(2, 5, {1}) + Compute(3, 40) +
+                                  Comm(4, kAllReduce, 16, needs));
+    EXPECT_EQ(Column(trace, &Call::overlap_ns), (Numbers{40'000, -1}));
+    EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{0, 5000}));
+  }
+}
+
 TEST(Chakra, IndependentChainsDoNotWaitForEachOther) {
   const Trace trace = ReadTwins(
       Comm(1, kAllReduce, 1, {}, InGroup("a")) + Comm(2, kAllReduce, 2, {1}, InGroup("a")) +
@@ -306,6 +315,7 @@ void ExpectSameCalls(const Trace& written, const Trace& read) {
                 GroupOf(written, written.ranks[rank], original).members);
       call.wait_after = original.wait_after;
       call.compute_ns = original.compute_ns;
+      call.overlap_ns = original.overlap_ns;
       call.block = original.block;
       call.group_slot = original.group_slot;
       EXPECT_TRUE(call == original) << "rank " << rank << ", call " << index;
@@ -339,6 +349,16 @@ TEST(WriteChakra, EveryOpComesBack) {
   ExpectSameCalls(trace, read);
   EXPECT_EQ(read.programs[0].splits, trace.programs[0].splits);
   EXPECT_EQ(CountOfNotes(notes, "ASTRA-sim stops"), 12);
+}
+
+TEST(WriteChakra, ComputeComesBackOnItsSideOfTheWait) {
+  std::vector<Call> calls(2, Collective(Op::kAllReduce, 8, 1));
+  calls[0].overlap_ns = 30'000;
+  calls[1].compute_ns = 4000;
+  Notes notes;
+  const Trace read = WriteAndRead(TraceOf({calls}), notes);
+  EXPECT_EQ(Column(read, &Call::overlap_ns), (Numbers{30'000, -1}));
+  EXPECT_EQ(Column(read, &Call::compute_ns), (Numbers{0, 4000}));
 }
 
 TEST(WriteChakra, TheSamplesComeBack) {

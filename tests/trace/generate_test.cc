@@ -3,6 +3,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/generate/llm.h"
+#include "trace/generate/program_builder.h"
 #include "trace/generate/routing.h"
 #include "trace/generate/sweep.h"
 #include "trace/match/schedule.h"
@@ -26,6 +27,18 @@ std::string OpsOf(const std::vector<Call>& calls) {
 
 // Whether the trace runs as it stands: nothing is filled in, completed or put in another order.
 bool RunsUnchanged(const Trace& trace) { return PrepareToRun(trace).trace.notes == trace.notes; }
+
+TEST(ProgramBuilder, KeepsComputeOnItsSideOfAWait) {
+  ProgramBuilder builder;
+  ProgramBuilder::InFlight in_flight;
+  builder.Start(Collective(Op::kAllGather, 8, 2), in_flight);
+  builder.Compute(30);
+  builder.Await(in_flight);
+  builder.Compute(4);
+  builder.Run(Collective(Op::kAllReduce, 8, 2));
+  EXPECT_EQ(builder.program().calls[0].overlap_ns, 30);
+  EXPECT_EQ(builder.program().calls[1].compute_ns, 4);
+}
 
 TEST(Sweep, ASizeIsTheLargerBuffer) {
   const Trace trace = GenerateSweep(

@@ -1,7 +1,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
-#include "trace/launch.h"
 #include "trace/match/schedule.h"
+#include "trace/pacing.h"
 #include "trace/transform/edit.h"
 #include "trace/transform/select.h"
 

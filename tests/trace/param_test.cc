@@ -131,6 +131,34 @@ TEST(Param, SplitsMayBeElementsRowsEmptyOrAbsent) {
   EXPECT_EQ(Column(trace, &Call::even), (std::vector{false, false, true, true, false}));
 }
 
+TEST(Param, ComputeStaysOnItsSideOfAWait) {
+  const std::string start = Entry("all_reduce", R"("req": 1)");
+  const std::string wait = R"({"comms": "wait", "req": 1})";
+  const auto compute = [](int us) {
+    return R"({"compute": "gemm", "latency_us": )" + std::to_string(us) + "}";
+  };
+  const Trace trace = ReadRank0({start, compute(1), wait, compute(2), Entry("all_reduce"),
+                                 compute(3), start, compute(4), wait, compute(5)});
+  using Times = std::vector<Maybe<int64_t>>;
+  EXPECT_EQ(Column(trace, &Call::overlap_ns), (Times{1000, {}, 4000}));
+  EXPECT_EQ(Column(trace, &Call::compute_ns), (Times{{}, 2000, 3000}));
+  EXPECT_EQ(CountOfNotes(trace.notes, "after a rank's last call"), 1);
+
+  const Trace between = ReadRank0({start, Entry("all_reduce"), compute(6), wait, start});
+  EXPECT_EQ(Column(between, &Call::compute_ns), (Times{{}, {}, 6000}));
+  EXPECT_EQ(CountOfNotes(between.notes, "between two waits"), 1);
+}
+
+TEST(Param, ComputeBeforeAnotherRanksCallIsKept) {
+  const Trace trace =
+      ReadFiles({{"all.json", ListOf({R"({"compute": "gemm", "latency_us": 2})",
+                                      Entry("send", R"("src_rank": 1, "dst_rank": 0)"),
+                                      Entry("recv", R"("src_rank": 1, "dst_rank": 0)")})}});
+  for (const int32_t rank : {0, 1}) {
+    EXPECT_EQ(Column(trace, &Call::compute_ns, rank), std::vector<Maybe<int64_t>>{2000});
+  }
+}
+
 TEST(Param, WhatIsNotACallIsCounted) {
   const Trace trace = ReadRank0(
       {R"({"compute": "gemm", "mm_dim": 64})", R"({"compute": "gemm", "latency_us": 2.5})",

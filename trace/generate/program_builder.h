@@ -29,12 +29,14 @@ class ProgramBuilder {
   Program& program() { return program_; }
 
  private:
+  int64_t TakeComputeNs();
   Call& Append(const Call& call);
 
   Program program_;
   int32_t step_ = 0;
   BlockId block_ = kNoBlock;
-  double compute_ns_ = 0;  // Since the last call.
+  double compute_ns_ = 0;  // These two are since the last call.
+  bool has_waited_ = false;
 };
 
 }  // namespace commreplay

@@ -6,6 +6,13 @@
 namespace commreplay {
 namespace {
 
+bool HasNote(const Trace& trace, std::string_view text) {
+  return std::ranges::count(trace.notes.entries(), text, &Note::text) > 0;
+}
+
+}  // namespace
+namespace {
+
 constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 constexpr Window kAllTime{-kNever, kNever};
 
@@ -22,11 +29,9 @@ bool EndsWithItsProcess(const Trace& trace) { return trace.format == kLogFormatN
 
 bool IsSample(const Trace& trace) { return trace.format == "nccl-inspector"; }
 
-bool GroupsWereGuessed(const Trace& trace) {
-  const std::vector<Note>& notes = trace.notes.entries();
-  return std::any_of(notes.begin(), notes.end(),
-                     [](const Note& note) { return note.text == kGroupsGuessed; });
-}
+bool GroupsWereGuessed(const Trace& trace) { return HasNote(trace, kGroupsGuessed); }
+
+bool StepWasCut(const Trace& trace) { return HasNote(trace, kStepWasCut); }
 
 Window WindowOf(const RankTrace& rank) {
   Window all{kNever, -kNever};

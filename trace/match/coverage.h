@@ -26,6 +26,11 @@ inline constexpr std::string_view kGroupsGuessed =
     "are taken to be on the whole job. Flight Recorder dumps name each call's group.";
 bool GroupsWereGuessed(const Trace& trace);
 
+// A selection's note.
+inline constexpr std::string_view kStepWasCut =
+    "--max-ops ends within a step, so no time is given for a step.";
+bool StepWasCut(const Trace& trace);
+
 // From a rank's first recorded start to its last recorded end. Without times it spans all time.
 struct Window {
   int64_t start_ns = 0;

@@ -29,9 +29,12 @@ Trace WithoutOperations(Schedule schedule, std::span<const OperationId> operatio
                         std::string_view note) {
   std::vector<bool> unwanted(schedule.operations.size(), false);
   for (const OperationId id : operations) unwanted[id] = true;
-  const int64_t dropped = KeepCalls(schedule.trace, [&](int32_t rank_index, int32_t call) {
-    return !unwanted[schedule.operation_of[rank_index][call]];
-  });
+  const int64_t dropped = KeepCalls(
+      schedule.trace,
+      [&](int32_t rank_index, int32_t call) {
+        return !unwanted[schedule.operation_of[rank_index][call]];
+      },
+      TheirCompute::kGoes);
   if (CountCalls(schedule.trace) == 0) {
     throw Error(
         "the ranks' recording windows have no operation in common; record the same steps "

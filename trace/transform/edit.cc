@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
+
+#include "trace/base/limits.h"
+#include "trace/launch.h"
 
 namespace commreplay {
 namespace {
@@ -17,17 +21,10 @@ std::vector<int32_t> NewWaitPoints(size_t calls, std::span<const int32_t> order)
 
 Program Rearranged(const Program& old, std::span<const int32_t> order) {
   const std::vector<int32_t> wait_points = NewWaitPoints(old.calls.size(), order);
-  std::vector<bool> kept(old.calls.size(), false);
-  for (const int32_t index : order) kept[index] = true;
-
   Program program;
   program.calls.reserve(order.size());
   for (const int32_t old_index : order) {
     Call call = old.calls[old_index];
-    for (int32_t dropped = old_index - 1; dropped >= 0 && !kept[dropped]; --dropped) {
-      const Maybe<int64_t> compute_ns = old.calls[dropped].compute_ns;
-      if (compute_ns) call.compute_ns = call.compute_ns.value_or(0) + *compute_ns;
-    }
     if (call.wait_after) {
       const size_t before = std::min(size_t{1} + old_index + *call.wait_after, old.calls.size());
       call.wait_after =
@@ -40,6 +37,36 @@ Program Rearranged(const Program& old, std::span<const int32_t> order) {
     program.calls.push_back(call);
   }
   return program;
+}
+
+// Hands the compute around the calls that were dropped to those that were kept, on the same side
+// of each wait that is left.
+void PassOnCompute(const Program& old, std::span<const int32_t> kept, Program& program) {
+  std::vector<bool> follows_wait(old.calls.size() + 1);
+  const std::vector<Launch> launches = Launches(old);
+  for (const Launch& launch : launches) {
+    const auto first_kept = std::ranges::lower_bound(kept, launch.first_call);
+    if (first_kept == kept.end() || *first_kept >= launch.end_call) continue;
+    follows_wait[launches[launch.awaited_before - 1].end_call] = true;
+  }
+  Maybe<int64_t> pending_ns;
+  const auto add = [](Maybe<int64_t> time_ns, Maybe<int64_t>& total_ns) {
+    if (time_ns) total_ns = std::min(total_ns.value_or(0) + *time_ns, kMaxDurationNs);
+  };
+  size_t next = 0;
+  bool has_waited = true;
+  for (int32_t index = 0; index < std::ssize(old.calls); ++index) {
+    if (next < kept.size() && kept[next] == index) {
+      add(std::exchange(pending_ns, {}), program.calls[next++].compute_ns);
+      has_waited = false;
+    } else {
+      add(old.calls[index].compute_ns, pending_ns);
+      add(old.calls[index].overlap_ns, pending_ns);
+    }
+    if (follows_wait[index + 1] && !std::exchange(has_waited, true)) {
+      add(std::exchange(pending_ns, {}), program.calls[next - 1].overlap_ns);
+    }
+  }
 }
 
 void RearrangeTimes(RankTrace& rank, std::span<const int32_t> order) {
@@ -59,7 +86,8 @@ void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> o
   RearrangeTimes(rank, order);
 }
 
-int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep) {
+int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep,
+                  TheirCompute compute) {
   // `keep` may look at the trace, so nothing changes until it has seen every call.
   using Choice = std::pair<int32_t, std::vector<int32_t>>;  // A program and its calls that stay.
   std::map<Choice, std::vector<int32_t>> ranks_by_choice;
@@ -76,10 +104,13 @@ int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& kee
     ranks_by_choice[{rank.program, std::move(order)}].push_back(rank_index);
   }
   for (const auto& [choice, rank_indices] : ranks_by_choice) {
-    trace.programs.push_back(Rearranged(trace.programs[choice.first], choice.second));
+    const auto& [old, kept] = choice;
+    Program program = Rearranged(trace.programs[old], kept);
+    if (compute == TheirCompute::kStays) PassOnCompute(trace.programs[old], kept, program);
+    trace.programs.push_back(std::move(program));
     for (const int32_t rank_index : rank_indices) {
       trace.ranks[rank_index].program = static_cast<int32_t>(trace.programs.size()) - 1;
-      RearrangeTimes(trace.ranks[rank_index], choice.second);
+      RearrangeTimes(trace.ranks[rank_index], kept);
     }
   }
   if (dropped > 0) Compact(trace);

@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "trace/base/limits.h"
-#include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
 
-Program WithGaps(const Trace& trace, const RankTrace& rank, Maybe<int64_t> trace_start_ns) {
+Program WithGaps(const Trace& trace, const RankTrace& rank, Maybe<int64_t> origin_ns) {
   Program program = trace.programs[rank.program];
   const std::vector<Launch> launches = Launches(program);
-  const std::vector<Hold> holds = Holds(program.calls, rank.times, launches, trace_start_ns);
+  const std::vector<Hold> holds = Holds(program.calls, rank.times, launches, origin_ns);
   for (size_t index = 0; index < launches.size(); ++index) {
     if (!holds[index].gap_ns) continue;
     const Launch& launch = launches[index];
@@ -24,35 +25,41 @@ Program WithGaps(const Trace& trace, const RankTrace& rank, Maybe<int64_t> trace
   return program;
 }
 
+bool HasLatencies(const RankTrace& rank) {
+  return std::ranges::any_of(rank.times,
+                             [](const CallTime& time) { return time.duration_ns.has_value(); });
+}
+
 }  // namespace
 
-void ReplaceLatenciesWithGaps(Trace& trace) {
-  const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
+void StateGaps(Trace& trace) {
+  CautionOnQueued(trace, trace.notes);
+  const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
   // Ranks that were filled in have another's program and times, and go on sharing with it.
-  struct Replacement {
-    std::vector<CallTime> times;
-    int32_t program = 0;
-  };
-  std::map<int32_t, Replacement> latest_by_program;
+  std::map<int32_t, const RankTrace*> latest_by_program;
   for (RankTrace& rank : trace.ranks) {
-    if (std::none_of(rank.times.begin(), rank.times.end(),
-                     [](const CallTime& time) { return time.duration_ns; })) {
-      continue;
+    if (!HasLatencies(rank)) continue;
+    const RankTrace* latest = std::exchange(latest_by_program[rank.program], &rank);
+    if (latest != nullptr && latest->times == rank.times) {
+      rank.program = latest->program;
+    } else {
+      trace.programs.push_back(WithGaps(trace, rank, origin_ns));
+      rank.program = static_cast<int32_t>(trace.programs.size()) - 1;
     }
-    Replacement& latest = latest_by_program[rank.program];
-    if (latest.times != rank.times) {
-      trace.programs.push_back(WithGaps(trace, rank, trace_start_ns));
-      latest = {std::move(rank.times), static_cast<int32_t>(trace.programs.size()) - 1};
-    }
-    rank.program = latest.program;
-    rank.times = {};
   }
-  if (latest_by_program.empty()) return;
+  if (!latest_by_program.empty()) Compact(trace);
+}
+
+void ReplaceLatenciesWithGaps(Trace& trace) {
+  if (std::ranges::none_of(trace.ranks, HasLatencies)) return;
+  StateGaps(trace);
+  for (RankTrace& rank : trace.ranks) {
+    if (HasLatencies(rank)) rank.times = {};
+  }
   trace.clock = Clock::kNone;
   trace.notes.Add(NoteKind::kChanged,
                   "Recorded latencies were dropped, since the traffic has changed; the compute "
                   "between calls was kept.");
-  Compact(trace);
 }
 
 }  // namespace commreplay

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/text.h"
+#include "trace/match/coverage.h"
 #include "trace/match/join.h"
 #include "trace/transform/edit.h"
+#include "trace/transform/gaps.h"
 
 namespace commreplay {
 namespace {
@@ -67,18 +70,36 @@ bool InSelectedStep(const Call& call, std::span<const Selection::StepRange> rang
          });
 }
 
-Marks MarkSelected(const Trace& trace, const Selection& selection) {
+// The calls in the selected stretches of time, whatever their op.
+Marks MarkStretches(const Trace& trace, const Selection& selection) {
   const std::vector<bool> blocks = SelectedBlocks(trace.blocks, selection.blocks);
   Marks marks;
   for (const RankTrace& rank : trace.ranks) {
     std::vector<bool>& rank_marks = marks.emplace_back();
     int64_t room = selection.max_ops.value_or(std::ssize(CallsOf(trace, rank)));
     for (const Call& call : CallsOf(trace, rank)) {
-      rank_marks.push_back(blocks[call.block] && HasSelectedOp(call, selection.ops) &&
-                           InSelectedStep(call, selection.steps) && room-- > 0);
+      rank_marks.push_back(blocks[call.block] && InSelectedStep(call, selection.steps) && room > 0);
+      if (rank_marks.back() && HasSelectedOp(call, selection.ops)) --room;
     }
   }
   return marks;
+}
+
+// Whether some rank loses a call that only --max-ops leaves out, in a step of which it keeps
+// others.
+bool CutsAStep(const Trace& trace, const Marks& marks, Selection selection) {
+  if (!std::exchange(selection.max_ops, {})) return false;
+  const Marks uncut = MarkStretches(trace, selection);
+  for (size_t rank = 0; rank < marks.size(); ++rank) {
+    const std::span<const Call> calls = CallsOf(trace, trace.ranks[rank]);
+    Maybe<int32_t> step;
+    for (size_t call = 0; call < calls.size(); ++call) {
+      if (!uncut[rank][call] || !HasSelectedOp(calls[call], selection.ops)) continue;
+      if (marks[rank][call]) step = calls[call].step;
+      if (!marks[rank][call] && step && calls[call].step == step) return true;
+    }
+  }
+  return false;
 }
 
 void SpreadToAllMembers(const Schedule& schedule, Marks& marks) {
@@ -92,6 +113,18 @@ void SpreadToAllMembers(const Schedule& schedule, Marks& marks) {
   }
 }
 
+// Returns how many calls were dropped.
+int64_t KeepStretches(Trace& trace, const Selection& selection) {
+  Marks marks = MarkStretches(trace, selection);
+  Schedule schedule = JoinCalls(std::move(trace)).schedule;
+  SpreadToAllMembers(schedule, marks);
+  trace = std::move(schedule.trace);
+  if (CutsAStep(trace, marks, selection)) trace.notes.Add(NoteKind::kCaution, kStepWasCut);
+  return KeepCalls(
+      trace, [&](int32_t rank_index, int32_t call) { return marks[rank_index][call]; },
+      TheirCompute::kGoes);
+}
+
 }  // namespace
 
 Trace Select(Trace trace, const Selection& selection) {
@@ -99,14 +132,11 @@ Trace Select(Trace trace, const Selection& selection) {
       selection.blocks.empty() && selection.steps.empty() && !selection.max_ops;
   if (by_op_alone && selection.ops.empty()) return trace;
   RequireSteps(trace, selection.steps);
-  Marks marks = MarkSelected(trace, selection);
-  if (!by_op_alone) {
-    Schedule schedule = JoinCalls(std::move(trace)).schedule;
-    SpreadToAllMembers(schedule, marks);
-    trace = std::move(schedule.trace);
-  }
-  const int64_t dropped =
-      KeepCalls(trace, [&](int32_t rank_index, int32_t call) { return marks[rank_index][call]; });
+  StateGaps(trace);
+  int64_t dropped = by_op_alone ? 0 : KeepStretches(trace, selection);
+  dropped += KeepCalls(trace, [&](int32_t rank_index, int32_t call) {
+    return HasSelectedOp(CallAt(trace, {rank_index, call}), selection.ops);
+  });
   if (CountCalls(trace) == 0) {
     throw Error("no call is left after --ops, --blocks and --steps; `stats` shows what there is");
   }

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <set>
 
 #include "tests/replay/launched/launcher.h"
+#include "tests/support/paths.h"
 #include "tests/support/random_trace.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
@@ -174,6 +176,47 @@ TEST_P(Backends, PacesFromTheTracesOwnStartAndNamesTheStraggler) {
   EXPECT_EQ(result.stragglers(0).rank(), 1);
 }
 
+TEST_P(Backends, KeepsParamsComputeOnItsSideOfAWait) {
+  const Launcher launcher = For(OnAllRanks(2, {AllReduce(8)}));
+  const std::string call =
+      R"({"comms": "all_reduce", "in_msg_size": 2, "out_msg_size": 2, "dtype": "float", "req": 1,
+          "world_size": 2})";
+  const std::string compute = fmt::format(R"({{"compute": "gemm", "latency_us": {}}})", kHoldUs);
+  const std::string wait = R"({"comms": "wait", "req": 1})";
+  // Rank 0 computes while it waits for rank 1, and so has nothing left to do after its wait.
+  launcher.folder().Write("job/0.json",
+                          fmt::format("[{0},{1},{2},{0},{1},{2}]", call, compute, wait));
+  launcher.folder().Write("job/1.json", fmt::format("[{1},{0},{2},{0},{2}]", call, compute, wait));
+  const Words flags = {"--trace-path", launcher.folder().PathOf("job"), "--use-timestamp",
+                       "--warmup", "0"};
+  const std::vector<Span> spans = SpansOfRank0(launcher, flags);
+  ASSERT_EQ(spans.size(), 2);
+  EXPECT_GT(spans[0].end_us, kHoldUs / 2);
+  EXPECT_LT(spans[1].start_us - spans[0].end_us, kHoldUs * 0.9);
+  EXPECT_GE(launcher.Succeed(flags).total_time_us(), 2 * kHoldUs);
+}
+
+TEST_P(Backends, KeepsRecordedGroups) {
+  const auto in_group = [](int32_t group, const Call& call) {
+    return With(call, &Call::coalesced, group);
+  };
+  // Both ranks send first, which ends only as a group.
+  const auto calls_with = [&](int32_t peer) {
+    return std::vector{in_group(0, AllReduce(8)), in_group(0, AllReduce(16)),
+                       in_group(1, SendTo(peer, 1 << 20)), in_group(1, RecvFrom(peer, 1 << 20))};
+  };
+  const Launcher launcher = For(TraceOf({calls_with(1), calls_with(0)}));
+  const std::vector<Span> spans = SpansOfRank0(launcher, {});
+  ASSERT_EQ(spans.size(), 4);
+  EXPECT_EQ(spans[1].start_us, spans[0].start_us);
+  EXPECT_GT(spans[2].start_us, spans[1].start_us);
+  EXPECT_EQ(spans[3].start_us, spans[2].start_us);
+  if (!OnNccl()) return;
+  const Words launches = launcher.LogLines(0, "launch");
+  EXPECT_EQ(launches.size(), 1 + 2 * 2);  // The first connects the peers.
+  for (const std::string& launch : launches) EXPECT_TRUE(Mentions(launch, {"calls=2"}));
+}
+
 TEST_P(Backends, DrainsCallsThatPeersGroupDifferently) {
   const auto grouped = [](const Call& call) { return With(call, &Call::coalesced, 0); };
   const Trace trace =
@@ -303,6 +346,8 @@ TEST_P(Backends, RecordsWhereItRan) {
   EXPECT_EQ(environment.backend(), GetParam());
   EXPECT_EQ(environment.hosts_size(), 1);
   EXPECT_EQ(environment.topology(), OnNccl() ? "1x2/d2" : "1x2");
+  EXPECT_TRUE(
+      Mentions(RunCommreplay({"--version"}).out, {environment.versions().at("commreplay")}));
   EXPECT_TRUE(Mentions(environment.versions().at("mpi"), {"MPI", "."}));
   if (!OnNccl()) return;
   EXPECT_EQ(environment.gpu_model(), "stand-in (not a GPU)");
@@ -406,6 +451,15 @@ TEST(Nccl, SharesAGpuOnlyIfAsked) {
   EXPECT_EQ(refused.status, 2);
   EXPECT_TRUE(Mentions(refused.err, {"ranks 0 and 1", "--share-gpu"}));
   EXPECT_EQ(CountOfNotes(launcher.Succeed({"--share-gpu"}), "shared a GPU"), 1);
+}
+
+TEST(Nccl, LoadsTheLibraryThatItIsGiven) {
+  Launcher launcher("nccl", OnAllRanks(1, {AllReduce(8)}));
+  const std::string library = launcher.folder().PathOf("chosen.so");
+  std::filesystem::create_symlink(BuildPath("stand_in/libnccl.so.2"), library);
+  launcher.environment = {"LD_DEBUG=files"};
+  EXPECT_TRUE(Mentions(launcher.Run({"--nccl-library", library}).err, {"file=" + library}));
+  EXPECT_EQ(launcher.SavedResult().status(), "ok");
 }
 
 TEST(Nccl, SaysWhatIsMissing) {

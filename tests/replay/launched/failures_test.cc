@@ -111,6 +111,59 @@ TEST_P(Backends, WaitsPastTheTimeoutForARankThatIsGettingOn) {
   EXPECT_GT(result.total_time_us(), 2e6);
 }
 
+TEST_P(Backends, SaysWhichCallARankIsInAndWhichRankComputes) {
+  Trace trace = WaitingForRank1(50'000'000'000);
+  for (Program& program : trace.programs) {
+    program.calls.insert(program.calls.begin(), Collective(Op::kAllReduce, 8, 2));
+  }
+  const Launcher launcher = For(trace);
+  std::future<Outcome> job = std::async(std::launch::async, [&] {
+    return launcher.Run({"--mode", "paced"});
+  });
+  while (launcher.LogLines(0, "launch").size() < 2 &&
+         job.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
+  }
+  job.wait_for(std::chrono::seconds(1));
+  launcher.Signal(0, SIGTERM);
+  EXPECT_TRUE(
+      Mentions(job.get().err,
+               {"rank 0: in warm-up pass 1, call 1 (all_reduce of 64 B) on group \"0\" (ranks 0-1)",
+                "rank 1: in warm-up pass 1, keeping the gap for compute at call 1"}));
+}
+
+TEST_P(Backends, RefusesToWaitForARankOnAnotherClock) {
+  Trace trace = AllReduces(2);
+  trace.ranks[0].times.assign(4, {0});
+  trace.ranks[1].times.assign(4, {1'700'000'000'000'000'000});
+  const Outcome outcome = For(trace).Run({"--mode", "paced"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(Mentions(outcome.err, {"rank 1 on ", "call 0", "1700000000 s", "one clock"}));
+}
+
+TEST_P(Backends, WritesAResultForAFailureWhileItStarts) {
+  Launcher launcher = For(AllReduces(2));
+  launcher.environment = {"STAND_IN_UNREACHABLE_RANK=1"};
+  const Outcome outcome = launcher.Run();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(Mentions(outcome.err, {"rank 0 failed", "starting up"}));
+  const Result result = launcher.SavedResult();
+  EXPECT_EQ(result.status(), "failed");
+  EXPECT_EQ(result.world_size(), 2);
+  EXPECT_EQ(result.passes(), 0);
+}
+
+TEST_P(Backends, RefusesRanksWithDifferentFlags) {
+  Launcher launcher = For(AllReduces(2));
+  launcher.ranks = 1;
+  launcher.launcher_flags = launcher.RankCommand({});
+  launcher.launcher_flags.insert(launcher.launcher_flags.begin(), {"-n", "1"});
+  launcher.launcher_flags.emplace_back(":");
+  const Outcome outcome = launcher.Run({"--mode", "paced"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(Mentions(outcome.err, {"rank 1 on ", "differ from rank 0's"}));
+  EXPECT_EQ(CountMessages(outcome.err), 1) << outcome.err;
+}
+
 TEST_P(Backends, RefusesATraceThatDoesNotFit) {
   const Launcher launcher = For(AllReduces(2, int64_t{1} << 42));
   const Outcome outcome = launcher.Run();

@@ -23,6 +23,7 @@ class Lowering {
 
   void AddLaunch(std::span<const NodeIndex> nodes) {
     int64_t needed_ns = now_ns_;
+    after_waits_ns_ = {};
     for (const NodeIndex node : nodes) {
       const Call& call = graph_.program.calls[*graph_.nodes[node].call];
       for (const NodeIndex dependency : graph_.dependencies[node]) {
@@ -30,6 +31,10 @@ class Lowering {
         if (issued && FollowsOnStream(calls_[*issued], call)) continue;
         needed_ns = std::max(needed_ns, Finish(dependency));
       }
+    }
+    if (after_waits_ns_ && needed_ns - *after_waits_ns_ > now_ns_) {
+      const int64_t overlap_end_ns = needed_ns - *after_waits_ns_;
+      calls_.back().overlap_ns = overlap_end_ns - std::exchange(now_ns_, overlap_end_ns);
     }
     for (const NodeIndex node : nodes) {
       // Even a send that an earlier launch has passed through is yet to be waited for.
@@ -53,6 +58,8 @@ class Lowering {
   struct State {
     Maybe<int32_t> issued_as;  // An index into the calls.
     Maybe<int64_t> end_ns;
+    // The call before which the node is waited for, or a call that it depends on is.
+    size_t held_up_before = 0;
   };
 
   // Runs or waits for a node and all that it needs, and returns when it ends. A send that is issued
@@ -66,12 +73,17 @@ class Lowering {
         continue;
       }
       int64_t end_ns = 0;
+      size_t& held_up_before = states_[node].held_up_before;
       for (const NodeIndex before : dependencies) {
         end_ns = std::max(end_ns, states_[before].end_ns.value_or(0));
+        held_up_before = std::max(held_up_before, states_[before].held_up_before);
       }
       if (const Node& compute = graph_.nodes[node]; compute.compute_ns > 0) {
         int64_t& free_ns = free_ns_[compute.on_host ? 1 : 0];
         end_ns = free_ns = std::max(end_ns, free_ns) + compute.compute_ns;
+        if (after_waits_ns_ && held_up_before == calls_.size()) {
+          after_waits_ns_ = *after_waits_ns_ + compute.compute_ns;
+        }
       }
       states_[node].end_ns = end_ns;
       stack_.pop_back();
@@ -89,6 +101,8 @@ class Lowering {
     const int32_t index = *state.issued_as;
     calls_[index].wait_after = static_cast<int32_t>(calls_.size()) - index - 1;
     state.end_ns = now_ns_;
+    state.held_up_before = calls_.size();
+    after_waits_ns_ = after_waits_ns_.value_or(0);
   }
 
   const Graph& graph_;
@@ -96,6 +110,8 @@ class Lowering {
   std::vector<State> states_;
   std::vector<std::pair<NodeIndex, size_t>> stack_;
   int64_t now_ns_ = 0;
+  // If the launch being added waits for calls, the compute that needs them. The rest overlaps them.
+  Maybe<int64_t> after_waits_ns_;
   std::array<int64_t, 2> free_ns_{};  // The device and the host.
 };
 

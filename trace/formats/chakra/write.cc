@@ -8,7 +8,7 @@
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
 #include "trace/formats/chakra/encode.h"
-#include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
@@ -55,11 +55,11 @@ class Frontier {
 
 // States the model of trace/launch.h as dependencies.
 std::string EncodeRank(const Trace& trace, const RankTrace& rank, std::span<const GroupTerms> terms,
-                       Maybe<int64_t> trace_start_ns) {
+                       Maybe<int64_t> origin_ns) {
   // Past this many, an empty compute node stands for them, which keeps the file's size linear.
   constexpr size_t kMaxSharedDependencies = 16;
   const std::vector<Launch> launches = Launches(trace.programs[rank.program]);
-  const std::vector<Hold> holds = Holds(CallsOf(trace, rank), rank.times, launches, trace_start_ns);
+  const std::vector<Hold> holds = Holds(CallsOf(trace, rank), rank.times, launches, origin_ns);
   std::vector<NodeIds> nodes_of(launches.size());
   std::vector<std::vector<int32_t>> awaited_before(launches.size() + 1);
   std::vector<NodeIds> last_on_stream(launches.size());
@@ -81,6 +81,10 @@ std::string EncodeRank(const Trace& trace, const RankTrace& rank, std::span<cons
       frontier.ReplaceBy(dependencies.front(), index);
       owed_ns %= 1000;
     }
+    if (const int64_t overlap_ns = holds[index].overlap_ns; overlap_ns >= 1000) {
+      frontier.ReplaceBy(encoder.AddCompute(overlap_ns / 1000, dependencies), index + 1);
+    }
+    owed_ns += holds[index].overlap_ns % 1000;
     for (const uint64_t node : last_on_stream[launch.stream]) dependencies.push_back(node);
     std::sort(dependencies.begin(), dependencies.end());
     dependencies.erase(std::unique(dependencies.begin(), dependencies.end()), dependencies.end());
@@ -146,10 +150,10 @@ void NoteLimits(const Trace& trace, Notes& notes) {
 
 void WriteChakra(const Trace& trace, const std::string& prefix, Notes& notes) {
   const std::vector<GroupTerms> terms = chakra::AgreeOnTerms(trace);
-  const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
+  const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
   for (const RankTrace& rank : trace.ranks) {
     WriteFile(fmt::format("{}.{}.et", prefix, rank.rank),
-              EncodeRank(trace, rank, terms, trace_start_ns));
+              EncodeRank(trace, rank, terms, origin_ns));
   }
   WriteGroupFile(trace, terms, prefix + ".groups.json");
   NoteLimits(trace, notes);

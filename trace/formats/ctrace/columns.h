@@ -38,6 +38,7 @@ void VisitColumns(ctrace::Calls& calls, const auto& visit) {
   visit(*calls.mutable_block(), &Call::block, kValues);
   visit(*calls.mutable_sequence(), &Call::sequence, kDifferences);
   visit(*calls.mutable_compute_ns(), &Call::compute_ns, kValues);
+  visit(*calls.mutable_overlap_ns(), &Call::overlap_ns, kValues);
 }
 
 void VisitColumns(ctrace::Times& times, const auto& visit) {

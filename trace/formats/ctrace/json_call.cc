@@ -107,6 +107,7 @@ void WriteJsonCall(const Call& call, const CallTime& time, const Program& progra
       .Number("coalesced", call.coalesced)
       .Number("wait_after", call.wait_after)
       .Number("compute_ns", call.compute_ns)
+      .Number("overlap_ns", call.overlap_ns)
       .Number("start_ns", time.start_ns)
       .Number("duration_ns", time.duration_ns)
       .Number("step", call.step);
@@ -117,10 +118,10 @@ CallTime ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
   Call call{.op = Named(object["op"], ParseOp, "an op such as all_reduce")};
   const std::string_view peer = HasRoot(call.op) ? "root" : "peer";
   RefuseOtherKeys(
-      object, {"program",   "op",          "group_slot", "dtype",      "bytes",      "in_bytes",
-               "out_bytes", "even",        "send_bytes", "recv_bytes", "reduction",  peer,
-               "source",    "sequence",    "stream",     "coalesced",  "wait_after", "compute_ns",
-               "start_ns",  "duration_ns", "step",       "blocks"});
+      object, {"program",    "op",       "group_slot",  "dtype",      "bytes",      "in_bytes",
+               "out_bytes",  "even",     "send_bytes",  "recv_bytes", "reduction",  peer,
+               "source",     "sequence", "stream",      "coalesced",  "wait_after", "compute_ns",
+               "overlap_ns", "start_ns", "duration_ns", "step",       "blocks"});
   RefuseKeysOfOtherOps(object, call.op);
   if (object["dtype"]) call.dtype = Named(object["dtype"], ParseDtype, "a type such as bfloat16");
   if (object["reduction"]) {
@@ -136,6 +137,7 @@ CallTime ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
   call.coalesced = Optional32(object["coalesced"]);
   call.wait_after = Optional32(object["wait_after"]);
   call.compute_ns = Optional64(object["compute_ns"]);
+  call.overlap_ns = Optional64(object["overlap_ns"]);
   call.step = Optional32(object["step"]);
   if (const JsonValue names = object["blocks"]) {
     for (const JsonValue& name : names.Array())

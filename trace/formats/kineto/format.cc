@@ -71,14 +71,16 @@ class RankEvents {
   }
 
   HostRank Finish(Notes& notes) && {
+    const auto busiest = std::ranges::max_element(
+        compute_streams_, {}, [](const auto& entry) { return entry.second.kernels; });
+    if (busiest != compute_streams_.end()) {
+      timeline_.compute_stream = busiest->first;
+      timeline_.compute = std::move(busiest->second.timed);
+    }
     FindLaunches();
     if (timeline_.events.empty() && launches_.empty()) {
       timeline_.annotations = std::move(device_annotations_);
     }
-    const auto busiest =
-        std::max_element(compute_kernels_.begin(), compute_kernels_.end(),
-                         [](const auto& a, const auto& b) { return a.second < b.second; });
-    if (busiest != compute_kernels_.end()) timeline_.compute_stream = busiest->first;
     timeline_.main_thread = process_id_;
     bypass_.AddNotes(std::ssize(timeline_.kernels), notes);
     HostRank rank = FoldTimeline(std::move(timeline_), notes);
@@ -106,36 +108,51 @@ class RankEvents {
 
   void AddKernel(std::string_view name, JsonValue event, JsonValue args) {
     const Maybe<int32_t> stream = StreamOf(args);
+    const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
+    const Maybe<int64_t> correlation = args["correlation"].IfInteger();
     if (!RunsCall(name, args)) {
       bypass_.AddKernel(name);
-      if (stream) ++compute_kernels_[*stream];
+      if (!stream) return;
+      ComputeStream& compute = compute_streams_[*stream];
+      ++compute.kernels;
+      if (time.start_ns) {
+        compute.timed.push_back(
+            {correlation, {}, *time.start_ns, *time.start_ns + *time.duration_ns});
+      }
       return;
     }
     timeline_.kernels.push_back({.facts = EnterGroup(timeline_, InterpretKernel(name, args)),
-                                 .time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal()),
+                                 .time = time,
                                  .stream = stream,
-                                 .correlation = args["correlation"].IfInteger(),
+                                 .correlation = correlation,
                                  .external_id = args["External id"].IfInteger()});
   }
 
   void FindLaunches() {
     const auto by_correlation = [](const auto& a, const auto& b) { return a.first < b.first; };
     std::stable_sort(launches_.begin(), launches_.end(), by_correlation);
-    for (Kernel& kernel : timeline_.kernels) {
-      if (!kernel.correlation) continue;
-      const auto launch =
-          std::lower_bound(launches_.begin(), launches_.end(),
-                           std::pair(*kernel.correlation, Extent()), by_correlation);
-      if (launch != launches_.end() && launch->first == *kernel.correlation) {
-        kernel.launch = launch->second;
-      }
+    const auto launch_of = [&](Maybe<int64_t> correlation) -> std::optional<Extent> {
+      if (!correlation) return {};
+      const auto launch = std::lower_bound(launches_.begin(), launches_.end(),
+                                           std::pair(*correlation, Extent()), by_correlation);
+      if (launch == launches_.end() || launch->first != *correlation) return {};
+      return launch->second;
+    };
+    for (Kernel& kernel : timeline_.kernels) kernel.launch = launch_of(kernel.correlation);
+    for (ComputeKernel& kernel : timeline_.compute) {
+      if (const auto launch = launch_of(kernel.correlation)) kernel.launched_ns = launch->start;
     }
   }
+
+  struct ComputeStream {
+    int64_t kernels = 0;
+    std::vector<ComputeKernel> timed;
+  };
 
   Timeline timeline_{.counts_nanoseconds = true};
   std::vector<Annotation> device_annotations_;
   std::vector<std::pair<int64_t, Extent>> launches_;  // With their correlation.
-  std::map<int32_t, int64_t> compute_kernels_;        // By stream.
+  std::map<int32_t, ComputeStream> compute_streams_;
   BypassCounter bypass_;
   Maybe<int64_t> process_id_;
 };

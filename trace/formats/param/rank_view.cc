@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "trace/base/error.h"
+#include "trace/base/limits.h"
 
 namespace commreplay {
 namespace {
@@ -25,10 +26,14 @@ void DropOthersCalls(ParamScript& script, int32_t rank) {
   RankRecording& recording = script.recording;
   const int64_t count = std::ssize(script.issues);
   auto wait = script.waits.begin();
+  auto compute = script.computes.begin();
   int32_t kept = 0;
   for (int64_t index = 0; index <= count; ++index) {
     for (; wait != script.waits.end() && wait->before_call == index; ++wait) {
       wait->before_call = kept;
+    }
+    for (; compute != script.computes.end() && compute->before_call == index; ++compute) {
+      compute->before_call = kept;
     }
     if (index == count || !runs(index)) continue;
     recording.program.calls[kept] = recording.program.calls[index];
@@ -41,16 +46,29 @@ void DropOthersCalls(ParamScript& script, int32_t rank) {
   if (!recording.times.empty()) recording.times.resize(kept);
 }
 
+// The first and the last of the script's waits that hold the rank up before a call.
+struct WaitRange {
+  size_t first = 0;
+  size_t last = 0;
+};
+using WaitsByCall = std::unordered_map<int32_t, WaitRange>;
+
 // A call that nothing waits for blocks, unless it is an isend or irecv.
-void PlaceWaits(ParamScript& script) {
+WaitsByCall PlaceWaits(ParamScript& script) {
   std::vector<Call>& calls = script.recording.program.calls;
+  WaitsByCall waits_before;
+  size_t number = 0;
   const auto await = [&](int32_t index, int32_t before_call) {
-    if (!calls[index].wait_after) calls[index].wait_after = before_call - index - 1;
+    if (calls[index].wait_after) return;
+    calls[index].wait_after = before_call - index - 1;
+    if (script.computes.empty()) return;
+    waits_before.try_emplace(before_call, WaitRange{number}).first->second.last = number;
   };
   std::unordered_map<int64_t, std::vector<int32_t>> by_request;
   std::vector<int32_t> in_flight;
   int32_t next = 0;
-  for (const ParamScript::Wait& wait : script.waits) {
+  for (; number < script.waits.size(); ++number) {
+    const ParamScript::Wait& wait = script.waits[number];
     for (; next < wait.before_call; ++next) {
       const ParamScript::Issue& issue = script.issues[next];
       if (issue.request) by_request[*issue.request].push_back(next);
@@ -73,6 +91,38 @@ void PlaceWaits(ParamScript& script) {
   for (int32_t index = 0; index < std::ssize(calls); ++index) {
     if (script.issues[index].returns_at_once) await(index, static_cast<int32_t>(calls.size()));
   }
+  return waits_before;
+}
+
+void PlaceCompute(ParamScript& script, const WaitsByCall& waits_before, Notes& notes) {
+  std::vector<Call>& calls = script.recording.program.calls;
+  int64_t between_waits = 0;
+  int64_t after_all = 0;
+  for (const auto& [next, before_wait, time_ns] : script.computes) {
+    const auto add_to = [added_ns = time_ns](Maybe<int64_t>& total_ns) {
+      total_ns = std::min(total_ns.value_or(0) + added_ns, kMaxDurationNs);
+    };
+    const auto waits = waits_before.find(next);
+    const bool has_waits = waits != waits_before.end();
+    const bool has_waited = next == 0 || !calls[next - 1].wait_after ||
+                            (has_waits && waits->second.first < before_wait);
+    const bool will_wait = has_waits && waits->second.last >= before_wait;
+    if (will_wait && !has_waited) {
+      add_to(calls[next - 1].overlap_ns);
+    } else if (next < std::ssize(calls)) {
+      add_to(calls[next].compute_ns);
+      between_waits += will_wait ? 1 : 0;
+    } else {
+      ++after_all;
+    }
+  }
+  notes.Add(NoteKind::kChanged,
+            "Compute entries between two waits, with no call between them, come after both.",
+            between_waits);
+  notes.Add(NoteKind::kSkipped,
+            "Compute entries after a rank's last call and a wait are in no gap, so a paced run "
+            "omits them.",
+            after_all);
 }
 
 // A transfer on a group of two names both its members, even if no init declares them.
@@ -122,7 +172,8 @@ bool RunsWholeScript(const ParamScript& script, int32_t rank) {
 
 RankRecording RankViewOf(ParamScript script, int32_t rank, int32_t job_size, Notes& notes) {
   if (!RunsWholeScript(script, rank)) DropOthersCalls(script, rank);
-  PlaceWaits(script);
+  const WaitsByCall waits_before = PlaceWaits(script);
+  PlaceCompute(script, waits_before, notes);
   NamePairs(script.recording, rank, job_size);
   PeersToPositions(script.recording, job_size, notes);
   script.recording.rank = rank;

@@ -148,7 +148,8 @@ class ScriptParser {
   void ReadCompute(const ParamEntry& entry) {
     if (!entry.compute) throw Error("an entry needs \"comms\" or \"compute\"");
     if (const Maybe<int64_t> ns = LatencyNs(entry)) {
-      compute_ns_ = std::min(compute_ns_.value_or(0) + *ns, kMaxDurationNs);
+      script_.computes.push_back(
+          {static_cast<int32_t>(script_.issues.size()), script_.waits.size(), *ns});
     } else {
       ++untimed_computes_;
     }
@@ -264,7 +265,6 @@ class ScriptParser {
   void Issue(const ParsedCall& parsed) {
     if (script_.issues.size() == kMaxCallsPerRank) throw Error("a rank has too many calls");
     recording().program.calls.push_back(parsed.call);
-    recording().program.calls.back().compute_ns = std::exchange(compute_ns_, {});
     recording().times.push_back(parsed.time);
     script_.issues.push_back(parsed.issue);
     any_time_ = any_time_ || parsed.time != CallTime();
@@ -280,7 +280,6 @@ class ScriptParser {
   std::vector<Maybe<int32_t>> step_of_block_ = {{}};
   std::vector<ParsedCall> batch_;
   int32_t batches_ = 0;
-  Maybe<int64_t> compute_ns_;  // Since the last call.
   bool any_time_ = false;
   int64_t untimed_computes_ = 0;
   std::map<std::string, int64_t> skipped_;

@@ -24,10 +24,17 @@ struct ParamScript {
     Maybe<int64_t> request;  // If none: every isend and irecv, and all calls without one.
   };
 
-  // Roots and peers are still ranks in the job, and no call has its wait yet.
+  struct Compute {
+    int32_t before_call = 0;
+    size_t before_wait = 0;
+    int64_t time_ns = 0;
+  };
+
+  // Roots and peers are still ranks in the job, and no call has its wait or its compute yet.
   RankRecording recording;
   std::vector<Issue> issues;  // One per call.
   std::vector<Wait> waits;
+  std::vector<Compute> computes;
   Notes notes;
 };
 

@@ -8,7 +8,7 @@
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/json/object_writer.h"
-#include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
@@ -210,7 +210,7 @@ class RankWriter {
     const CallTime time = rank_.times.empty() ? CallTime() : rank_.times[index];
     if (time.start_ns) entry.Number("startTime_ns", *time.start_ns - *trace_start_ns_);
     notes_.Add(NoteKind::kSkipped, "PARAM has no place for durations, compute times or streams.",
-               time.duration_ns || call.compute_ns || call.stream ? 1 : 0);
+               time.duration_ns || call.compute_ns || call.overlap_ns || call.stream ? 1 : 0);
     if (call.block != kNoBlock) entry.List("markers", trace_.blocks.Path(call.block));
     return entry;
   }

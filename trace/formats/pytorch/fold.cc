@@ -233,6 +233,7 @@ HostRank FoldTimeline(Timeline timeline, Notes& notes) {
   AssignRegions(timeline, rank);
   ExpandPieces(rank.calls, notes);
   rank.timing = SettleTimes(rank.calls, timeline.counts_nanoseconds);
+  MarkCompute(timeline.compute, rank);
   rank.groups.resize(timeline.groups.size());
   for (const auto& [group, index] : timeline.groups) rank.groups[index] = group;
   return rank;

@@ -10,6 +10,13 @@
 
 namespace commreplay {
 
+// Where the compute stream was at the moments that matter to a call, on the clock of its time.
+struct ComputeMarks {
+  Maybe<int64_t> ready_ns;       // When it came to the call,
+  Maybe<int64_t> wait_ns;        // and to the first wait after the call and before the next.
+  Maybe<int64_t> busy_until_ns;  // The end of the compute that began before the call ended.
+};
+
 // A call with all that its events and its kernels say.
 struct HostCall {
   CallFacts facts;
@@ -20,6 +27,7 @@ struct HostCall {
   bool launched = false;   // Its kernel was found.
 
   CallTime time;
+  ComputeMarks compute;
   Maybe<int32_t> stream;
   Maybe<int32_t> batch;
   Maybe<int32_t> step;
@@ -64,6 +72,9 @@ void AttachKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes
 // For FoldTimeline: sets each call's step and block.
 void AssignRegions(Timeline& timeline, HostRank& rank);
 
+// For FoldTimeline: sets each call's `compute`, where the profile has the kernels to show it.
+void MarkCompute(std::span<const ComputeKernel> kernels, HostRank& rank);
+
 RankRecording ToRecording(HostRank rank, Notes& notes);
 
 // For ToRecording: adds the groups to the recording, and returns each call's slot.
@@ -71,6 +82,9 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
 
 // For ToRecording: sets `wait_after`, and `coalesced` where only waits and times show a batch.
 void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes);
+
+// For ToRecording: states the compute that the calls' own times would misplace.
+void PlaceCompute(const HostRank& rank, Program& program);
 
 // The caller's rank in the job, if a call gives its position in a group of known members.
 Maybe<int32_t> RankFromCalls(const HostRank& rank);

@@ -95,6 +95,7 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
     const HostCall* twin = twins[index];
     call.time = twin == nullptr ? CallTime() : twin->time;
     if (twin == nullptr) continue;
+    call.compute = twin->compute;
     call.stream = twin->stream;
     call.facts.blocking = call.facts.blocking || twin->facts.blocking;
     if (twin->launched) call.batch = twin->batch;

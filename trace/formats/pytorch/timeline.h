@@ -47,6 +47,14 @@ struct Kernel {
   Maybe<int64_t> external_id;
 };
 
+// Any other kernel.
+struct ComputeKernel {
+  Maybe<int64_t> correlation;
+  Maybe<int64_t> launched_ns;
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+};
+
 // What a file says of one rank, in any order.
 struct Timeline {
   std::vector<HostEvent> events;
@@ -55,6 +63,7 @@ struct Timeline {
   std::map<GroupFacts, int32_t> groups;  // With the values that CallFacts::group takes.
   Maybe<int64_t> main_thread;
   Maybe<int32_t> compute_stream;
+  std::vector<ComputeKernel> compute;  // The timed ones on that stream.
   bool counts_nanoseconds = false;
 };
 
