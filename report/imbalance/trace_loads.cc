@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cctype>
+#include <cmath>
+#include <deque>
 #include <map>
 #include <numeric>
 #include <optional>
-#include <set>
 
 #include "report/imbalance/loads.h"
 #include "trace/base/error.h"
@@ -55,14 +56,59 @@ std::optional<Exchange> FromSplits(const Trace& trace, std::span<const CallRef> 
   return exchange;
 }
 
-// Both lists in lowest terms: tokens often go out in one type and come back in another.
-std::vector<int64_t> Proportions(std::vector<int64_t> first, const std::vector<int64_t>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  const int64_t divisor = std::accumulate(first.begin(), first.end(), int64_t{0},
-                                          [](int64_t a, int64_t b) { return std::gcd(a, b); });
-  for (int64_t& bytes : first) bytes /= std::max<int64_t>(divisor, 1);
-  return first;
+// Each member's part of the total: tokens often go out in one type and come back in another.
+std::vector<double> Shares(const std::vector<int64_t>& bytes) {
+  std::vector<double> shares(bytes.begin(), bytes.end());
+  const double total = std::max(std::accumulate(shares.begin(), shares.end(), 0.0), 1.0);
+  for (double& share : shares) share /= total;
+  return shares;
 }
+
+double LargestGap(const std::vector<double>& a, const std::vector<double>& b) {
+  double gap = 0;
+  for (size_t index = 0; index < a.size(); ++index) {
+    gap = std::max(gap, std::abs(a[index] - b[index]));
+  }
+  return gap;
+}
+
+// Takes the exchanges of one group and step in order, and tells those that mirror an earlier one.
+//
+// Rounding, padding and scale factors make a mirror inexact. The tolerance is a part of the gap
+// between an exchange's own two directions, since a fixed one would let any two nearly balanced
+// dispatches mirror each other. It shrinks with distance, or in a small group one of many earlier
+// dispatches would fit by chance.
+class ReturnFinder {
+ public:
+  bool IsReturn(const Exchange& exchange) {
+    Shape shape{Shares(exchange.sent_bytes), Shares(exchange.received_bytes), ++exchanges_};
+    const double own_gap = LargestGap(shape.sent, shape.received);
+    if (own_gap == 0) return false;  // Either way is the same.
+    const auto is_mirrored = [&](const Shape& out) {
+      const double tolerance = kTolerance * own_gap / static_cast<double>(shape.place - out.place);
+      const auto is_near = [&](double a, double b) { return std::abs(a - b) <= tolerance; };
+      return std::ranges::equal(shape.sent, out.received, is_near) &&
+             std::ranges::equal(shape.received, out.sent, is_near);
+    };
+    if (std::ranges::any_of(ways_out_, is_mirrored)) return true;
+    ways_out_.push_front(std::move(shape));
+    if (ways_out_.size() > kMostWaysOut) ways_out_.pop_back();
+    return false;
+  }
+
+ private:
+  static constexpr double kTolerance = 0.25;
+  static constexpr size_t kMostWaysOut = 256;  // Keeps the time linear. No job has more in flight.
+
+  struct Shape {
+    std::vector<double> sent;
+    std::vector<double> received;
+    int64_t place = 0;
+  };
+
+  int64_t exchanges_ = 0;
+  std::deque<Shape> ways_out_;  // The latest first.
+};
 
 // "ProfilerStep#12" or "iteration 3", which would make each step's layers different ones.
 bool NamesAStep(std::string_view block) {
@@ -120,24 +166,17 @@ class LoadCollector {
                        "the recorded ranks sent.");
     }
     const int32_t iteration = call.step.value_or(0);
-    const bool returns = IsReturn(*exchange, ways_out_[{operation.group, iteration}]);
+    const bool returns = finders_[{operation.group, iteration}].IsReturn(*exchange);
+    if (returns) {
+      loads_.notes.Add(NoteKind::kAssumed,
+                       "Exchanges that mirror an earlier one are taken to return the experts' "
+                       "results, and count for the ranks that send.");
+    }
     const std::vector<int64_t>& bytes = returns ? exchange->sent_bytes : exchange->received_bytes;
     std::map<int32_t, double>& load_of_rank = sums_[{LayerOf(call.block), iteration}];
     for (size_t position = 0; position < ranks.size(); ++position) {
       load_of_rank[ranks[position]] += static_cast<double>(bytes[position]);
     }
-  }
-
-  bool IsReturn(const Exchange& exchange, std::set<std::vector<int64_t>>& ways_out) {
-    if (exchange.sent_bytes == exchange.received_bytes) return false;  // Either way is the same.
-    if (!ways_out.contains(Proportions(exchange.received_bytes, exchange.sent_bytes))) {
-      ways_out.insert(Proportions(exchange.sent_bytes, exchange.received_bytes));
-      return false;
-    }
-    loads_.notes.Add(NoteKind::kAssumed,
-                     "Exchanges that mirror an earlier one are taken to return the experts' "
-                     "results, and count for the ranks that send.");
-    return true;
   }
 
   int32_t LayerOf(BlockId block) {
@@ -175,7 +214,7 @@ class LoadCollector {
       .format = trace_.format, .in_bytes = true, .has_iterations = false, .notes = trace_.notes};
   std::map<std::string, int32_t> layers_;
   // By group and iteration.
-  std::map<std::pair<GroupId, int32_t>, std::set<std::vector<int64_t>>> ways_out_;
+  std::map<std::pair<GroupId, int32_t>, ReturnFinder> finders_;
   // By layer and iteration, then by rank.
   std::map<std::pair<int32_t, int32_t>, std::map<int32_t, double>> sums_;
 };

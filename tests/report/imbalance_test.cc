@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include <random>
 
 #include "report/imbalance/document.h"
 #include "report/render/render.h"
@@ -11,6 +12,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/text.h"
+#include "trace/generate/llm.h"
 
 namespace commreplay {
 namespace {
@@ -149,6 +151,58 @@ TEST(TraceLoads, TheWayBackDoesNotDiluteTheImbalance) {
       ImbalanceOf(LoadsOfTrace(TraceOfExchanges({{kTowardsOne}, {back_in_a_wider_type}})));
   EXPECT_DOUBLE_EQ(imbalance.average().imbalance(), 0.5);
   EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "mirror"), 1);
+}
+
+double ImbalanceOfTrace(Trace trace) {
+  return ImbalanceOf(LoadsOfTrace(std::move(trace))).average().imbalance();
+}
+
+TEST(TraceLoads, AWayBackMayBeRoundedOrPadded) {
+  Llm llm;
+  llm.dp = 8;
+  llm.ep = 8;
+  llm.experts = 8;
+  llm.layers = 2;
+  llm.routing_skew = 0.5;
+  llm.dispatch_dtype = Dtype::kFloat8E4m3;
+  EXPECT_NEAR(ImbalanceOfTrace(GenerateLlm(llm)), 0.5, 1e-6);
+
+  const Matrix out = {{250, 750}, {250, 750}};
+  const Matrix padded_back = {{256, 256}, {768, 752}};
+  EXPECT_NEAR(ImbalanceOfTrace(TraceOfExchanges({{out}, {padded_back}})), 0.5, 0.005);
+}
+
+TEST(TraceLoads, ANearlyBalancedDispatchIsNoWayBack) {
+  const Imbalance imbalance = ImbalanceOf(LoadsOfTrace(TraceOfExchanges(
+      {{{{1001, 999}, {1001, 999}}, 0, "a"}, {{{999, 1001}, {999, 1001}}, 0, "b"}})));
+  EXPECT_NEAR(imbalance.average().imbalance(), 0.001, 1e-12);
+  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "mirror"), 0);
+}
+
+TEST(TraceLoads, FindsEachWayBackAmongManyOverlappedExchanges) {
+  constexpr int kRanks = 4;
+  constexpr int kRounds = 1000;
+  constexpr int kInFlight = 4;
+  std::mt19937 random(1);
+  std::vector<MadeExchange> exchanges;
+  for (int round = 0; round < kRounds; ++round) {
+    std::vector<MadeExchange> ways_back;
+    for (int chunk = 0; chunk < kInFlight; ++chunk) {
+      Matrix out(kRanks, Counts(kRanks));
+      Matrix back = out;
+      for (int from = 0; from < kRanks; ++from) {
+        for (int to = 0; to < kRanks; ++to) {
+          out[from][to] = static_cast<int64_t>(100'000 + random() % 10'000);
+          back[to][from] = out[from][to] * 64 / 33;
+        }
+      }
+      exchanges.push_back({out});
+      ways_back.push_back({back});
+    }
+    exchanges.insert(exchanges.end(), ways_back.begin(), ways_back.end());
+  }
+  EXPECT_EQ(CountOfNotes(LoadsOfTrace(TraceOfExchanges(exchanges)).notes, "mirror"),
+            kRounds * kInFlight);
 }
 
 TEST(TraceLoads, OneRanksProfileShowsWhereItsOwnTokensGo) {
