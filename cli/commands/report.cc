@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "cli/command.h"
 #include "cli/output_flags.h"
 #include "cli/overwrite.h"
@@ -9,6 +11,14 @@
 namespace commreplay {
 namespace {
 
+// Scripts rely on keys and columns, so these must not change with the number of runs found.
+bool AsksForSummary(const Arguments& arguments) {
+  const std::vector<std::string>& paths = arguments.operands();
+  std::error_code ignored;
+  return arguments.Has("summary") || paths.size() > 1 ||
+         std::filesystem::is_directory(paths.front(), ignored);
+}
+
 ExitStatus RunReport(const Arguments& arguments) {
   const Output output = OutputFrom(arguments);
   const SummaryOptions options{
@@ -17,19 +27,21 @@ ExitStatus RunReport(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.operands();
   if (paths.empty()) throw Error("report needs results, nccl-tests logs, or folders of them");
   RefuseToOverwrite(arguments, paths);
-  LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
+  const LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
   if (loaded.results.empty()) RequireAllRead(loaded, paths);
 
   // Made for a lone result too, since a filter that does not match it is an Error.
   const Summary summary = SummaryOf(loaded, options);
-  if (loaded.results.size() == 1 && loaded.unreadable.empty()) {
-    Result& result = loaded.results.front().result;
-    StoreNotes(NotesOnOtherFiles(loaded), result);
+  if (AsksForSummary(arguments)) {
+    WriteReport(output, {[&] { return DocumentOf(summary); }, [&] { return ToJson(summary); }});
+  } else if (loaded.results.size() == 1) {
+    const Result& result = loaded.results.front().result;
     const Tables extent = output.is_brief() ? Tables::kBrief : Tables::kWhole;
     WriteReport(output,
                 {[&] { return DocumentOf(result, extent); }, [&] { return ToJson(result); }});
   } else {
-    WriteReport(output, {[&] { return DocumentOf(summary); }, [&] { return ToJson(summary); }});
+    throw Error("{}: holds {} runs, not one; give --summary for a row for each", paths.front(),
+                loaded.results.size());
   }
   return ExitStatus::kDone;
 }
@@ -42,12 +54,14 @@ Command ReportCommand() {
       .operands = "RESULTS...",
       .summary = "Render one result, or summarise many",
       .description =
-          "Takes results, nccl-tests logs, and folders of them at any depth. One result gets its "
-          "full report. Several get a row each, with reruns collapsed to min, mean and max, and a "
-          "scaling table if they differ in their number of ranks.",
+          "Takes results, nccl-tests logs, and folders of them at any depth. One file gets its "
+          "full report. A folder or several files get a summary: a row for each run, with reruns "
+          "collapsed to min, mean and max, and a scaling table if they differ in their number of "
+          "ranks.",
       .flags =
           {{"Choosing runs",
-            {{"label", "LABEL", "Keep the runs with this label.", {}, Flag::kRepeatable},
+            {{"summary", "", "Give the summary even for one file."},
+             {"label", "LABEL", "Keep the runs with this label.", {}, Flag::kRepeatable},
              {"system", "NAME,...", "Keep simulations of these systems.", {}, Flag::kRepeatable},
              {"backend",
               "NAME,...",

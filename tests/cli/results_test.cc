@@ -62,8 +62,8 @@ TEST(CompareCommand, ARunThatDiedBeforeItsTableStopsTheGate) {
 
 TEST(ReportCommand, ARunThatDiedBeforeItsTableClaimsNoCounts) {
   const Logs logs{};
-  logs.Write("7.log", "srun: error: n3: task 5: Segmentation fault\n");
-  const Outcome outcome = RunCommreplay({"report", logs.path()});
+  const std::string log = logs.Write("7.log", "srun: error: n3: task 5: Segmentation fault\n");
+  const Outcome outcome = RunCommreplay({"report", log});
   EXPECT_TRUE(Mentions(outcome.out, {"The run failed. ", "task 5"}));
   EXPECT_FALSE(Mentions(outcome.out, {"0 ranks"}));
   EXPECT_FALSE(Mentions(outcome.out, {"0 calls"}));
@@ -116,6 +116,32 @@ TEST(ReportCommand, RendersASavedResultAsItWasFirstShown) {
   ASSERT_EQ(RunCommreplay({"stats", trace, "-o", folder.PathOf("a.json")}).status, 0);
   EXPECT_EQ(RunCommreplay({"report", folder.PathOf("a.json")}).out,
             RunCommreplay({"stats", trace}).out);
+}
+
+TEST(ReportCommand, TheCommandLineAloneChoosesBetweenAResultAndASummary) {
+  const auto is_summary = [](std::vector<std::string> words) {
+    words.insert(words.begin(), {"report", "--format", "json"});
+    const Outcome outcome = RunCommreplay(words);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return static_cast<bool>(Mentions(outcome.out, {R"("report": "summary")"}));
+  };
+  const Logs logs{100};
+  const std::string log = logs.PathOf("100.log");
+  EXPECT_FALSE(is_summary({log}));
+  EXPECT_TRUE(is_summary({log, "--summary"}));
+  EXPECT_TRUE(is_summary({log, log}));
+  EXPECT_TRUE(is_summary({logs.path()}));
+  EXPECT_EQ(RunCommreplay({"report", logs.path(), "--table", "runs"}).status, 0);
+
+  const std::string table =
+      "$ all_gather_perf\n"
+      "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
+      "4096 128 float none -1 100 0 0 0 9 0 0 0\n";
+  const std::string twice = logs.Write("twice.txt", table + table);
+  const Outcome outcome = RunCommreplay({"report", twice});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(Mentions(outcome.err, {"twice.txt", "2 runs", "--summary"}));
+  EXPECT_TRUE(is_summary({twice, "--summary"}));
 }
 
 TEST(ReportCommand, NamesAnUnreadableFileAndShowsTheRest) {
