@@ -262,8 +262,8 @@ Comparison Compare(const LoadedResults& baseline_files, const LoadedResults& can
   if (baseline_files.results.empty() || candidate_files.results.empty()) {
     throw Error("a comparison needs a result on each side");
   }
-  const Side baseline = SideOf("baseline", baseline_files.results, options.max_slowdown);
-  const Side candidate = SideOf("candidate", candidate_files.results, options.max_slowdown);
+  const Side baseline = BaselineOf(baseline_files.results, options.max_slowdown);
+  const Side candidate = CandidateOf(candidate_files.results, options.max_slowdown, baseline);
   const Side* recording = LoneRecording(baseline, candidate);
   const bool shortest = recording != nullptr && HasAnyShortest(*recording);
 

@@ -100,6 +100,7 @@ Measurements TotalOf(std::span<const MatchedCell> cells, Measurements Contrast::
     sum_us += cell.calls_per_rank * TypicalUs(part);
     total.exact = total.exact && part.exact;
     total.thinned = total.thinned || part.thinned;
+    total.often_slow = total.often_slow || part.often_slow;
   }
   // So that the time which the cells add sums to the time which the total adds.
   const double scale = sum_us / TypicalUs(total);
@@ -108,7 +109,9 @@ Measurements TotalOf(std::span<const MatchedCell> cells, Measurements Contrast::
 }
 
 Measurements PassTimesOf(const Side& side) {
-  Measurements times{.exact = IsAll(side, Source::kSimulated), .thinned = !side.slow.empty()};
+  Measurements times{.exact = IsAll(side, Source::kSimulated),
+                     .thinned = !side.slow.empty(),
+                     .often_slow = !side.slow_but_kept.empty()};
   for (const LoadedResult* run : side.kept) times.runs_us.push_back(run->result.total_time_us());
   if (side.kept.size() == 1) {
     const auto& passes_us = side.kept.front()->result.pass_total_time_us();
@@ -134,6 +137,7 @@ Measurements MeasurementsOf(Samples samples, bool shortest) {
   for (const Side::Sample& sample : samples) {
     times.exact = times.exact && IsSimulated(*sample.run);
     times.thinned = times.thinned || sample.has_dropped_reruns;
+    times.often_slow = times.often_slow || sample.is_often_slow;
   }
   if (samples.size() == 1) {
     const Cell& cell = *samples.front().cell;

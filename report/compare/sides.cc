@@ -6,15 +6,16 @@
 #include <set>
 
 #include "trace/base/text.h"
+#include "trace/base/units.h"
 
 namespace commreplay {
 namespace {
 
-void Keep(const LoadedResult& run, bool has_dropped_reruns, Side& side) {
+void Keep(const LoadedResult& run, bool has_dropped_reruns, bool is_often_slow, Side& side) {
   side.kept.push_back(&run);
   for (const auto& [key, cell] : CellsOf(run.result)) {
     if (cell->latency_us().p50() > 0) {
-      side.cells[key].push_back({&run, cell, has_dropped_reruns});
+      side.cells[key].push_back({&run, cell, has_dropped_reruns, is_often_slow});
     } else {
       ++side.untimed_cells;
     }
@@ -56,26 +57,39 @@ void WarnOfCopies(const Side& side, std::vector<std::string>& warnings) {
   }
 }
 
-}  // namespace
-
-Side SideOf(std::string name, std::span<const LoadedResult> runs, double max_slowdown) {
+// A configuration keeps its slow runs if they are `share_to_keep` of its runs, or more.
+Side SideOf(std::string name, std::span<const LoadedResult> runs, double max_slowdown,
+            Maybe<double> share_to_keep) {
   Side side{.name = std::move(name)};
   std::vector<const LoadedResult*> finished;
   for (const LoadedResult& run : runs) {
     (run.result.status() == kStatusOk ? finished : side.failed).push_back(&run);
   }
   for (const std::vector<Rerun>& reruns : GroupReruns(finished, max_slowdown, ByLabel::kNo)) {
-    const bool any_dropped =
-        std::any_of(reruns.begin(), reruns.end(), [](const Rerun& rerun) { return rerun.dropped; });
+    const auto slow = static_cast<double>(std::ranges::count(reruns, true, &Rerun::dropped));
+    const bool keep = share_to_keep && slow / static_cast<double>(reruns.size()) >= *share_to_keep;
     for (const Rerun& rerun : reruns) {
-      if (rerun.dropped) {
-        side.slow.push_back(rerun);
-      } else {
-        Keep(*rerun.run, any_dropped, side);
-      }
+      if (rerun.dropped) (keep ? side.slow_but_kept : side.slow).push_back(rerun);
+      if (!rerun.dropped || keep) Keep(*rerun.run, slow > 0 && !keep, keep, side);
     }
   }
   return side;
+}
+
+}  // namespace
+
+Side BaselineOf(std::span<const LoadedResult> runs, double max_slowdown) {
+  return SideOf("baseline", runs, max_slowdown, {});
+}
+
+Side CandidateOf(std::span<const LoadedResult> runs, double max_slowdown, const Side& baseline) {
+  Maybe<double> share_to_keep;
+  // Against a simulation, there is no regression to hide.
+  if (!baseline.kept.empty() && !IsAll(baseline, Source::kSimulated)) {
+    const auto slow = static_cast<double>(baseline.slow.size());
+    share_to_keep = std::max(0.5, 2 * slow / (slow + static_cast<double>(baseline.kept.size())));
+  }
+  return SideOf("candidate", runs, max_slowdown, share_to_keep);
 }
 
 bool IsAll(const Side& side, Source source) {
@@ -98,6 +112,12 @@ std::vector<std::string> ConflictsBetween(const Side& baseline, const Side& cand
 
 std::vector<std::string> WarningsAbout(const Side& side) {
   std::vector<std::string> warnings;
+  if (const std::vector<Rerun>& slow = side.slow_but_kept; !slow.empty()) {
+    warnings.push_back(fmt::format(
+        "The {} is slow in too many runs to drop them, so the figures include {}. {}: {}{}",
+        side.name, Plural(std::ssize(slow), "slow run"), slow[0].run->path,
+        WhyDropped(*slow[0].slowdown), slow.size() > 1 ? "; ..." : "."));
+  }
   if (const std::set<std::string> mixed = MixedWithinCells(side); !mixed.empty()) {
     warnings.push_back(fmt::format("The {}'s runs are taken as reruns, but differ in {}.",
                                    side.name,

@@ -20,6 +20,9 @@ constexpr double kUsualNoise = 0.03;
 constexpr double kGrossFactor = 1.5;
 constexpr size_t kGrossSizes = 3;
 
+// With fewer runs than this, half of them are too easily slow by chance.
+constexpr size_t kOftenSlowRuns = 4;
+
 // Lets a change of exactly a limit pass, however the logarithms were rounded.
 constexpr double kRounding = 1e-12;
 
@@ -107,6 +110,8 @@ class Scale {
  public:
   Scale(double threshold, double tail) : threshold_(threshold), tail_(tail) {}
 
+  [[nodiscard]] double limit() const { return threshold_ + kRounding; }
+
   [[nodiscard]] Interval IntervalOf(double log_ratio, double standard_error, double degrees) const {
     constexpr double kWidestMargin = 30;  // Keeps the bounds finite.
     const double t = quantile(complement(boost::math::students_t(degrees), tail_));
@@ -115,11 +120,10 @@ class Scale {
   }
 
   [[nodiscard]] Verdict VerdictOf(double log_ratio, const Interval& interval) const {
-    const double limit = threshold_ + kRounding;
     const double change = std::expm1(log_ratio);
-    if (change > limit && interval.low > 0) return Verdict::kRegressed;
-    if (change < -limit && interval.high < 0) return Verdict::kImproved;
-    if (interval.low >= -limit && interval.high <= limit) return Verdict::kUnchanged;
+    if (change > limit() && interval.low > 0) return Verdict::kRegressed;
+    if (change < -limit() && interval.high < 0) return Verdict::kImproved;
+    if (interval.low >= -limit() && interval.high <= limit()) return Verdict::kUnchanged;
     return Verdict::kInconclusive;
   }
 
@@ -160,6 +164,11 @@ Judgement JudgeOne(const Contrast& contrast, const Uncertainty& uncertainty, con
     judgement.interval =
         scale.IntervalOf(log_ratio, uncertainty.standard_error, uncertainty.degrees);
     judgement.verdict = scale.VerdictOf(log_ratio, *judgement.interval);
+  }
+  // The gap between fast and slow runs widens the interval: the worse they are, the more it hides.
+  if (contrast.candidate.often_slow && contrast.candidate.runs_us.size() >= kOftenSlowRuns &&
+      judgement.change > scale.limit()) {
+    judgement.verdict = Verdict::kRegressed;
   }
   if (judgement.verdict == Verdict::kInconclusive) {
     const int32_t runs = RunsMade(contrast);

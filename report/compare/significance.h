@@ -33,6 +33,8 @@ struct Measurements {
   bool exact = false;
   // Other runs were dropped as slow, so a lone one is no proof of a quiet machine.
   bool thinned = false;
+  // Half or more of the runs are far slower than the fastest, and the machine is not to blame.
+  bool often_slow = false;
 };
 
 // The geometric mean over runs, since noise and changes are both ratios.
@@ -67,7 +69,8 @@ inline constexpr int32_t kMostRunsNeeded = 1000;
 // Welch's t interval on the logarithms of the times, widened for the number of contrasts
 // (Bonferroni). A change counts if it is past the threshold and its interval excludes zero; a
 // contrast is unchanged if its whole interval lies within the threshold. With unknown noise,
-// only a gross change counts. Totals come after the sweeps.
+// only a gross change counts. A candidate that is often slow needs no interval, given a few runs.
+// Totals come after the sweeps.
 std::vector<Judgement> Judge(std::span<const Contrast> contrasts, const Criteria& criteria);
 
 }  // namespace commreplay

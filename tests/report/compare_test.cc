@@ -119,6 +119,35 @@ TEST(Compare, DropsSlowRerunsWithinASideAndNeverAcrossSides) {
   EXPECT_EQ(Compare(MadeRuns({100, 200}), MadeRuns({100, 101})).baseline().runs_size(), 2);
 }
 
+TEST(Compare, ACandidateThatIsOftenSlowHasRegressed) {
+  const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
+  const Comparison comparison = Compare(steady, MadeRuns({100, 300, 303, 297, 300}));
+  EXPECT_EQ(comparison.candidate().runs_size(), 5);
+  EXPECT_NEAR(comparison.overall().change(), std::pow(3, 0.8) - 1, 1e-3);
+  EXPECT_EQ(comparison.overall().verdict(), "regressed");
+  EXPECT_TRUE(Fails(comparison, FailOn::kRegressed));
+  EXPECT_TRUE(Mentions(comparison.warnings(0), {"4 slow runs", "run1"}));
+  EXPECT_EQ(Compare(steady, MadeRuns({100, 101, 300, 301})).verdict(), "regressed");
+
+  const Comparison too_few = Compare(steady, MadeRuns({100, 300, 301}));
+  EXPECT_EQ(too_few.candidate().runs_size(), 3);
+  EXPECT_EQ(too_few.verdict(), "inconclusive");
+}
+
+TEST(Compare, SlowRunsThatTheMachineExplainsAreNoRegression) {
+  const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
+  const Comparison seldom = Compare(steady, MadeRuns({100, 101, 99, 300, 301}));
+  EXPECT_EQ(seldom.candidate().slow_runs_size(), 2);
+  EXPECT_FALSE(Fails(seldom, FailOn::kRegressed));
+
+  const Comparison both =
+      Compare(MadeRuns({100, 101, 99, 300, 301}), MadeRuns({100, 101, 300, 301, 302}));
+  EXPECT_EQ(both.candidate().slow_runs_size(), 3);
+  EXPECT_FALSE(Fails(both, FailOn::kRegressed));
+
+  EXPECT_FALSE(Fails(Compare(steady, MadeRuns({40, 100, 101, 99, 100})), FailOn::kRegressed));
+}
+
 TEST(Compare, ARunOfAnotherConfigurationIsNoSlowRerun) {
   LoadedResults baseline = MadeRuns({100, 300});
   baseline.results[0].result.mutable_environment()->set_topology("1x8");
