@@ -19,8 +19,27 @@ bool HasAnyShortest(const Side& side) {
                      [](const auto& entry) { return HaveShortest(entry.second); });
 }
 
-results::Side SideMessage(const Side& side, bool shortest) {
+void SetWholeTimes(const Side& side, const Side& other, results::Side& message) {
+  double whole_us = 0;
+  double compared_us = 0;
+  for (const auto& [key, samples] : side.cells) {
+    const double time_us = TimePerRankUs(samples);
+    whole_us += time_us;
+    if (other.cells.contains(key)) compared_us += time_us;
+  }
+  if (whole_us > 0) {
+    message.set_time_per_rank_us(whole_us);
+    message.set_compared_share(compared_us / whole_us);
+  }
+  if (!HasPassTime(side)) return;
+  std::vector<double> passes_us;
+  for (const LoadedResult* run : side.kept) passes_us.push_back(run->result.total_time_us());
+  message.set_total_time_us(Mean(passes_us));
+}
+
+results::Side SideMessage(const Side& side, const Side& other, bool shortest) {
   results::Side message;
+  SetWholeTimes(side, other, message);
   message.set_source(Join(ValuesAmong(side.kept, TraitsOf)["source"], ", "));
   message.set_metric(shortest && HasAnyShortest(side) ? "min_latency_us" : "latency_us");
   for (const LoadedResult* run : side.kept) message.add_runs(run->path);
@@ -158,6 +177,20 @@ void JudgeAsPrediction(bool baseline_is_simulated, Comparison& comparison) {
   prediction.set_max_error(Percentile(errors, 100));
 }
 
+// The matched cells can show a regression, but cannot vouch for the time outside them.
+void NoticeUnmatchedTime(Comparison& comparison) {
+  constexpr double kMostUnmatchedShare = 0.05;
+  const double most = std::min(comparison.threshold(), kMostUnmatchedShare);
+  const auto falls_short = [&](const results::Side& side) {
+    return side.has_compared_share() && side.compared_share() < 1 - most;
+  };
+  comparison.set_partial(falls_short(comparison.baseline()) || falls_short(comparison.candidate()));
+  Change& overall = *comparison.mutable_overall();
+  if (!comparison.partial() || overall.verdict() == Name(Verdict::kRegressed)) return;
+  overall.set_verdict(std::string(Name(Verdict::kInconclusive)));
+  overall.clear_runs_needed();
+}
+
 void WarnOfWeakNoise(Comparison& comparison) {
   const auto warn = [&](NoiseBasis basis, std::string_view text) {
     const auto& cells = comparison.cells();
@@ -273,8 +306,8 @@ Comparison Compare(const LoadedResults& baseline_files, const LoadedResults& can
   comparison.set_threshold(options.criteria.threshold);
   comparison.set_confidence(options.criteria.confidence);
   RequireComparable(baseline, candidate, options.force, comparison);
-  *comparison.mutable_baseline() = SideMessage(baseline, shortest);
-  *comparison.mutable_candidate() = SideMessage(candidate, shortest);
+  *comparison.mutable_baseline() = SideMessage(baseline, candidate, shortest);
+  *comparison.mutable_candidate() = SideMessage(candidate, baseline, shortest);
 
   std::vector<MatchedCell> cells = MatchCells(baseline, candidate);
   if (cells.empty() && candidate.failed.empty()) RefuseNothingInCommon(baseline, candidate);
@@ -289,6 +322,7 @@ Comparison Compare(const LoadedResults& baseline_files, const LoadedResults& can
     } else {
       WarnOfWeakNoise(comparison);
     }
+    NoticeUnmatchedTime(comparison);
     if (recording == &baseline) WarnOfRecording(baseline, candidate, comparison);
     if (recording == &candidate) WarnOfRecording(candidate, baseline, comparison);
   }

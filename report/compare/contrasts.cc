@@ -108,6 +108,8 @@ Measurements TotalOf(std::span<const MatchedCell> cells, Measurements Contrast::
   return total;
 }
 
+std::string_view TrafficOf(const Side& side) { return side.kept.front()->result.fingerprint(); }
+
 Measurements PassTimesOf(const Side& side) {
   Measurements times{.exact = IsAll(side, Source::kSimulated),
                      .thinned = !side.slow.empty(),
@@ -176,16 +178,28 @@ Contrast OverallContrast(std::span<const MatchedCell> cells) {
   return {TotalOf(cells, &Contrast::baseline), TotalOf(cells, &Contrast::candidate)};
 }
 
-std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate) {
-  const std::string_view traffic = baseline.kept.front()->result.fingerprint();
+double TimePerRankUs(Samples samples) {
+  std::vector<double> times_us;
+  for (const Side::Sample& sample : samples) {
+    const Cell& cell = *sample.cell;
+    times_us.push_back(cell.has_time_per_rank_us() ? cell.time_per_rank_us()
+                                                   : std::max(cell.count(), 1) * LatencyUs(cell));
+  }
+  return Mean(times_us);
+}
+
+bool HasPassTime(const Side& side) {
   // A recording's pass is mostly the job's compute.
-  const auto comparable = [&](const LoadedResult* run) {
+  return !side.kept.empty() && std::ranges::all_of(side.kept, [&](const LoadedResult* run) {
     const Result& result = run->result;
     return result.source() != Name(Source::kRecorded) && result.total_time_us() > 0 &&
-           !traffic.empty() && result.fingerprint() == traffic;
-  };
-  if (!std::all_of(baseline.kept.begin(), baseline.kept.end(), comparable) ||
-      !std::all_of(candidate.kept.begin(), candidate.kept.end(), comparable)) {
+           !result.fingerprint().empty() && result.fingerprint() == TrafficOf(side);
+  });
+}
+
+std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate) {
+  if (!HasPassTime(baseline) || !HasPassTime(candidate) ||
+      TrafficOf(baseline) != TrafficOf(candidate)) {
     return std::nullopt;
   }
   return Contrast{PassTimesOf(baseline), PassTimesOf(candidate)};

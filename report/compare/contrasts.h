@@ -33,6 +33,12 @@ std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate)
 // The cells' time per rank and pass, run by run, so that noise which they share is not lost.
 Contrast OverallContrast(std::span<const MatchedCell> cells);
 
+// All of a cell's time per rank and pass, as the mean over runs.
+double TimePerRankUs(std::span<const Side::Sample> samples);
+
+// Whether it has runs, and all simulated or replayed the same traffic.
+bool HasPassTime(const Side& side);
+
 // The time of a whole pass, if every run simulated or replayed the same traffic.
 std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate);
 

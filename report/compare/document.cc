@@ -91,14 +91,33 @@ Table DifferencesTable(const Comparison& comparison) {
 }
 
 Table TotalsTable(const Comparison& comparison) {
-  Table table{.name = "totals",
-              .title = "Totals",
-              .caption = "Overall: the cells' median latencies, as often as a rank meets them.",
-              .columns = Concat<Column>({{{"total", "total"}}, ChangeColumns(comparison)})};
+  Table table{
+      .name = "totals",
+      .title = "Totals",
+      .caption = "Overall: the matched cells' median latencies, as often as a rank meets them.",
+      .columns = Concat<Column>({{{"total", "total"}}, ChangeColumns(comparison)})};
   for (const Change* change : JudgedChanges(comparison)) {
     if (change->has_op()) break;
     table.rows.push_back(Concat<Value>({{NameOf(*change, comparison)}, ChangeRow(*change)}));
   }
+  return table;
+}
+
+Table CoverageTable(const Comparison& comparison) {
+  Table table{.name = "coverage",
+              .title = "How much was compared",
+              .caption = "Each side as a whole, not judged. Compared: its time in matched cells.",
+              .columns = {{"side", "side"},
+                          {"total_time_us", "pass", Unit::kMicroseconds},
+                          {"time_per_rank_us", "time/rank", Unit::kMicroseconds},
+                          {"compared_share", "compared", Unit::kShare}}};
+  const auto add = [&](const char* name, const results::Side& side) {
+    if (!side.has_time_per_rank_us()) return;
+    table.rows.push_back({name, KnownIf(side.has_total_time_us(), side.total_time_us()),
+                          side.time_per_rank_us(), side.compared_share()});
+  };
+  add("baseline", comparison.baseline());
+  add("candidate", comparison.candidate());
   return table;
 }
 
@@ -238,8 +257,8 @@ Document DocumentOf(const Comparison& comparison) {
       .facts = {FactOf("Baseline", comparison.baseline()),
                 FactOf("Candidate", comparison.candidate()),
                 {"Threshold", fmt::format("{:g}%", comparison.threshold() * 100)}},
-      .tables = {DifferencesTable(comparison), TotalsTable(comparison), CellsTable(comparison),
-                 UnmatchedTable(comparison), LeftOutTable(comparison)},
+      .tables = {DifferencesTable(comparison), TotalsTable(comparison), CoverageTable(comparison),
+                 CellsTable(comparison), UnmatchedTable(comparison), LeftOutTable(comparison)},
       .notes = NotesOf(comparison.notes()),
       .default_table = "sizes"};
   if (!comparison.has_overall()) return document;

@@ -36,8 +36,11 @@ Headline VerdictHeadline(const Comparison& comparison) {
     text += " in places";
   }
   text += ".";
+  if (comparison.partial()) text += " " + DescribeCoverage(comparison);
   if (comparison.has_overall()) {
-    text += fmt::format(" Overall, time per rank changed by {}.", Describe(comparison.overall()));
+    text += fmt::format(" {}, time per rank changed by {}.",
+                        comparison.partial() ? "In that part" : "Overall",
+                        Describe(comparison.overall()));
   }
   return {ToneOf(comparison.verdict()), text};
 }
@@ -46,11 +49,38 @@ Headline PredictionHeadline(const Comparison& comparison) {
   const results::Prediction& prediction = comparison.prediction();
   return {
       comparison.overall().verdict() == Name(Verdict::kUnchanged) ? Tone::kGood : Tone::kWarning,
-      fmt::format("The prediction is off by {} overall. Over {}, the median error is {}, the "
+      fmt::format("{}The prediction is off by {} {}. Over {}, the median error is {}, the "
                   "p90 {} and the largest {}.",
+                  comparison.partial() ? DescribeCoverage(comparison) + " " : "",
                   Percent(comparison.overall().prediction_error()),
+                  comparison.partial() ? "in that part" : "overall",
                   Plural(comparison.cells_size(), "cell"), Share(prediction.median_error()),
                   Share(prediction.p90_error()), Share(prediction.max_error()))};
+}
+
+// With other traffic, the same latencies may add up to quite another time.
+void AddWholeTimes(const Comparison& comparison, std::vector<Headline>& headlines) {
+  const results::Side& before = comparison.baseline();
+  const results::Side& after = comparison.candidate();
+  const bool differs = !comparison.unmatched_cells().empty() ||
+                       std::ranges::any_of(comparison.differences(), [](const auto& difference) {
+                         return difference.name() == "traffic";
+                       });
+  // Only a recording's time holds the waits for compute.
+  if (!differs || !before.has_time_per_rank_us() || !after.has_time_per_rank_us() ||
+      before.source() != after.source()) {
+    return;
+  }
+  const auto from_to = [](double before_us, double after_us) {
+    return fmt::format("from {} to {} ({})", FormatMicroseconds(before_us),
+                       FormatMicroseconds(after_us), Percent(after_us / before_us - 1));
+  };
+  std::string text = "Not judged, as the sides ran different calls: all time per rank went " +
+                     from_to(before.time_per_rank_us(), after.time_per_rank_us());
+  if (before.has_total_time_us() && after.has_total_time_us() && !comparison.has_pass_time()) {
+    text += ", and a whole pass " + from_to(before.total_time_us(), after.total_time_us());
+  }
+  headlines.push_back({Tone::kPlain, text + "."});
 }
 
 void AddDifferences(const Comparison& comparison, std::vector<Headline>& headlines) {
@@ -112,7 +142,7 @@ void AddCellFindings(const Comparison& comparison, std::vector<Headline>& headli
     headlines.push_back(
         {Tone::kWarning, fmt::format("Inconclusive in {}. {}", of_all(cells), HowToSettle(cells))});
   } else if (const Change* overall = &comparison.overall();
-             overall->verdict() == Name(Verdict::kInconclusive)) {
+             overall->verdict() == Name(Verdict::kInconclusive) && !comparison.partial()) {
     headlines.push_back(
         {Tone::kWarning, "The overall change is inconclusive. " + HowToSettle({&overall, 1})});
   }
@@ -139,6 +169,7 @@ std::vector<Headline> HeadlinesOf(const Comparison& comparison) {
   } else {
     headlines.push_back(VerdictHeadline(comparison));
     AddDifferences(comparison, headlines);
+    AddWholeTimes(comparison, headlines);
     AddCellFindings(comparison, headlines);
   }
   AddLeftOut(comparison.candidate(), "candidate", Tone::kBad, headlines);
@@ -152,6 +183,14 @@ std::vector<Headline> HeadlinesOf(const Comparison& comparison) {
     headlines.push_back({Tone::kWarning, warning});
   }
   return headlines;
+}
+
+std::string DescribeCoverage(const Comparison& comparison) {
+  return fmt::format(
+      "The cells that match hold {} of the baseline's time and {} of the candidate's, and the rest "
+      "was not compared.",
+      Share(comparison.baseline().compared_share()),
+      Share(comparison.candidate().compared_share()));
 }
 
 std::string NameOf(const Change& change, const Comparison& comparison) {

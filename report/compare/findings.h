@@ -11,6 +11,9 @@ namespace commreplay {
 // What a comparison comes to, in sentences: the verdict, what differs, and what to distrust.
 std::vector<Headline> HeadlinesOf(const Comparison& comparison);
 
+// A sentence on the share of each side's time that was compared.
+std::string DescribeCoverage(const Comparison& comparison);
+
 // "overall", "pass time", or a description of the cell.
 std::string NameOf(const Change& change, const Comparison& comparison);
 

@@ -34,6 +34,9 @@ std::vector<TestCase> CasesOf(const Comparison& comparison, FailOn fail_on) {
     if (change->verdict() == Name(Verdict::kInconclusive)) test.outcome = "skipped";
     if (Fails(*change, fail_on)) test.outcome = "failure";
     test.message = fmt::format("{}: {}", change->verdict(), Describe(*change));
+    if (change == &comparison.overall() && comparison.partial()) {
+      test.message += ". " + DescribeCoverage(comparison);
+    }
     if (change->has_runs_needed()) {
       test.message += fmt::format("; about {} runs a side would settle it", change->runs_needed());
     }

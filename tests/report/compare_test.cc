@@ -201,6 +201,47 @@ TEST(Compare, ListsWhatDiffersAndWhatOnlyOneSideHas) {
                        {"no cell in common", "float32", "bfloat16"}));
 }
 
+TEST(Compare, MatchedCellsDoNotVouchForMuchUnmatchedTime) {
+  const LoadedResults whole = Simulated({100, 900});
+  const Comparison cut = Compare(whole, Simulated({100}));
+  EXPECT_DOUBLE_EQ(cut.baseline().compared_share(), 0.1);
+  EXPECT_DOUBLE_EQ(cut.candidate().compared_share(), 1);
+  EXPECT_EQ(cut.overall().verdict(), "inconclusive");
+  EXPECT_EQ(cut.verdict(), "inconclusive");
+  EXPECT_FALSE(Fails(cut, FailOn::kRegressed));
+  EXPECT_TRUE(Fails(cut, FailOn::kInconclusive));
+  EXPECT_TRUE(Mentions(DocumentOf(cut).headlines.front().text, {"10.0% of the baseline's"}));
+  EXPECT_TRUE(Mentions(JunitOf(cut, FailOn::kInconclusive), {R"(failures="1")"}));
+
+  EXPECT_EQ(Compare(Simulated({100}), whole).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(whole, Simulated({50})).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(whole, Simulated({200})).overall().verdict(), "regressed");
+  const Comparison prediction = Compare(MadeRuns({100}), whole);
+  EXPECT_EQ(prediction.verdict(), "inconclusive");
+  EXPECT_TRUE(Mentions(DocumentOf(prediction).headlines.front().text, {"10.0% of the candidate"}));
+}
+
+TEST(Compare, ALittleUnmatchedTimeLeavesTheVerdict) {
+  EXPECT_EQ(Compare(Simulated({100}), Simulated({100, 3})).verdict(), "unchanged");
+  EXPECT_TRUE(Compare(Simulated({100}), Simulated({100, 3}), {{.threshold = 0.01}}).partial());
+  EXPECT_FALSE(Compare(Simulated({0.1, 0.7}), Simulated({0.1, 0.7}), {{.threshold = 0}}).partial());
+}
+
+TEST(Compare, ShowsWholeTimesWhereTheTrafficDiffers) {
+  const auto with_calls = [](int calls) {
+    LoadedResults loaded = Simulated({100});
+    CellOf(loaded.results[0]).set_time_per_rank_us(100.0 * calls);
+    loaded.results[0].result.set_fingerprint(std::to_string(calls));
+    loaded.results[0].result.set_total_time_us(100.0 * calls + 200);
+    return loaded;
+  };
+  const Comparison comparison = Compare(with_calls(2), with_calls(4));
+  EXPECT_FALSE(comparison.has_pass_time());
+  EXPECT_EQ(comparison.candidate().time_per_rank_us(), 400);
+  EXPECT_EQ(comparison.candidate().total_time_us(), 600);
+  EXPECT_TRUE(Mentions(MarkdownOf(comparison), {"Not judged", "+100.0%", "+50.0%"}));
+}
+
 TEST(Compare, AFailedCandidateStopsTheGateAndAFailedBaselineDoesNot) {
   LoadedResults failed = MadeRuns({100, 101, 102});
   failed.results[2].result.set_status("timed out");
