@@ -100,6 +100,7 @@ Measurements TotalOf(std::span<const MatchedCell> cells, Measurements Contrast::
     sum_us += cell.calls_per_rank * TypicalUs(part);
     total.exact = total.exact && part.exact;
     total.thinned = total.thinned || part.thinned;
+    total.often_slow = total.often_slow || part.often_slow;
   }
   // So that the time which the cells add sums to the time which the total adds.
   const double scale = sum_us / TypicalUs(total);
@@ -107,8 +108,12 @@ Measurements TotalOf(std::span<const MatchedCell> cells, Measurements Contrast::
   return total;
 }
 
+std::string_view TrafficOf(const Side& side) { return side.kept.front()->result.fingerprint(); }
+
 Measurements PassTimesOf(const Side& side) {
-  Measurements times{.exact = IsAll(side, Source::kSimulated), .thinned = !side.slow.empty()};
+  Measurements times{.exact = IsAll(side, Source::kSimulated),
+                     .thinned = !side.slow.empty(),
+                     .often_slow = !side.slow_but_kept.empty()};
   for (const LoadedResult* run : side.kept) times.runs_us.push_back(run->result.total_time_us());
   if (side.kept.size() == 1) {
     const auto& passes_us = side.kept.front()->result.pass_total_time_us();
@@ -134,6 +139,7 @@ Measurements MeasurementsOf(Samples samples, bool shortest) {
   for (const Side::Sample& sample : samples) {
     times.exact = times.exact && IsSimulated(*sample.run);
     times.thinned = times.thinned || sample.has_dropped_reruns;
+    times.often_slow = times.often_slow || sample.is_often_slow;
   }
   if (samples.size() == 1) {
     const Cell& cell = *samples.front().cell;
@@ -172,16 +178,28 @@ Contrast OverallContrast(std::span<const MatchedCell> cells) {
   return {TotalOf(cells, &Contrast::baseline), TotalOf(cells, &Contrast::candidate)};
 }
 
-std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate) {
-  const std::string_view traffic = baseline.kept.front()->result.fingerprint();
+double TimePerRankUs(Samples samples) {
+  std::vector<double> times_us;
+  for (const Side::Sample& sample : samples) {
+    const Cell& cell = *sample.cell;
+    times_us.push_back(cell.has_time_per_rank_us() ? cell.time_per_rank_us()
+                                                   : std::max(cell.count(), 1) * LatencyUs(cell));
+  }
+  return Mean(times_us);
+}
+
+bool HasPassTime(const Side& side) {
   // A recording's pass is mostly the job's compute.
-  const auto comparable = [&](const LoadedResult* run) {
+  return !side.kept.empty() && std::ranges::all_of(side.kept, [&](const LoadedResult* run) {
     const Result& result = run->result;
     return result.source() != Name(Source::kRecorded) && result.total_time_us() > 0 &&
-           !traffic.empty() && result.fingerprint() == traffic;
-  };
-  if (!std::all_of(baseline.kept.begin(), baseline.kept.end(), comparable) ||
-      !std::all_of(candidate.kept.begin(), candidate.kept.end(), comparable)) {
+           !result.fingerprint().empty() && result.fingerprint() == TrafficOf(side);
+  });
+}
+
+std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate) {
+  if (!HasPassTime(baseline) || !HasPassTime(candidate) ||
+      TrafficOf(baseline) != TrafficOf(candidate)) {
     return std::nullopt;
   }
   return Contrast{PassTimesOf(baseline), PassTimesOf(candidate)};

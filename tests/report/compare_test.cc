@@ -119,6 +119,35 @@ TEST(Compare, DropsSlowRerunsWithinASideAndNeverAcrossSides) {
   EXPECT_EQ(Compare(MadeRuns({100, 200}), MadeRuns({100, 101})).baseline().runs_size(), 2);
 }
 
+TEST(Compare, ACandidateThatIsOftenSlowHasRegressed) {
+  const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
+  const Comparison comparison = Compare(steady, MadeRuns({100, 300, 303, 297, 300}));
+  EXPECT_EQ(comparison.candidate().runs_size(), 5);
+  EXPECT_NEAR(comparison.overall().change(), std::pow(3, 0.8) - 1, 1e-3);
+  EXPECT_EQ(comparison.overall().verdict(), "regressed");
+  EXPECT_TRUE(Fails(comparison, FailOn::kRegressed));
+  EXPECT_TRUE(Mentions(comparison.warnings(0), {"4 slow runs", "run1"}));
+  EXPECT_EQ(Compare(steady, MadeRuns({100, 101, 300, 301})).verdict(), "regressed");
+
+  const Comparison too_few = Compare(steady, MadeRuns({100, 300, 301}));
+  EXPECT_EQ(too_few.candidate().runs_size(), 3);
+  EXPECT_EQ(too_few.verdict(), "inconclusive");
+}
+
+TEST(Compare, SlowRunsThatTheMachineExplainsAreNoRegression) {
+  const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
+  const Comparison seldom = Compare(steady, MadeRuns({100, 101, 99, 300, 301}));
+  EXPECT_EQ(seldom.candidate().slow_runs_size(), 2);
+  EXPECT_FALSE(Fails(seldom, FailOn::kRegressed));
+
+  const Comparison both =
+      Compare(MadeRuns({100, 101, 99, 300, 301}), MadeRuns({100, 101, 300, 301, 302}));
+  EXPECT_EQ(both.candidate().slow_runs_size(), 3);
+  EXPECT_FALSE(Fails(both, FailOn::kRegressed));
+
+  EXPECT_FALSE(Fails(Compare(steady, MadeRuns({40, 100, 101, 99, 100})), FailOn::kRegressed));
+}
+
 TEST(Compare, ARunOfAnotherConfigurationIsNoSlowRerun) {
   LoadedResults baseline = MadeRuns({100, 300});
   baseline.results[0].result.mutable_environment()->set_topology("1x8");
@@ -170,6 +199,47 @@ TEST(Compare, ListsWhatDiffersAndWhatOnlyOneSideHas) {
                          Compare(Simulated({100, 100}), candidate);
                        }),
                        {"no cell in common", "float32", "bfloat16"}));
+}
+
+TEST(Compare, MatchedCellsDoNotVouchForMuchUnmatchedTime) {
+  const LoadedResults whole = Simulated({100, 900});
+  const Comparison cut = Compare(whole, Simulated({100}));
+  EXPECT_DOUBLE_EQ(cut.baseline().compared_share(), 0.1);
+  EXPECT_DOUBLE_EQ(cut.candidate().compared_share(), 1);
+  EXPECT_EQ(cut.overall().verdict(), "inconclusive");
+  EXPECT_EQ(cut.verdict(), "inconclusive");
+  EXPECT_FALSE(Fails(cut, FailOn::kRegressed));
+  EXPECT_TRUE(Fails(cut, FailOn::kInconclusive));
+  EXPECT_TRUE(Mentions(DocumentOf(cut).headlines.front().text, {"10.0% of the baseline's"}));
+  EXPECT_TRUE(Mentions(JunitOf(cut, FailOn::kInconclusive), {R"(failures="1")"}));
+
+  EXPECT_EQ(Compare(Simulated({100}), whole).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(whole, Simulated({50})).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(whole, Simulated({200})).overall().verdict(), "regressed");
+  const Comparison prediction = Compare(MadeRuns({100}), whole);
+  EXPECT_EQ(prediction.verdict(), "inconclusive");
+  EXPECT_TRUE(Mentions(DocumentOf(prediction).headlines.front().text, {"10.0% of the candidate"}));
+}
+
+TEST(Compare, ALittleUnmatchedTimeLeavesTheVerdict) {
+  EXPECT_EQ(Compare(Simulated({100}), Simulated({100, 3})).verdict(), "unchanged");
+  EXPECT_TRUE(Compare(Simulated({100}), Simulated({100, 3}), {{.threshold = 0.01}}).partial());
+  EXPECT_FALSE(Compare(Simulated({0.1, 0.7}), Simulated({0.1, 0.7}), {{.threshold = 0}}).partial());
+}
+
+TEST(Compare, ShowsWholeTimesWhereTheTrafficDiffers) {
+  const auto with_calls = [](int calls) {
+    LoadedResults loaded = Simulated({100});
+    CellOf(loaded.results[0]).set_time_per_rank_us(100.0 * calls);
+    loaded.results[0].result.set_fingerprint(std::to_string(calls));
+    loaded.results[0].result.set_total_time_us(100.0 * calls + 200);
+    return loaded;
+  };
+  const Comparison comparison = Compare(with_calls(2), with_calls(4));
+  EXPECT_FALSE(comparison.has_pass_time());
+  EXPECT_EQ(comparison.candidate().time_per_rank_us(), 400);
+  EXPECT_EQ(comparison.candidate().total_time_us(), 600);
+  EXPECT_TRUE(Mentions(MarkdownOf(comparison), {"Not judged", "+100.0%", "+50.0%"}));
 }
 
 TEST(Compare, AFailedCandidateStopsTheGateAndAFailedBaselineDoesNot) {
