@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "trace/base/limits.h"
+
 namespace commreplay {
 namespace {
 
@@ -14,7 +16,9 @@ Maybe<int64_t> Stated(Maybe<int64_t> Call::*field, std::span<const Call> calls,
                       const Launch& launch) {
   Maybe<int64_t> total_ns;
   for (int32_t index = launch.first_call; index < launch.end_call; ++index) {
-    if (const Maybe<int64_t> ns = calls[index].*field) total_ns = total_ns.value_or(0) + *ns;
+    if (const Maybe<int64_t> ns = calls[index].*field) {
+      total_ns = std::min(total_ns.value_or(0) + *ns, kMaxDurationNs);
+    }
   }
   return total_ns;
 }

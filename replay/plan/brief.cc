@@ -60,8 +60,8 @@ void RefuseEndlessHolds(const RankPlan& plan, double timeout_seconds) {
     if (seconds <= std::max(timeout_seconds, kHarmlessSeconds)) continue;
     throw Error(
         "the compute at {} takes {:.0f} s, which is longer than --timeout; if the ranks' recorded "
-        "times are on one clock, raise that or leave the gap out with --steps, and else use "
-        "another --mode",
+        "times are on one clock, raise that or leave this call's step out with --steps, and else "
+        "use another --mode",
         DescribeTransfer(plan, plan.steps[step].first_call), seconds);
   }
 }

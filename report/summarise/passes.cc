@@ -144,7 +144,7 @@ void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks
   if (steps == 0) return;
   result.set_steps(steps);
   // A recording's calls do not show where its first step began or its last one ended.
-  if (result.has_total_time_us() && timings.source != Source::kRecorded && !StepWasCut(trace)) {
+  if (result.has_total_time_us() && timings.source != Source::kRecorded && HasWholeSteps(trace)) {
     result.set_step_time_us(result.total_time_us() / steps);
   }
 }

@@ -21,7 +21,7 @@ void DescribeTrace(const Trace& trace, RankRange ranks, Result& result) {
   }
   result.set_total_calls(static_cast<int32_t>(calls));
   if (!trace.format.empty()) result.set_trace_format(Printable(trace.format));
-  result.set_fingerprint(Fingerprint(trace));
+  if (CountCalls(trace) > 0) result.set_fingerprint(Fingerprint(trace));
   if (trace.expert_basis != ExpertBasis::kUnknown) {
     result.set_expert_basis(std::string(Name(trace.expert_basis)));
   }

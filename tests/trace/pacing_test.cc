@@ -6,6 +6,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
+#include "trace/base/limits.h"
 #include "trace/formats/read.h"
 #include "trace/match/coverage.h"
 #include "trace/match/schedule.h"
@@ -75,6 +76,35 @@ TEST(Pacing, ComputeThatOutlastsACallRunsUpToItsWait) {
   profile.ParamComms("wait", 1200).Kernel(1300, 3000, 70, 7, "gemm");
   profile.ParamComms("allreduce", 1400).Kernel(1420, 3070, 100);
   EXPECT_EQ(ComputeNs(profile.Read()), (Numbers{0, 1'000'000, 70'000, 0}));
+}
+
+TEST(Pacing, AStallIsNoComputeEvenIfOnlyALaterWaitWasRecorded) {
+  ProfileWriter profile;
+  profile.Kernel(900, 1000, 1000, 7, "gemm");
+  profile.ParamComms("allreduce", 1000).Kernel(1020, 2000, 25'000);
+  profile.Kernel(1100, 27'001, 3000, 7, "gemm").ParamComms("wait", 1200);
+  profile.ParamComms("allreduce", 1400).Kernel(1420, 30'001, 100);
+  EXPECT_EQ(ComputeNs(profile.Read()), (Numbers{0, 0, 3'001'000, 0}));
+}
+
+TEST(Pacing, ComputeBetweenTwoStallsIsKeptAndTheyAreNot) {
+  ProfileWriter profile;
+  profile.Kernel(900, 1000, 1000, 7, "gemm");
+  profile.ParamComms("allreduce", 1000).Kernel(1020, 2000, 10'000, 20);
+  profile.ParamComms("allreduce", 1100).Kernel(1120, 2000, 5000, 21);
+  profile.ParamComms("wait", 1200).Kernel(1260, 7000, 3000, 7, "gemm");
+  profile.ParamComms("wait", 1300).Kernel(1360, 12'000, 40, 7, "gemm");
+  profile.ParamComms("allreduce", 1400).Kernel(1420, 12'040, 100);
+  EXPECT_EQ(ComputeNs(profile.Read()), (Numbers{0, 0, 0, 3'000'000, 40'000, 0}));
+}
+
+TEST(Pacing, AHostThatHasYetToWaitIsComputing) {
+  ProfileWriter profile;
+  profile.Kernel(900, 950, 10, 7, "gemm");
+  profile.ParamComms("allreduce", 1000).Kernel(1020, 1030, 100);
+  profile.ParamComms("wait", 3030).Kernel(3100, 3110, 10, 7, "gemm");
+  profile.ParamComms("allreduce", 3200).Kernel(3220, 3230, 100);
+  EXPECT_EQ(ComputeNs(profile.Read()), (Numbers{0, 2'000'000, 200'000, 0}));
 }
 
 TEST(Pacing, WithTheRecordedEndsEveryCallOfASampleStartsAsRecorded) {
@@ -158,11 +188,32 @@ TEST(Pacing, ComputeAroundADroppedCallStaysOnItsSideOfAWait) {
             (Numbers{-1, 120, 3, 0}));
 }
 
+TEST(Pacing, ComputeAfterTheLastCallThatIsKeptStays) {
+  EXPECT_EQ(ComputeNs(Select(Steps(/*is_recorded=*/false), {.ops = {Op::kBroadcast}})),
+            (Numbers{10, 0, 30, 0, 30, 20}));
+}
+
+TEST(Pacing, ASelectionSaysIfStartsKeepTheTimeOfWhatItLeftOut) {
+  Trace trace = Steps(/*is_recorded=*/true);
+  const Selection outer_steps{.steps = {{0, 0}, {2, 2}}};
+  EXPECT_TRUE(HasWholeSteps(Select(trace, outer_steps)));
+  for (CallTime& time : trace.ranks[0].times) time.duration_ns = {};
+  EXPECT_FALSE(HasWholeSteps(Select(trace, outer_steps)));
+  EXPECT_TRUE(HasWholeSteps(Select(trace, {.steps = {{1, 2}}})));
+}
+
+TEST(Pacing, ALaunchsComputeCannotOverflow) {
+  Call call = Collective(Op::kAllReduce, 8, 1);
+  call.coalesced = 0;
+  call.compute_ns = call.overlap_ns = kMaxDurationNs;
+  EXPECT_EQ(ComputeNs(TraceOf({std::vector(3000, call)})), Numbers(2, kMaxDurationNs));
+}
+
 TEST(Pacing, ASelectionSaysIfItCutsAStep) {
   const Trace trace = Steps(/*is_recorded=*/false);
-  EXPECT_TRUE(StepWasCut(Select(trace, {.max_ops = 3})));
-  EXPECT_FALSE(StepWasCut(Select(trace, {.max_ops = 4})));
-  EXPECT_FALSE(StepWasCut(Select(trace, {.ops = {Op::kBroadcast}, .max_ops = 1})));
+  EXPECT_FALSE(HasWholeSteps(Select(trace, {.max_ops = 3})));
+  EXPECT_TRUE(HasWholeSteps(Select(trace, {.max_ops = 4})));
+  EXPECT_TRUE(HasWholeSteps(Select(trace, {.ops = {Op::kBroadcast}, .max_ops = 1})));
 }
 
 }  // namespace

@@ -10,9 +10,6 @@ bool HasNote(const Trace& trace, std::string_view text) {
   return std::ranges::count(trace.notes.entries(), text, &Note::text) > 0;
 }
 
-}  // namespace
-namespace {
-
 constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 constexpr Window kAllTime{-kNever, kNever};
 
@@ -31,7 +28,9 @@ bool IsSample(const Trace& trace) { return trace.format == "nccl-inspector"; }
 
 bool GroupsWereGuessed(const Trace& trace) { return HasNote(trace, kGroupsGuessed); }
 
-bool StepWasCut(const Trace& trace) { return HasNote(trace, kStepWasCut); }
+bool HasWholeSteps(const Trace& trace) {
+  return !HasNote(trace, kStepWasCut) && !HasNote(trace, kHolesRemain);
+}
 
 Window WindowOf(const RankTrace& rank) {
   Window all{kNever, -kNever};

@@ -26,10 +26,13 @@ inline constexpr std::string_view kGroupsGuessed =
     "are taken to be on the whole job. Flight Recorder dumps name each call's group.";
 bool GroupsWereGuessed(const Trace& trace);
 
-// A selection's note.
+// A selection's notes, after which a pass is no whole number of steps.
 inline constexpr std::string_view kStepWasCut =
     "--max-ops ends within a step, so no time is given for a step.";
-bool StepWasCut(const Trace& trace);
+inline constexpr std::string_view kHolesRemain =
+    "The trace has starts but no durations, so a paced run keeps the time of the calls that were "
+    "left out between others, and no time is given for a step.";
+bool HasWholeSteps(const Trace& trace);
 
 // From a rank's first recorded start to its last recorded end. Without times it spans all time.
 struct Window {

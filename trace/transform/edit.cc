@@ -67,6 +67,8 @@ void PassOnCompute(const Program& old, std::span<const int32_t> kept, Program& p
       add(std::exchange(pending_ns, {}), program.calls[next - 1].overlap_ns);
     }
   }
+  // Nothing can follow the last wait, and a pass would be far too short without its tail.
+  if (!kept.empty()) add(pending_ns, program.calls.back().overlap_ns);
 }
 
 void RearrangeTimes(RankTrace& rank, std::span<const int32_t> order) {

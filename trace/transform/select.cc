@@ -102,6 +102,21 @@ bool CutsAStep(const Trace& trace, const Marks& marks, Selection selection) {
   return false;
 }
 
+// Without durations a call keeps its recorded start, whatever is dropped before it.
+bool LeavesHoles(const Trace& trace, const Marks& marks) {
+  for (size_t rank = 0; rank < marks.size(); ++rank) {
+    const std::span<const Call> calls = CallsOf(trace, trace.ranks[rank]);
+    const std::vector<CallTime>& times = trace.ranks[rank].times;
+    bool has_begun = false;
+    for (size_t call = 0; call < times.size(); ++call) {
+      if (!marks[rank][call]) continue;
+      const bool keeps_start = times[call].start_ns && !calls[call].compute_ns;
+      if (std::exchange(has_begun, true) && !marks[rank][call - 1] && keeps_start) return true;
+    }
+  }
+  return false;
+}
+
 void SpreadToAllMembers(const Schedule& schedule, Marks& marks) {
   for (const Operation& operation : schedule.operations) {
     if (!operation.complete) continue;
@@ -120,6 +135,7 @@ int64_t KeepStretches(Trace& trace, const Selection& selection) {
   SpreadToAllMembers(schedule, marks);
   trace = std::move(schedule.trace);
   if (CutsAStep(trace, marks, selection)) trace.notes.Add(NoteKind::kCaution, kStepWasCut);
+  if (LeavesHoles(trace, marks)) trace.notes.Add(NoteKind::kCaution, kHolesRemain);
   return KeepCalls(
       trace, [&](int32_t rank_index, int32_t call) { return marks[rank_index][call]; },
       TheirCompute::kGoes);

@@ -150,6 +150,7 @@ TEST_P(Backends, WritesAResultForAFailureWhileItStarts) {
   EXPECT_EQ(result.status(), "failed");
   EXPECT_EQ(result.world_size(), 2);
   EXPECT_EQ(result.passes(), 0);
+  EXPECT_FALSE(result.has_fingerprint());
 }
 
 TEST_P(Backends, RefusesRanksWithDifferentFlags) {

@@ -57,18 +57,57 @@ std::vector<bool> TakeOutQueueing(const HostRank& rank, std::span<const Launch> 
   return moved;
 }
 
+struct Stall {
+  int64_t from_ns = 0;
+  int64_t until_ns = 0;
+};
+
+// What the compute stream did about the calls that are awaited before one launch.
+struct Awaited {
+  Maybe<int64_t> released_ns;  // The last of their ends.
+  Maybe<int64_t> reached_ns;   // If it never stalled, it came to the wait no sooner than this.
+  std::vector<Stall> stalls;
+};
+
+// By launch, and one more for the end of the trace.
+std::vector<Awaited> FindAwaited(const HostRank& rank, std::span<const Launch> launches) {
+  std::vector<Awaited> before(launches.size() + 1);
+  for (const Launch& launch : launches) {
+    Awaited& awaited = before[launch.awaited_before];
+    const Maybe<int64_t> wait_ns =
+        rank.calls[launches[launch.awaited_before - 1].end_call - 1].compute.wait_ns;
+    for (int32_t index = launch.first_call; index < launch.end_call; ++index) {
+      const HostCall& call = rank.calls[index];
+      if (!call.time.start_ns || !call.compute.ready_ns) continue;
+      const int64_t end_ns = *call.time.start_ns + *call.time.duration_ns;
+      awaited.released_ns = Later(awaited.released_ns, end_ns);
+      awaited.reached_ns = Later(awaited.reached_ns, Later(wait_ns, call.compute.busy_until_ns));
+      // An idle stream was waiting, unless the host had yet to wait or to launch anything more.
+      int64_t from_ns = call.compute.busy_until_ns.value_or(*call.time.start_ns);
+      if (wait_ns) {
+        from_ns =
+            std::max(from_ns, std::min(*wait_ns, call.compute.refilled_ns.value_or(*wait_ns)));
+      }
+      if (from_ns < end_ns - kStampErrorNs) awaited.stalls.push_back({from_ns, end_ns});
+    }
+  }
+  return before;
+}
+
+int64_t StalledNs(std::vector<Stall> stalls, int64_t from_ns, int64_t until_ns) {
+  std::ranges::sort(stalls, {}, &Stall::from_ns);
+  int64_t total_ns = 0;
+  for (const Stall& stall : stalls) {
+    const int64_t end_ns = std::min(stall.until_ns, until_ns);
+    total_ns += std::max<int64_t>(0, end_ns - std::max(stall.from_ns, from_ns));
+    from_ns = std::max(from_ns, end_ns);
+  }
+  return total_ns;
+}
+
 void SetOverlaps(const HostRank& rank, std::span<const Launch> launches,
                  std::span<const CallTime> times, std::span<Call> calls) {
-  // By launch: the rank cannot have come to the waits before it sooner than this.
-  std::vector<Maybe<int64_t>> waits_from_ns(launches.size() + 1);
-  for (const Launch& launch : launches) {
-    Maybe<int64_t>& from_ns = waits_from_ns[launch.awaited_before];
-    for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
-      from_ns = Later(from_ns, rank.calls[call].compute.busy_until_ns);
-    }
-    from_ns = Later(from_ns,
-                    rank.calls[launches[launch.awaited_before - 1].end_call - 1].compute.wait_ns);
-  }
+  const std::vector<Awaited> awaited_before = FindAwaited(rank, launches);
   // Compute ends where the next launch is issued, and counts for one launch only.
   std::vector<int64_t> next_issue_ns(launches.size(), std::numeric_limits<int64_t>::max());
   for (size_t index = launches.size(); index-- > 1;) {
@@ -77,20 +116,26 @@ void SetOverlaps(const HostRank& rank, std::span<const Launch> launches,
   }
   Maybe<int64_t> now_ns;
   for (size_t index = 0; index < launches.size(); ++index) {
-    const RecordedSpan span = SpanOf(launches[index], times);
-    now_ns = Later(now_ns, span.start_ns);
-    if (!span.start_ns || !waits_from_ns[index + 1]) continue;
-    const int64_t end_ns = std::min(*waits_from_ns[index + 1], next_issue_ns[index]);
-    if (end_ns <= *now_ns) continue;
-    calls[launches[index].end_call - 1].overlap_ns = std::min(end_ns - *now_ns, kMaxDurationNs);
-    now_ns = end_ns;
+    const Maybe<int64_t> issue_ns = SpanOf(launches[index], times).start_ns;
+    const Awaited& awaited = awaited_before[index + 1];
+    now_ns = Later(now_ns, issue_ns);
+    if (!issue_ns || !awaited.released_ns) continue;
+    const int64_t stalled_ns = StalledNs(awaited.stalls, *now_ns, next_issue_ns[index]);
+    // After a stall, the next gap runs from the last end.
+    const Maybe<int64_t> until_ns = stalled_ns > 0 ? awaited.released_ns : awaited.reached_ns;
+    const int64_t end_ns = std::min(until_ns.value_or(*now_ns), next_issue_ns[index]);
+    if (const int64_t overlap_ns = end_ns - *now_ns - stalled_ns; overlap_ns > 0) {
+      calls[launches[index].end_call - 1].overlap_ns = std::min(overlap_ns, kMaxDurationNs);
+    }
+    now_ns = Later(now_ns, end_ns);
   }
 }
 
 }  // namespace
 
-void MarkCompute(std::span<const ComputeKernel> kernels, HostRank& rank) {
+void MarkCompute(std::span<ComputeKernel> kernels, HostRank& rank) {
   if (rank.timing != Timing::kKernels || kernels.empty()) return;
+  std::ranges::sort(kernels, {}, &ComputeKernel::start_ns);
   const LastEnds launched(kernels, [](const ComputeKernel& kernel) {
     return kernel.launched_ns.value_or(kernel.start_ns);
   });
@@ -102,8 +147,10 @@ void MarkCompute(std::span<const ComputeKernel> kernels, HostRank& rank) {
     HostCall& call = rank.calls[index];
     call.compute.ready_ns = reached_ns(call.extent.start);
     if (call.time.start_ns) {
-      call.compute.busy_until_ns =
-          started.Before(*call.time.start_ns + *call.time.duration_ns - kStampErrorNs);
+      const int64_t end_ns = *call.time.start_ns + *call.time.duration_ns - kStampErrorNs;
+      call.compute.busy_until_ns = started.Before(end_ns);
+      const auto next = std::ranges::lower_bound(kernels, end_ns, {}, &ComputeKernel::start_ns);
+      if (next != kernels.end()) call.compute.refilled_ns = next->launched_ns;
     }
     while (wait != rank.waits.end() && wait->extent.start <= call.extent.start) ++wait;
     if (wait == rank.waits.end() || call.facts.blocking) continue;
@@ -114,7 +161,7 @@ void MarkCompute(std::span<const ComputeKernel> kernels, HostRank& rank) {
   }
 }
 
-void PlaceCompute(const HostRank& rank, Program& program) {
+void StateCompute(const HostRank& rank, Program& program) {
   std::vector<CallTime> times;
   for (const HostCall& call : rank.calls) times.push_back(call.time);
   const std::vector<Launch> launches = Launches(program);

@@ -14,7 +14,8 @@ namespace commreplay {
 struct ComputeMarks {
   Maybe<int64_t> ready_ns;       // When it came to the call,
   Maybe<int64_t> wait_ns;        // and to the first wait after the call and before the next.
-  Maybe<int64_t> busy_until_ns;  // The end of the compute that began before the call ended.
+  Maybe<int64_t> busy_until_ns;  // The end of the compute that began before the call ended,
+  Maybe<int64_t> refilled_ns;    // and when the host launched the kernel after that.
 };
 
 // A call with all that its events and its kernels say.
@@ -73,7 +74,7 @@ void AttachKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes
 void AssignRegions(Timeline& timeline, HostRank& rank);
 
 // For FoldTimeline: sets each call's `compute`, where the profile has the kernels to show it.
-void MarkCompute(std::span<const ComputeKernel> kernels, HostRank& rank);
+void MarkCompute(std::span<ComputeKernel> kernels, HostRank& rank);
 
 RankRecording ToRecording(HostRank rank, Notes& notes);
 
@@ -84,7 +85,7 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
 void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes);
 
 // For ToRecording: states the compute that the calls' own times would misplace.
-void PlaceCompute(const HostRank& rank, Program& program);
+void StateCompute(const HostRank& rank, Program& program);
 
 // The caller's rank in the job, if a call gives its position in a group of known members.
 Maybe<int32_t> RankFromCalls(const HostRank& rank);

@@ -152,7 +152,7 @@ RankRecording ToRecording(HostRank rank, Notes& notes) {
   }
   DropSharedCounters(rank, program.calls);
   PlaceWaits(rank, program.calls, notes);
-  PlaceCompute(rank, program);
+  StateCompute(rank, program);
   SetTimes(rank, recording, notes);
   recording.blocks = std::move(rank.blocks);
   return recording;
