@@ -9,7 +9,8 @@
 namespace commreplay {
 namespace {
 
-// These two files hold the same trace, with every op, type and field. Never write them anew.
+// "ctrace" and "json" hold the same trace, with every op, type and field but the one that
+// "overlap.ctrace" has. Never write them anew.
 std::string Version1(const std::string& extension) {
   return ContentsOf(SourcePath("tests/fixtures/trace_v1." + extension));
 }
@@ -22,6 +23,7 @@ TEST(Ctrace, OpensVersion1) {
   EXPECT_EQ(trace.ranks[0].times[0], (CallTime{1'700'000'000'000'000'000, 12'000}));
   EXPECT_EQ(trace.programs[0].calls[3].out_bytes, 16);
   EXPECT_EQ(trace.programs[0].calls[5].in_bytes, int64_t{5} << 30);
+  EXPECT_EQ(DecodeCtrace(Version1("overlap.ctrace")).programs[0].calls[0].overlap_ns, 700);
 }
 
 TEST(Ctrace, EveryCutAndEveryAlteredByteIsRefused) {
