@@ -124,7 +124,7 @@ TEST_P(Backends, SaysWhichCallARankIsInAndWhichRankComputes) {
          job.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
   }
   job.wait_for(std::chrono::seconds(1));
-  launcher.Signal(0, SIGTERM);
+  launcher.Signal(1, SIGTERM);  // ThreadSanitizer holds back a signal to a rank inside MPI.
   EXPECT_TRUE(
       Mentions(job.get().err,
                {"rank 0: in warm-up pass 1, call 1 (all_reduce of 64 B) on group \"0\" (ranks 0-1)",
