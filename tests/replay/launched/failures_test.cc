@@ -57,7 +57,10 @@ TEST_P(Backends, EndsAJobWithAFrozenRank0) {
   const Outcome outcome = job.get();
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(Mentions(outcome.err, {"timed out", "rank 0: no answer", "rank 1: "}));
-  EXPECT_EQ(launcher.SavedResult().status(), "killed");
+  // Open MPI's launcher wakes a rank and sends it SIGTERM before it kills it, so rank 0 may report.
+  const std::string status = launcher.SavedResult().status();
+  const bool has_reported = status == "timed out" || status == "interrupted";
+  EXPECT_TRUE(status == "killed" || (has_reported && !Launcher::IsMpich())) << status;
 }
 
 TEST_P(Backends, NamesAKilledRank) {
