@@ -2,10 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/harness.h"
-#include "tests/support/paths.h"
 #include "tests/support/traces.h"
-#include "tests/support/wire.h"
-#include "trace/formats/chakra/write.h"
+#include "tests/trace/chakra_fields.h"
 #include "trace/formats/read.h"
 #include "trace/launch.h"
 #include "trace/match/schedule.h"
@@ -14,16 +12,8 @@ namespace commreplay {
 namespace {
 
 using Ids = std::vector<uint64_t>;
-using Numbers = std::vector<int64_t>;
 enum CommType { kAllReduce = 0, kAllGather = 2, kBroadcast = 5, kAllToAll = 6, kReduceScatter = 7 };
 
-std::string Attribute(std::string_view name, const std::string& value) {
-  return BytesField(10, BytesField(1, name) + value);
-}
-std::string Number(std::string_view name, int64_t value) {
-  return Attribute(name, NumberField(9, value));
-}
-std::string InGroup(std::string_view name) { return Attribute("pg_name", BytesField(29, name)); }
 std::string Lasting(int64_t duration_us) { return NumberField(7, duration_us); }
 
 // As in real files, an id of 0 is left out.
@@ -60,17 +50,6 @@ Trace Read(const std::vector<std::string>& ranks, const std::string& groups = ""
   return ReadFiles(files);
 }
 Trace ReadTwins(const std::string& nodes) { return Read({nodes, nodes}); }
-
-std::span<const Call> Calls(const Trace& trace, int index = 0) {
-  return CallsOf(trace, trace.ranks[index]);
-}
-
-template <typename T>
-Numbers Column(const Trace& trace, Maybe<T> Call::*field, int index = 0) {
-  Numbers column;
-  for (const Call& call : Calls(trace, index)) column.push_back((call.*field).value_or(-1));
-  return column;
-}
 
 TEST(Chakra, IsRecognisedByContentWithAnyHeaderOrNone) {
   const std::string long_attribute =
@@ -293,167 +272,6 @@ TEST(Chakra, SalvageKeepsTheWholeNodes) {
   const Trace trace = ReadFiles({{"t.0.et", node + node.substr(0, 9)}}, {.salvage = true});
   EXPECT_EQ(Calls(trace).size(), 1);
   EXPECT_EQ(CountOfNotes(trace.notes, "ends inside a node"), 1);
-}
-
-Trace WriteAndRead(const Trace& trace, Notes& notes) {
-  const TempFolder folder;
-  WriteChakra(trace, folder.PathOf("job"), notes);
-  return ReadTrace(std::vector{folder.path()});
-}
-
-// Waits and gaps come back in another form, and blocks not at all.
-void ExpectSameCalls(const Trace& written, const Trace& read) {
-  EXPECT_EQ(read.world_size, written.world_size);
-  ASSERT_EQ(read.ranks.size(), written.ranks.size());
-  for (int rank = 0; rank < std::ssize(read.ranks); ++rank) {
-    EXPECT_EQ(read.ranks[rank].times, written.ranks[rank].times);
-    ASSERT_EQ(Calls(read, rank).size(), Calls(written, rank).size());
-    for (size_t index = 0; index < Calls(read, rank).size(); ++index) {
-      const Call& original = Calls(written, rank)[index];
-      Call call = Calls(read, rank)[index];
-      EXPECT_EQ(GroupOf(read, read.ranks[rank], call).members,
-                GroupOf(written, written.ranks[rank], original).members);
-      call.wait_after = original.wait_after;
-      call.compute_ns = original.compute_ns;
-      call.overlap_ns = original.overlap_ns;
-      call.block = original.block;
-      call.group_slot = original.group_slot;
-      EXPECT_TRUE(call == original) << "rank " << rank << ", call " << index;
-    }
-  }
-}
-
-TEST(WriteChakra, EveryOpComesBack) {
-  std::vector<std::vector<Call>> ranks(4);
-  for (int rank = 0; rank < 4; ++rank) {
-    for (int number = 0; number < kOpCount; ++number) {
-      Call call = Collective(static_cast<Op>(number), 24, 2, 1);
-      const int32_t other = 1 - rank / 2;
-      if (HasRoot(call.op)) call.peer = 1;
-      if (IsPointToPoint(call.op)) call.coalesced = 7;
-      if (IsPointToPoint(call.op) || call.op == Op::kPermute) call.peer = other;
-      if (call.op == Op::kPermute) call.source = other;
-      if (call.op == Op::kGather && other == 1) call.out_bytes = 0;
-      ranks[rank].push_back(call);
-    }
-    ranks[rank].push_back({.op = Op::kAllReduce, .step = 3});
-    ranks[rank].push_back({.op = Op::kAllToAll, .in_bytes = 10, .out_bytes = 4});
-  }
-  Trace trace = TraceOf(ranks, {{{0, 2}, {1, 3}}});
-  for (Program& program : trace.programs) {
-    program.splits = {{{1, 2, 3, 4}, {1, 1, 1, 1}}};
-    program.calls.back().splits = 0;
-  }
-  Notes notes;
-  const Trace read = WriteAndRead(trace, notes);
-  ExpectSameCalls(trace, read);
-  EXPECT_EQ(read.programs[0].splits, trace.programs[0].splits);
-  EXPECT_EQ(CountOfNotes(notes, "ASTRA-sim stops"), 12);
-}
-
-TEST(WriteChakra, ComputeComesBackOnItsSideOfTheWait) {
-  std::vector<Call> calls(2, Collective(Op::kAllReduce, 8, 1));
-  calls[0].overlap_ns = 30'000;
-  calls[1].compute_ns = 4000;
-  Notes notes;
-  const Trace read = WriteAndRead(TraceOf({calls}), notes);
-  EXPECT_EQ(Column(read, &Call::overlap_ns), (Numbers{30'000, -1}));
-  EXPECT_EQ(Column(read, &Call::compute_ns), (Numbers{0, 4000}));
-}
-
-TEST(WriteChakra, TheSamplesComeBack) {
-  for (const char* sample : {"traces/ddp-gloo", "traces/fsdp-nccl", "traces/pipeline-param"}) {
-    SCOPED_TRACE(sample);
-    const Trace trace = ReadTrace(std::vector{SourcePath(sample)});
-    Notes notes;
-    const Trace read = WriteAndRead(trace, notes);
-    ExpectSameCalls(trace, read);
-    EXPECT_EQ(read.clock, trace.clock);
-  }
-}
-
-TEST(WriteChakra, KeepsGapsOverlapAndIdleRanks) {
-  std::vector<Call> calls(3, Collective(Op::kAllReduce, 8, 1, 1));
-  for (Call& call : calls) call.compute_ns = 1500;
-  calls[0].wait_after = 1;
-  calls[1].wait_after = 1;
-  Notes notes;
-  const Trace read = WriteAndRead(TraceOf({calls, {}}, {{{0}, {1}}}), notes);
-  EXPECT_EQ(Column(read, &Call::compute_ns), (Numbers{1000, 2000, 1000}));
-  EXPECT_EQ(Column(read, &Call::wait_after), (Numbers{1, 1, 0}));
-  EXPECT_EQ(read.ranks.size(), 2);
-}
-
-TEST(WriteChakra, WritesTheEncodingsThatAstraSimReads) {
-  const TempFolder folder;
-  Notes notes;
-  const Call gather = Collective(Op::kAllGather, 64, 2, 1);
-  WriteChakra(
-      TraceOf({{gather, SendTo(1, 32, 1)}, {}, {gather, RecvFrom(0, 32, 1)}}, {{{0, 2}, {1}}}),
-      folder.PathOf("job"), notes);
-  EXPECT_TRUE(Mentions(
-      ContentsOf(folder.PathOf("job.0.et")),
-      {Number("comm_type", 2), Number("comm_size", 64), InGroup("2"),
-       Attribute("comm_dst", NumberField(7, 2)), Attribute("is_cpu_op", NumberField(27, 0))}));
-  EXPECT_TRUE(Mentions(ContentsOf(folder.PathOf("job.groups.json")), {"\"2\": [0, 2]"}));
-}
-
-// Checks that the calls come back, and returns each rank's file.
-std::vector<std::string> FilesOf(const Trace& trace) {
-  const TempFolder folder;
-  Notes notes;
-  WriteChakra(trace, folder.PathOf("job"), notes);
-  const Trace read = ReadTrace(std::vector{folder.path()});
-  ExpectSameCalls(trace, read);
-  EXPECT_EQ(CountOfNotes(read.notes, "Compute nodes"), 0);
-  std::vector<std::string> files;
-  for (const RankTrace& rank : trace.ranks) {
-    files.push_back(ContentsOf(folder.PathOf("job." + std::to_string(rank.rank) + ".et")));
-  }
-  return files;
-}
-
-TEST(WriteChakra, NamesTheWholeJobOnlyBesideOtherGroups) {
-  const Call on_job = Collective(Op::kAllReduce, 8, 3);
-  const Call on_pair = Collective(Op::kAllReduce, 8, 2, 1);
-  EXPECT_FALSE(Mentions(FilesOf(TraceOf({{on_job}, {on_job}, {on_job}}))[2], {"pg_name"}));
-  const Trace mixed = TraceOf({{on_pair, on_job}, {on_pair, on_job}, {on_job}}, {{{0, 1}, {2}}});
-  EXPECT_TRUE(Mentions(FilesOf(mixed)[2], {InGroup("1")}));
-}
-
-TEST(WriteChakra, MembersStateOneSizeForAnUnevenAllToAll) {
-  const auto exchange = [](int64_t in_bytes, int64_t out_bytes) {
-    return Call{.op = Op::kAllToAll, .in_bytes = in_bytes, .out_bytes = out_bytes};
-  };
-  const Trace trace =
-      TraceOf({{exchange(10, 30), exchange(0, 100)}, {exchange(30, 10), exchange(100, 0)}});
-  for (const std::string& file : FilesOf(trace)) {
-    EXPECT_TRUE(Mentions(file, {Number("comm_size", 20), Number("comm_size", 50)}));
-  }
-}
-
-TEST(WriteChakra, ACollectiveCannotOvertakeASendThatIsBehindAReceive) {
-  const Call reduce = Collective(Op::kAllReduce, 8, 2);
-  std::vector<Call> calls = {RecvFrom(1, 8), SendTo(1, 8), reduce};
-  calls[0].wait_after = 2;
-  calls[1].wait_after = 1;
-  const Trace trace = TraceOf({calls, {SendTo(0, 8), RecvFrom(0, 8), reduce}});
-  const std::string collective_after_node_1 = NumberField(3, 7) + BytesField(4, "\1");
-  EXPECT_TRUE(Mentions(FilesOf(trace)[0], {collective_after_node_1}));
-  Notes notes;
-  const Trace read = WriteAndRead(trace, notes);
-  EXPECT_EQ(Calls(read, 0)[1].wait_after, 1);  // The send still overlaps the collective.
-  EXPECT_EQ(CountOfNotes(read.notes, "Control dependencies"), 0);
-}
-
-TEST(WriteChakra, StatesWhatAstraSimCannotEndAsWhatItCan) {
-  const Call barrier{.op = Op::kBarrier};
-  EXPECT_TRUE(Mentions(FilesOf(TraceOf({{barrier}, {barrier}}))[0],
-                       {Number("comm_type", 0), Number("comm_size", 4)}));
-  const std::vector<std::string> files =
-      FilesOf(TraceOf({{Collective(Op::kAllGather, 8, 1, 1)}, {}}, {{{0}, {1}}}));
-  EXPECT_TRUE(Mentions(files[0], {Number("comm_type", 5)}));
-  EXPECT_TRUE(Mentions(files[1], {"compute"}));
 }
 
 }  // namespace
