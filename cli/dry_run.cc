@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cli/report_flags.h"
-#include "cli/system_flags.h"
-#include "cli/trace_flags.h"
+#include "cli/flags/report.h"
+#include "cli/flags/system.h"
+#include "cli/flags/trace.h"
 #include "sim/engine.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"

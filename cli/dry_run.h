@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "cli/arguments.h"
+#include "cli/flags/arguments.h"
 #include "trace/timings.h"
 
 namespace commreplay {

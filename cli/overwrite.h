@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "cli/arguments.h"
+#include "cli/flags/arguments.h"
 
 namespace commreplay {
 

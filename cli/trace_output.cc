@@ -7,10 +7,10 @@
 #include "trace/base/output_folder.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
-#include "trace/formats/chakra/write.h"
+#include "trace/export/chakra.h"
+#include "trace/export/param.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
-#include "trace/formats/param/write.h"
 #include "trace/match/coverage.h"
 #include "trace/match/stall.h"
 

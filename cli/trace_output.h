@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/flags/arguments.h"
 #include "trace/trace.h"
 
 namespace commreplay {

@@ -5,8 +5,8 @@
 
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
+#include "trace/fill/complete.h"
 #include "trace/formats/ctrace/ctrace.h"
-#include "trace/match/complete.h"
 
 namespace commreplay {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/command.h"
-#include "cli/trace_flags.h"
+#include "cli/flags/trace.h"
 #include "report/render/shown.h"
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"

@@ -1,10 +1,10 @@
 #include "report/compare/compare.h"
 
 #include "cli/command.h"
+#include "cli/flags/output.h"
+#include "cli/flags/result.h"
 #include "cli/messages.h"
-#include "cli/output_flags.h"
 #include "cli/overwrite.h"
-#include "cli/result_flags.h"
 #include "report/compare/document.h"
 #include "report/compare/findings.h"
 #include "report/compare/junit.h"

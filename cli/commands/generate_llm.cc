@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/trace_flags.h"
+#include "cli/flags/trace.h"
 #include "cli/trace_output.h"
 #include "report/imbalance/expert_counts.h"
 #include "trace/base/error.h"

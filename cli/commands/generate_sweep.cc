@@ -1,7 +1,7 @@
 #include <cctype>
 
 #include "cli/command.h"
-#include "cli/trace_flags.h"
+#include "cli/flags/trace.h"
 #include "cli/trace_output.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"

@@ -1,9 +1,9 @@
 #include "report/imbalance/imbalance.h"
 
 #include "cli/command.h"
-#include "cli/output_flags.h"
+#include "cli/flags/output.h"
+#include "cli/flags/trace.h"
 #include "cli/overwrite.h"
-#include "cli/trace_flags.h"
 #include "report/imbalance/document.h"
 #include "report/result.h"
 #include "trace/base/error.h"

@@ -7,15 +7,15 @@
 
 #include "cli/command.h"
 #include "cli/dry_run.h"
+#include "cli/flags/output.h"
+#include "cli/flags/replay.h"
+#include "cli/flags/report.h"
+#include "cli/flags/trace.h"
 #include "cli/messages.h"
-#include "cli/output_flags.h"
 #include "cli/overwrite.h"
-#include "cli/replay_flags.h"
-#include "cli/report_flags.h"
-#include "cli/trace_flags.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
-#include "trace/formats/param/write.h"
+#include "trace/export/param.h"
 #include "trace/transform/fit.h"
 
 namespace commreplay {

@@ -1,11 +1,11 @@
 #include <filesystem>
 
 #include "cli/command.h"
-#include "cli/output_flags.h"
+#include "cli/flags/output.h"
+#include "cli/flags/result.h"
 #include "cli/overwrite.h"
-#include "cli/result_flags.h"
+#include "report/overview/document.h"
 #include "report/run/document.h"
-#include "report/summary/document.h"
 #include "trace/base/error.h"
 
 namespace commreplay {

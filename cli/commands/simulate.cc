@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/dry_run.h"
-#include "cli/report_flags.h"
-#include "cli/trace_flags.h"
+#include "cli/flags/report.h"
+#include "cli/flags/trace.h"
 
 namespace commreplay {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/report_flags.h"
-#include "cli/trace_flags.h"
+#include "cli/flags/report.h"
+#include "cli/flags/trace.h"
 
 namespace commreplay {
 namespace {

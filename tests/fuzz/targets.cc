@@ -19,9 +19,9 @@
 #include "tests/support/seeds.h"
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"
+#include "trace/formats/common/format.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
-#include "trace/formats/format.h"
 #include "trace/formats/read.h"
 #include "trace/transform/fit.h"
 

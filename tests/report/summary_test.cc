@@ -1,7 +1,7 @@
-#include "report/summary/summary.h"
+#include "report/overview/summary.h"
 
+#include "report/overview/document.h"
 #include "report/render/render.h"
-#include "report/summary/document.h"
 #include "tests/report/made_results.h"
 #include "tests/support/harness.h"
 #include "trace/base/text.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "trace/transform/buffers.h"
+#include "trace/buffers.h"
 #include "trace/transform/element_matrix.h"
 
 namespace commreplay {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 #include "trace/trace.h"
 
 namespace commreplay {

@@ -4,7 +4,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
-#include "trace/formats/chakra/write.h"
+#include "trace/export/chakra.h"
 #include "trace/formats/read.h"
 #include "trace/match/schedule.h"
 

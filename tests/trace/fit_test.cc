@@ -4,10 +4,10 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/buffers.h"
 #include "trace/generate/llm.h"
 #include "trace/generate/sweep.h"
 #include "trace/match/schedule.h"
-#include "trace/transform/buffers.h"
 #include "trace/transform/element_matrix.h"
 #include "trace/transform/rebalance.h"
 

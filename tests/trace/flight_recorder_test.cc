@@ -3,7 +3,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/text.h"
-#include "trace/formats/flight_recorder/pickle.h"
+#include "trace/formats/pytorch/flight_recorder/pickle.h"
 #include "trace/match/stall.h"
 
 namespace commreplay {

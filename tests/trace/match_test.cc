@@ -1,7 +1,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/fill/matrix.h"
 #include "trace/match/join.h"
-#include "trace/match/matrix.h"
 #include "trace/match/schedule.h"
 
 namespace commreplay {

@@ -1,8 +1,8 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/edit.h"
 #include "trace/match/schedule.h"
 #include "trace/pacing.h"
-#include "trace/transform/edit.h"
 #include "trace/transform/select.h"
 
 namespace commreplay {

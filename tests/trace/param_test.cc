@@ -1,6 +1,6 @@
+#include "trace/export/param.h"
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
-#include "trace/formats/param/write.h"
 #include "trace/formats/read.h"
 #include "trace/match/schedule.h"
 

@@ -10,7 +10,7 @@
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/formats/bystander.h"
-#include "trace/formats/format.h"
+#include "trace/formats/common/format.h"
 
 namespace commreplay {
 namespace {

@@ -1,4 +1,4 @@
-#include "trace/formats/format.h"
+#include "trace/formats/common/format.h"
 
 // One line for each format: the function, in the format's own file, that returns its Format.
 // Richer formats come first, and those without a signature of their own last.

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "trace/transform/buffers.h"
+#include "trace/buffers.h"
 
 namespace commreplay {
 namespace {

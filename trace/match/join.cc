@@ -1,9 +1,9 @@
 #include "trace/match/join.h"
 
 #include "trace/base/error.h"
+#include "trace/edit.h"
 #include "trace/match/coverage.h"
 #include "trace/match/ledger.h"
-#include "trace/transform/edit.h"
 
 namespace commreplay {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/match/matrix.h"
+#include "trace/fill/matrix.h"
 
 namespace commreplay {
 namespace {

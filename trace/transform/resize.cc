@@ -6,8 +6,8 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/units.h"
-#include "trace/transform/buffers.h"
-#include "trace/transform/edit.h"
+#include "trace/buffers.h"
+#include "trace/edit.h"
 #include "trace/transform/element_matrix.h"
 
 namespace commreplay {

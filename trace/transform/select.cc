@@ -6,9 +6,9 @@
 
 #include "trace/base/error.h"
 #include "trace/base/text.h"
+#include "trace/edit.h"
 #include "trace/match/coverage.h"
 #include "trace/match/join.h"
-#include "trace/transform/edit.h"
 #include "trace/transform/gaps.h"
 
 namespace commreplay {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "trace/formats/chakra/graph.h"
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 
 namespace commreplay::chakra {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "trace/formats/chakra/graph.h"
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 
 namespace commreplay::chakra {
 

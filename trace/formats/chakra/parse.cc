@@ -10,7 +10,7 @@
 #include "trace/formats/chakra/attributes.h"
 #include "trace/formats/chakra/groups.h"
 #include "trace/formats/chakra/schema.h"
-#include "trace/formats/delimited.h"
+#include "trace/formats/common/delimited.h"
 
 namespace commreplay::chakra {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 
 namespace commreplay {
 

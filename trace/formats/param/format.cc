@@ -1,4 +1,4 @@
-#include "trace/formats/format.h"
+#include "trace/formats/common/format.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "trace/base/input_file.h"
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 
 namespace commreplay {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "trace/formats/common/recording.h"
 #include "trace/formats/pytorch/timeline.h"
-#include "trace/formats/recording.h"
 
 namespace commreplay {
 

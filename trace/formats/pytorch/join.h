@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include "trace/formats/common/recording.h"
 #include "trace/formats/pytorch/host_rank.h"
-#include "trace/formats/recording.h"
 
 namespace commreplay {
 

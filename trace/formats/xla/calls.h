@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 #include "trace/formats/xla/profile.h"
 
 namespace commreplay::xla {

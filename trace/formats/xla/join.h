@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "trace/formats/recording.h"
+#include "trace/formats/common/recording.h"
 #include "trace/formats/xla/profile.h"
 
 namespace commreplay::xla {

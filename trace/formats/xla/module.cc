@@ -8,7 +8,7 @@
 #include "proto/xplane.pb.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
-#include "trace/formats/delimited.h"
+#include "trace/formats/common/delimited.h"
 #include "trace/formats/xla/instruction.h"
 
 // Instructions are printed as XLA prints them, so that one parser serves both kinds of profile.

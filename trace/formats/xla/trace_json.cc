@@ -4,7 +4,7 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/formats/format.h"
+#include "trace/formats/common/format.h"
 #include "trace/formats/xla/join.h"
 #include "trace/json/records.h"
 #include "trace/json/scan.h"

@@ -3,8 +3,8 @@
 #include "proto/xplane.pb.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
-#include "trace/formats/delimited.h"
-#include "trace/formats/format.h"
+#include "trace/formats/common/delimited.h"
+#include "trace/formats/common/format.h"
 #include "trace/formats/xla/join.h"
 
 namespace commreplay {

@@ -1,0 +1,122 @@
+#include "trace/edit.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "trace/base/limits.h"
+#include "trace/launch.h"
+
+namespace commreplay {
+namespace {
+
+// For each old index, the new index of the call before which a wait there now falls: the first of
+// those from that point on that is kept.
+std::vector<int32_t> NewWaitPoints(size_t calls, std::span<const int32_t> order) {
+  std::vector<int32_t> points(calls + 1, static_cast<int32_t>(order.size()));
+  for (int32_t index = 0; index < std::ssize(order); ++index) points[order[index]] = index;
+  for (size_t old = calls; old-- > 0;) points[old] = std::min(points[old], points[old + 1]);
+  return points;
+}
+
+Program Rearranged(const Program& old, std::span<const int32_t> order) {
+  const std::vector<int32_t> wait_points = NewWaitPoints(old.calls.size(), order);
+  Program program;
+  program.calls.reserve(order.size());
+  for (const int32_t old_index : order) {
+    Call call = old.calls[old_index];
+    if (call.wait_after) {
+      const size_t before = std::min(size_t{1} + old_index + *call.wait_after, old.calls.size());
+      call.wait_after =
+          std::max(0, wait_points[before] - static_cast<int32_t>(program.calls.size()) - 1);
+    }
+    if (call.splits) {
+      program.splits.push_back(old.splits[*call.splits]);
+      call.splits = static_cast<int32_t>(program.splits.size()) - 1;
+    }
+    program.calls.push_back(call);
+  }
+  return program;
+}
+
+// Hands the compute around the calls that were dropped to those that were kept, on the same side
+// of each wait that is left.
+void PassOnCompute(const Program& old, std::span<const int32_t> kept, Program& program) {
+  std::vector<bool> follows_wait(old.calls.size() + 1);
+  const std::vector<Launch> launches = Launches(old);
+  for (const Launch& launch : launches) {
+    const auto first_kept = std::ranges::lower_bound(kept, launch.first_call);
+    if (first_kept == kept.end() || *first_kept >= launch.end_call) continue;
+    follows_wait[launches[launch.awaited_before - 1].end_call] = true;
+  }
+  Maybe<int64_t> pending_ns;
+  const auto add = [](Maybe<int64_t> time_ns, Maybe<int64_t>& total_ns) {
+    if (time_ns) total_ns = std::min(total_ns.value_or(0) + *time_ns, kMaxDurationNs);
+  };
+  size_t next = 0;
+  bool has_waited = true;
+  for (int32_t index = 0; index < std::ssize(old.calls); ++index) {
+    if (next < kept.size() && kept[next] == index) {
+      add(std::exchange(pending_ns, {}), program.calls[next++].compute_ns);
+      has_waited = false;
+    } else {
+      add(old.calls[index].compute_ns, pending_ns);
+      add(old.calls[index].overlap_ns, pending_ns);
+    }
+    if (follows_wait[index + 1] && !std::exchange(has_waited, true)) {
+      add(std::exchange(pending_ns, {}), program.calls[next - 1].overlap_ns);
+    }
+  }
+  // Nothing can follow the last wait, and a pass would be far too short without its tail.
+  if (!kept.empty()) add(pending_ns, program.calls.back().overlap_ns);
+}
+
+void RearrangeTimes(RankTrace& rank, std::span<const int32_t> order) {
+  if (rank.times.empty()) return;
+  std::vector<CallTime> times;
+  times.reserve(order.size());
+  for (const int32_t index : order) times.push_back(rank.times[index]);
+  rank.times = std::move(times);
+}
+
+}  // namespace
+
+void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> order) {
+  RankTrace& rank = trace.ranks[rank_index];
+  trace.programs.push_back(Rearranged(trace.programs[rank.program], order));
+  rank.program = static_cast<int32_t>(trace.programs.size()) - 1;
+  RearrangeTimes(rank, order);
+}
+
+int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep,
+                  TheirCompute compute) {
+  // `keep` may look at the trace, so nothing changes until it has seen every call.
+  using Choice = std::pair<int32_t, std::vector<int32_t>>;  // A program and its calls that stay.
+  std::map<Choice, std::vector<int32_t>> ranks_by_choice;
+  int64_t dropped = 0;
+  for (int32_t rank_index = 0; rank_index < std::ssize(trace.ranks); ++rank_index) {
+    const RankTrace& rank = trace.ranks[rank_index];
+    const int64_t calls = std::ssize(CallsOf(trace, rank));
+    std::vector<int32_t> order;
+    for (int32_t index = 0; index < calls; ++index) {
+      if (keep(rank_index, index)) order.push_back(index);
+    }
+    if (std::ssize(order) == calls) continue;
+    dropped += calls - std::ssize(order);
+    ranks_by_choice[{rank.program, std::move(order)}].push_back(rank_index);
+  }
+  for (const auto& [choice, rank_indices] : ranks_by_choice) {
+    const auto& [old, kept] = choice;
+    Program program = Rearranged(trace.programs[old], kept);
+    if (compute == TheirCompute::kStays) PassOnCompute(trace.programs[old], kept, program);
+    trace.programs.push_back(std::move(program));
+    for (const int32_t rank_index : rank_indices) {
+      trace.ranks[rank_index].program = static_cast<int32_t>(trace.programs.size()) - 1;
+      RearrangeTimes(trace.ranks[rank_index], kept);
+    }
+  }
+  if (dropped > 0) Compact(trace);
+  return dropped;
+}
+
+}  // namespace commreplay

@@ -1,0 +1,295 @@
+#include "trace/fill/complete.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "trace/base/error.h"
+#include "trace/base/hasher.h"
+#include "trace/base/units.h"
+#include "trace/fill/exchange.h"
+#include "trace/fill/terms.h"
+#include "trace/match/agree.h"
+
+namespace commreplay {
+namespace {
+
+// A gibibyte of matrices; the ranks' splits then take twice that.
+constexpr int64_t kMaxBuiltSplits = int64_t{1} << 27;
+
+struct Permutation {
+  std::vector<Maybe<int32_t>> destinations;
+  std::vector<Maybe<int32_t>> sources;
+};
+
+struct Agreement {
+  std::vector<Terms> terms;  // By operation.
+  std::vector<TrafficMatrix> matrices;
+  std::vector<Permutation> permutations;
+};
+
+class Negotiator {
+ public:
+  Negotiator(Schedule& schedule, std::span<const int32_t> originals)
+      : schedule_(schedule), trace_(schedule.trace), originals_(originals) {}
+
+  Agreement AgreeOnAll() {
+    agreement_.terms.reserve(schedule_.operations.size());
+    for (const Operation& operation : schedule_.operations) {
+      agreement_.terms.push_back(AgreeOn(operation));
+    }
+    for (const auto& [text, count] : assumptions_)
+      trace_.notes.Add(NoteKind::kAssumed, text, count);
+    return std::move(agreement_);
+  }
+
+ private:
+  Terms AgreeOn(const Operation& operation) {
+    const std::span<const CallRef> members = MembersOf(schedule_, operation);
+    const Op op = CallAt(trace_, members.front()).op;
+    Terms terms = PoolRecorded(members, *trace_.groups[operation.group].size);
+    if (op == Op::kAllToAll) {
+      AgreeOnShares(operation, terms);
+      return terms;
+    }
+    if (!terms.share_bytes) ThrowSizesMissing(members.front());
+    AssumeTerms(op, terms, assumptions_);
+    if (op == Op::kPermute) terms.table = AgreeOnPairs(operation);
+    return terms;
+  }
+
+  // Matching compared each member with one other, so two may still differ where that one is silent.
+  [[nodiscard]] Terms PoolRecorded(std::span<const CallRef> members, int32_t group_size) {
+    Terms terms;
+    std::vector<CallRef> witnesses;  // The members that added something.
+    const Call* previous = nullptr;
+    for (const CallRef member : members) {
+      const Call& call = CallAt(trace_, member);
+      if (std::exchange(previous, &call) == &call) continue;
+      RequireBuffersFit(member, group_size);
+      for (const CallRef witness : witnesses) {
+        if (Agree(call, CallAt(trace_, witness), group_size)) continue;
+        throw Finding("mismatch: {}", DescribeDisagreement(trace_, member, witness));
+      }
+      const Terms before = terms;
+      PoolTerms(call, group_size, terms);
+      if (members.size() > 2 && (before.root != terms.root || before.dtype != terms.dtype ||
+                                 before.reduction != terms.reduction)) {
+        witnesses.push_back(member);
+      }
+    }
+    return terms;
+  }
+
+  void RequireBuffersFit(CallRef member, int32_t group_size) {
+    const Call& call = CallAt(trace_, member);
+    if (HasRoot(call.op) || IsPointToPoint(call.op) || call.op == Op::kAllToAll ||
+        call.op == Op::kBarrier || call.in_bytes.value_or(0) == 0 ||
+        call.out_bytes.value_or(0) == 0) {
+      return;
+    }
+    Call fitting = call;
+    SetBuffers(fitting, *ShareBytes(call, group_size), group_size);
+    if (fitting.in_bytes == call.in_bytes && fitting.out_bytes == call.out_bytes) return;
+    // Generators do not pad a buffer so that it divides among the members.
+    if (call.op == Op::kReduceScatter && *call.in_bytes / group_size == *call.out_bytes) {
+      ++assumptions_
+          ["A reduce_scatter's input that does not divide evenly is cut to whole shares."];
+      return;
+    }
+    throw Finding("mismatch: {} has {} bytes in and {} out, which cannot both hold on {}",
+                  DescribeCall(trace_, member), *call.in_bytes, *call.out_bytes,
+                  Describe(GroupOf(trace_, trace_.ranks[member.rank_index], call)));
+  }
+
+  [[noreturn]] void ThrowSizesMissing(CallRef call) const {
+    std::string_view advice = kSizesNotRecorded;
+    for (const Note& note : trace_.notes.entries()) {
+      if (note.text.starts_with(kSizesNotRecorded)) advice = note.text;
+    }
+    throw Error("{} cannot be run without its size. {}", DescribeCall(trace_, call), advice);
+  }
+
+  [[nodiscard]] std::vector<ExchangeMember> ExchangeMembers(const Operation& operation) const {
+    std::vector<ExchangeMember> members;
+    for (const CallRef ref : MembersOf(schedule_, operation)) {
+      const RankTrace& rank = trace_.ranks[ref.rank_index];
+      const Call& call = CallAt(trace_, ref);
+      ExchangeMember member{.call = &call};
+      if (call.splits) member.splits = &trace_.programs[rank.program].splits[*call.splits];
+      if (!originals_.empty() && originals_[rank.rank] != rank.rank) {
+        const RankTrace& original = trace_.ranks[originals_[rank.rank]];
+        const Maybe<int32_t> place =
+            PositionInGroup(GroupOf(trace_, original, call), original.rank);
+        member.standing =
+            *place == std::ssize(members) ? ExchangeMember::kSamePlace : ExchangeMember::kCopy;
+      }
+      members.push_back(member);
+    }
+    return members;
+  }
+
+  void AgreeOnShares(const Operation& operation, Terms& terms) {
+    const std::vector<ExchangeMember> members = ExchangeMembers(operation);
+    const auto all = [&](auto holds) { return std::all_of(members.begin(), members.end(), holds); };
+    const int element_bytes = ElementBytes(terms.dtype);
+    const Maybe<int64_t> share_bytes = std::exchange(terms.share_bytes, {});
+    if (all([&](const ExchangeMember& member) { return IsFinal(member, element_bytes); })) return;
+    if (all([](const ExchangeMember& member) { return !Bytes(*member.call) && !member.splits; })) {
+      ThrowSizesMissing(MembersOf(schedule_, operation).front());
+    }
+    const int64_t bytes = share_bytes.value_or(0) * std::ssize(members);
+    if (share_bytes.value_or(0) % element_bytes == 0 && all([&](const ExchangeMember& member) {
+          return !member.splits && member.call->in_bytes.value_or(bytes) == bytes &&
+                 member.call->out_bytes.value_or(bytes) == bytes;
+        })) {
+      terms.share_bytes = share_bytes;
+      if (!all([](const ExchangeMember& member) { return member.call->even; })) {
+        ++assumptions_
+            ["Where an all_to_all's splits were not recorded and all ranks' totals are "
+             "equal, so are the splits."];
+      }
+      return;
+    }
+    terms.table = MatrixFor(operation, members, element_bytes);
+    if (!all([](const ExchangeMember& member) {
+          return member.standing == ExchangeMember::kRecorded &&
+                 (member.splits || member.call->even);
+        })) {
+      ++assumptions_
+          ["Splits of an all_to_all that were not recorded are built from the ranks' "
+           "totals; ranks that were filled in absorb any difference."];
+    }
+  }
+
+  static bool IsFinal(const ExchangeMember& member, int element_bytes) {
+    const auto whole = [&](const std::vector<int64_t>& shares) {
+      return std::all_of(shares.begin(), shares.end(),
+                         [&](int64_t bytes) { return bytes % element_bytes == 0; });
+    };
+    return member.standing == ExchangeMember::kRecorded && member.splits != nullptr &&
+           whole(member.splits->send_bytes) && whole(member.splits->recv_bytes);
+  }
+
+  int32_t MatrixFor(const Operation& operation, const std::vector<ExchangeMember>& members,
+                    int element_bytes) {
+    const auto [entry, is_new] = matrix_ids_.try_emplace(members, agreement_.matrices.size());
+    if (!is_new) return entry->second;
+    const std::string call = DescribeCall(trace_, MembersOf(schedule_, operation).front());
+    built_splits_ += std::ssize(members) * std::ssize(members);
+    if (built_splits_ > kMaxBuiltSplits) {
+      throw Error(
+          "{}: more than {} splits would have to be built, the limit; use --rebalance equal, "
+          "or take fewer calls with --steps",
+          call, FormatCount(kMaxBuiltSplits));
+    }
+    agreement_.matrices.push_back(BuildTraffic(members, element_bytes));
+    if (agreement_.matrices.back().empty()) {
+      throw Finding("mismatch: {}: the members' totals and splits on {} contradict each other",
+                    call, Describe(trace_.groups[operation.group]));
+    }
+    return entry->second;
+  }
+
+  int32_t AgreeOnPairs(const Operation& operation) {
+    Permutation pairs{.destinations = BuildDestinations(ExchangeMembers(operation))};
+    const auto size = static_cast<int32_t>(pairs.destinations.size());
+    const bool unrecorded =
+        std::count(pairs.destinations.begin(), pairs.destinations.end(), Maybe<int32_t>()) == size;
+    if (unrecorded)
+      ++assumptions_["A permute whose pairs were not recorded passes data round a ring."];
+    pairs.sources.resize(size);
+    for (int32_t from = 0; from < size; ++from) {
+      if (unrecorded) pairs.destinations[from] = (from + 1) % size;
+      if (pairs.destinations[from]) pairs.sources[*pairs.destinations[from]] = from;
+    }
+    agreement_.permutations.push_back(std::move(pairs));
+    return static_cast<int32_t>(agreement_.permutations.size()) - 1;
+  }
+
+  const Schedule& schedule_;
+  Trace& trace_;
+  std::span<const int32_t> originals_;
+  Agreement agreement_;
+  Assumptions assumptions_;
+  // Groups that copy the same ranks share a matrix.
+  std::map<std::vector<ExchangeMember>, int32_t> matrix_ids_;
+  int64_t built_splits_ = 0;
+};
+
+Splits SplitsAt(const TrafficMatrix& matrix, int32_t position) {
+  Splits splits{.send_bytes = matrix[position]};
+  for (const std::vector<int64_t>& row : matrix) splits.recv_bytes.push_back(row[position]);
+  return splits;
+}
+
+// Writes the rank's program under the agreed terms into `program`, and returns a hash of it.
+uint64_t Rewrite(const Schedule& schedule, const RankTrace& rank, const Agreement& agreement,
+                 Program& program) {
+  const Trace& trace = schedule.trace;
+  const Program& recorded = trace.programs[rank.program];
+  program.calls = recorded.calls;
+  program.splits.clear();
+  Hasher hasher;
+  hasher.Add(rank.program);
+  const OperationId* operation = schedule.operation_of[rank.rank].data();
+  for (Call& call : program.calls) {
+    const Terms& terms = agreement.terms[*operation++];
+    const Group& group = GroupOf(trace, rank, call);
+    ApplyTerms(terms, *group.size, call);
+    if (call.op == Op::kAllToAll && terms.table) {
+      const int32_t position = *PositionInGroup(group, rank.rank);
+      AttachSplits(call, SplitsAt(agreement.matrices[*terms.table], position), program);
+      hasher.Add(*terms.table, position);
+    } else if (!terms.share_bytes) {
+      AttachSplits(call, recorded.splits[*call.splits], program);
+    } else if (call.op == Op::kPermute) {
+      const int32_t position = *PositionInGroup(group, rank.rank);
+      call.peer = agreement.permutations[*terms.table].destinations[position];
+      call.source = agreement.permutations[*terms.table].sources[position];
+      hasher.Add(call.peer.value_or(-1));
+    }
+  }
+  return hasher.value();
+}
+
+}  // namespace
+
+void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals) {
+  const Agreement agreement = Negotiator(schedule, originals).AgreeOnAll();
+  Trace& trace = schedule.trace;
+  std::vector<Program> programs;
+  std::unordered_multimap<uint64_t, int32_t> by_hash;
+  Program program;
+  for (RankTrace& rank : trace.ranks) {
+    const uint64_t hash = Rewrite(schedule, rank, agreement, program);
+    const auto [first, end] = by_hash.equal_range(hash);
+    const auto same = std::find_if(
+        first, end, [&](const auto& entry) { return programs[entry.second] == program; });
+    if (same != end) {
+      rank.program = same->second;
+    } else {
+      rank.program = by_hash.emplace(hash, programs.size())->second;
+      programs.push_back(program);
+    }
+  }
+  trace.programs = std::move(programs);
+}
+
+void CompleteAlone(std::span<const Group> groups, Program& program) {
+  const std::vector<Splits> recorded = std::exchange(program.splits, {});
+  Assumptions noted_elsewhere;
+  for (Call& call : program.calls) {
+    if (call.splits) {
+      AttachSplits(call, recorded[*call.splits], program);
+    } else if (const Maybe<int32_t> group_size = groups[call.group_slot].size) {
+      Terms terms;
+      PoolTerms(call, *group_size, terms);
+      AssumeTerms(call.op, terms, noted_elsewhere);
+      ApplyTerms(terms, *group_size, call);
+    }
+  }
+}
+
+}  // namespace commreplay

@@ -1,0 +1,270 @@
+#include "trace/fill/ranks.h"
+
+#include <algorithm>
+#include <map>
+#include <queue>
+#include <set>
+#include <tuple>
+
+#include "trace/base/error.h"
+#include "trace/base/limits.h"
+#include "trace/base/units.h"
+#include "trace/edit.h"
+#include "trace/fill/stages.h"
+#include "trace/fill/tiling.h"
+
+namespace commreplay {
+namespace {
+
+// One of a recorded rank's groups, as a pattern for its copies.
+struct Slot {
+  const Tiling* tiling = nullptr;
+  int32_t position = 0;
+  std::optional<Stages> stages;
+  bool has_peers = false;
+  int32_t twins_before = 0;  // The rank's earlier groups with the same members.
+};
+
+using Model = std::vector<Slot>;  // By group slot.
+
+Model ModelOf(const Trace& trace, const RankTrace& rank, Tilings& tilings) {
+  Model model;
+  for (const std::optional<Stages>& stages : FindStages(trace, rank)) {
+    const Tiling& tiling = tilings.Around(trace.groups[rank.groups[model.size()]]);
+    const auto twins = std::count_if(model.begin(), model.end(),
+                                     [&](const Slot& other) { return other.tiling == &tiling; });
+    model.push_back({.tiling = &tiling,
+                     .position = *tiling.position_of_rank[rank.rank],
+                     .stages = stages,
+                     .twins_before = static_cast<int32_t>(twins)});
+  }
+  for (const Call& call : CallsOf(trace, rank)) {
+    if (IsPointToPoint(call.op) || call.op == Op::kPermute) model[call.group_slot].has_peers = true;
+  }
+  return model;
+}
+
+bool IsInStage(const Model& model, int32_t rank) {
+  return std::all_of(model.begin(), model.end(), [&](const Slot& slot) {
+    const Maybe<int32_t> position = slot.tiling->position_of_rank[rank];
+    return !slot.stages ||
+           (position && slot.stages->StageOf(*position) == slot.stages->StageOf(slot.position));
+  });
+}
+
+// Decides which recorded rank each absent one copies. Members of a tight group, such as a
+// tensor-parallel one, agree on most, so models spread through the tightest groups first.
+class ModelChooser {
+ public:
+  ModelChooser(const Trace& trace, std::span<const Model> models)
+      : trace_(trace), models_(models), model_of_rank_(trace.world_size) {}
+
+  std::vector<Maybe<int32_t>> Choose() {
+    for (int32_t index = 0; index < std::ssize(trace_.ranks); ++index) {
+      Assign(trace_.ranks[index].rank, index);
+    }
+    for (int32_t rank = 0; rank < trace_.world_size; ++rank) {
+      Spread();
+      if (model_of_rank_[rank]) continue;
+      const Maybe<int32_t> nearest = NearestInStage(rank);
+      if (!nearest) ThrowMissingStages(rank);
+      Assign(rank, *nearest);
+    }
+    return std::move(model_of_rank_);
+  }
+
+ private:
+  struct Opening {
+    int32_t span = 0;
+    size_t order = 0;
+    const Tiling* tiling = nullptr;
+    int32_t rank = 0;
+
+    bool operator<(const Opening& other) const {
+      return std::tie(span, order) > std::tie(other.span, other.order);
+    }
+  };
+
+  void Assign(int32_t rank, int32_t model) {
+    model_of_rank_[rank] = model;
+    for (const Slot& slot : models_[model]) {
+      const Tiling& tiling = *slot.tiling;
+      if (slot.stages || !tiling.position_of_rank[rank] ||
+          std::ssize(tiling.offsets) == trace_.world_size) {
+        continue;
+      }
+      if (opened_.emplace(&tiling, tiling.TileOf(rank)).second) {
+        openings_.push({tiling.span, opened_.size(), &tiling, rank});
+      }
+    }
+  }
+
+  void Spread() {
+    while (!openings_.empty()) {
+      const Opening opening = openings_.top();
+      openings_.pop();
+      const int32_t model = *model_of_rank_[opening.rank];
+      for (const int32_t member : opening.tiling->Members(opening.tiling->TileOf(opening.rank))) {
+        if (!model_of_rank_[member] && IsInStage(models_[model], member)) Assign(member, model);
+      }
+    }
+  }
+
+  [[nodiscard]] Maybe<int32_t> NearestInStage(int32_t rank) const {
+    const std::vector<RankTrace>& ranks = trace_.ranks;
+    auto above = std::partition_point(ranks.begin(), ranks.end(),
+                                      [&](const RankTrace& other) { return other.rank < rank; });
+    for (auto below = above; below != ranks.begin() || above != ranks.end();) {
+      const bool go_down = above == ranks.end() ||
+                           (below != ranks.begin() && rank - below[-1].rank <= above->rank - rank);
+      const auto index = static_cast<int32_t>((go_down ? --below : above++) - ranks.begin());
+      if (IsInStage(models_[index], rank)) return index;
+    }
+    return {};
+  }
+
+  // Names one rank of each stage that is missing from the first pipeline with a gap.
+  [[noreturn]] void ThrowMissingStages(int32_t first_missing) const {
+    std::set<int32_t> missing;
+    for (size_t index = 0; index < models_.size() && missing.empty(); ++index) {
+      for (const Slot& slot : models_[index]) {
+        if (!slot.stages) continue;
+        const std::vector<int32_t> members =
+            slot.tiling->Members(slot.tiling->TileOf(trace_.ranks[index].rank));
+        for (int32_t position = slot.position % slot.stages->width; position < slot.stages->period;
+             position += slot.stages->width) {
+          if (!NearestInStage(members[position])) missing.insert(members[position]);
+        }
+      }
+    }
+    if (missing.empty()) missing.insert(first_missing);
+    throw Error(
+        "a pipeline stage was not recorded, and stages differ, so it cannot be filled in; also "
+        "profile {}, or use --ops to leave sends and receives out",
+        FormatRanks(std::vector(missing.begin(), missing.end())));
+  }
+
+  const Trace& trace_;
+  std::span<const Model> models_;
+  std::vector<Maybe<int32_t>> model_of_rank_;
+  std::priority_queue<Opening> openings_;
+  std::set<std::pair<const Tiling*, int32_t>> opened_;
+};
+
+// Makes the copies' groups and programs, and shares those that are equal.
+class Copier {
+ public:
+  Copier(Trace& trace, std::span<const Model> models) : trace_(trace), models_(models) {
+    for (size_t index = 0; index < models.size(); ++index) {
+      const RankTrace& rank = trace.ranks[index];
+      for (size_t slot = 0; slot < rank.groups.size(); ++slot) {
+        groups_.try_emplace(KeyOf(models[index][slot], rank.rank), rank.groups[slot]);
+      }
+    }
+  }
+
+  RankTrace Copy(int32_t model_index, int32_t rank) {
+    const RankTrace& original = trace_.ranks[model_index];
+    RankTrace copy{.rank = rank, .times = original.times};
+    std::vector<int32_t> shifts;
+    for (const Slot& slot : models_[model_index]) {
+      const Maybe<int32_t> position = slot.tiling->position_of_rank[rank];
+      const int32_t size = static_cast<int32_t>(slot.tiling->offsets.size());
+      shifts.push_back(position && slot.has_peers ? (*position - slot.position + size) % size : 0);
+      copy.groups.push_back(GroupFor(slot, original.groups[copy.groups.size()], original, rank));
+    }
+    copy.program = ShiftedProgram(original, std::move(shifts));
+    return copy;
+  }
+
+ private:
+  using GroupKey = std::tuple<const Tiling*, int32_t, int32_t>;
+
+  static GroupKey KeyOf(const Slot& slot, int32_t rank) {
+    return {slot.tiling, slot.tiling->TileOf(rank), slot.twins_before};
+  }
+
+  // Names differ from tile to tile, so a group is known by its members and its place among twins.
+  GroupId GroupFor(const Slot& slot, GroupId original_id, const RankTrace& original, int32_t rank) {
+    const auto new_id = static_cast<GroupId>(trace_.groups.size());
+    if (!slot.tiling->position_of_rank[rank]) {
+      trace_.groups.push_back(StridedGroup("", rank, 1, 1));
+      return new_id;
+    }
+    const int32_t tile = slot.tiling->TileOf(rank);
+    if (tile == slot.tiling->TileOf(original.rank)) return original_id;
+    const auto [entry, is_new] = groups_.try_emplace(KeyOf(slot, rank), new_id);
+    if (is_new)
+      trace_.groups.push_back({"", trace_.groups[original_id].size, slot.tiling->Members(tile)});
+    return entry->second;
+  }
+
+  int32_t ShiftedProgram(const RankTrace& original, std::vector<int32_t> shifts) {
+    if (std::count(shifts.begin(), shifts.end(), 0) == std::ssize(shifts)) return original.program;
+    const auto [entry, is_new] =
+        programs_.try_emplace({original.rank, std::move(shifts)}, trace_.programs.size());
+    if (!is_new) return entry->second;
+    Program program = trace_.programs[original.program];
+    for (Call& call : program.calls) {
+      if (!IsPointToPoint(call.op) && call.op != Op::kPermute) continue;
+      const int32_t shift = entry->first.second[call.group_slot];
+      const int32_t size = *GroupOf(trace_, original, call).size;
+      if (call.peer) call.peer = (*call.peer + shift) % size;
+      if (call.source) call.source = (*call.source + shift) % size;
+    }
+    trace_.programs.push_back(std::move(program));
+    return entry->second;
+  }
+
+  Trace& trace_;
+  std::span<const Model> models_;
+  std::map<GroupKey, GroupId> groups_;
+  std::map<std::pair<int32_t, std::vector<int32_t>>, int32_t> programs_;
+};
+
+void RequireRoomForCopies(const Trace& trace, std::span<const Maybe<int32_t>> model_of_rank) {
+  int64_t calls = 0;
+  for (const Maybe<int32_t> model : model_of_rank) {
+    calls += std::ssize(CallsOf(trace, trace.ranks[*model]));
+  }
+  if (calls <= kMaxCalls) return;
+  throw Error("{} would make {}, past the limit of {}; take fewer with --steps or --max-ops",
+              Plural(trace.world_size, "rank"), Plural(calls, "call"), FormatCount(kMaxCalls));
+}
+
+}  // namespace
+
+std::vector<int32_t> FillRanks(Trace& trace) {
+  Tilings tilings(trace.world_size);
+  std::vector<Model> models;
+  for (const RankTrace& rank : trace.ranks) models.push_back(ModelOf(trace, rank, tilings));
+  const std::vector<Maybe<int32_t>> model_of_rank = ModelChooser(trace, models).Choose();
+  RequireRoomForCopies(trace, model_of_rank);
+
+  Copier copier(trace, models);
+  std::vector<RankTrace> ranks;
+  std::vector<int32_t> originals;
+  for (int32_t rank = 0; rank < trace.world_size; ++rank) {
+    const RankTrace& original = trace.ranks[*model_of_rank[rank]];
+    originals.push_back(original.rank);
+    ranks.push_back(original.rank == rank ? original : copier.Copy(*model_of_rank[rank], rank));
+  }
+  trace.notes.Add(
+      NoteKind::kAssumed,
+      "Ranks that were not recorded copy a recorded one, with groups of the same shape.",
+      trace.world_size - std::ssize(trace.ranks));
+  trace.ranks = std::move(ranks);
+
+  const int64_t dropped = KeepCalls(trace, [&](int32_t rank, int32_t call) {
+    const Slot& slot =
+        models[*model_of_rank[rank]][CallsOf(trace, trace.ranks[rank])[call].group_slot];
+    return slot.tiling->position_of_rank[rank].has_value();
+  });
+  trace.notes.Add(NoteKind::kAssumed,
+                  "Where groups of a recorded shape do not cover the job, the ranks left over make "
+                  "no calls on one.",
+                  dropped);
+  return originals;
+}
+
+}  // namespace commreplay

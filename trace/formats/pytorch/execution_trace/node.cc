@@ -1,0 +1,120 @@
+#include "trace/formats/pytorch/execution_trace/node.h"
+
+#include <vector>
+
+#include "trace/base/limits.h"
+
+namespace commreplay {
+namespace {
+
+using Kind = Argument::Kind;
+
+constexpr int64_t kMaxId = int64_t{1} << 61;
+
+// The type in "Tensor(c10::Half)" or "GenericList[Tensor(float),Tensor(float)]", if there is one
+// and it is known.
+Dtype CommonDtype(std::string_view type) {
+  constexpr std::string_view kOpening = "Tensor(";
+  std::string_view common;
+  for (size_t at = 0; (at = type.find(kOpening, at)) != std::string_view::npos;) {
+    at += kOpening.size();
+    const std::string_view name = type.substr(at, type.find(')', at) - at);
+    if (!common.empty() && name != common) return Dtype::kUnknown;
+    common = name;
+  }
+  return ParseDtype(common).value_or(Dtype::kUnknown);
+}
+
+// A tensor is [id, storage, offset, elements, bytes per element, device], bare or in lists.
+void CollectTensors(JsonValue value, bool in_bytes, std::vector<int64_t>& counts) {
+  if (!value.at(0).is_number()) {
+    for (const JsonValue& item : value) CollectTensors(item, in_bytes, counts);
+    return;
+  }
+  constexpr int64_t kMaxElementBytes = 16;
+  const int64_t elements = value.at(3).Integer(0, kMaxMessageBytes);
+  counts.push_back(in_bytes ? elements * value.at(4).Integer(0, kMaxElementBytes) : elements);
+}
+
+Argument ReadTensors(std::string_view type, JsonValue value) {
+  Argument tensors{Kind::kTensors, CommonDtype(type), std::vector<int64_t>()};
+  const bool in_bytes = tensors.dtype == Dtype::kUnknown;
+  if (in_bytes) tensors.dtype = Dtype::kUint8;
+  CollectTensors(value, in_bytes, *tensors.numbers);
+  return tensors;
+}
+
+Maybe<int64_t> NumberOrFlag(JsonValue value) {
+  if (value.type() != JsonValue::Type::kBoolean) return value.IfInteger();
+  return value.Boolean() ? 1 : 0;
+}
+
+Argument ReadArgument(std::string_view type, JsonValue value) {
+  if (type.find("Tensor(") != std::string_view::npos) return ReadTensors(type, value);
+  if (const Maybe<int64_t> number = NumberOrFlag(value)) {
+    return {.kind = value.is_number() ? Kind::kNumber : Kind::kBoolean, .numbers = {{*number}}};
+  }
+  // A group is the pair of its name and its description.
+  if (const JsonValue text = value.is_array() ? value.at(0) : value; text.is_string()) {
+    return {.kind = Kind::kText, .text = text.Text()};
+  }
+  if (!value.is_array()) return {};
+  std::vector<int64_t> numbers;
+  for (const JsonValue& item : value) {
+    const Maybe<int64_t> number = NumberOrFlag(item);
+    if (!number) return {};
+    numbers.push_back(*number);
+  }
+  return {.kind = Kind::kList, .numbers = std::move(numbers)};
+}
+
+std::vector<Argument> ReadArguments(JsonValue node, std::string_view key,
+                                    std::string_view flat_types_key) {
+  const JsonValue side = node[key];
+  JsonValue::Iterator type = (side.is_object() ? side["types"] : node[flat_types_key]).begin();
+  std::vector<Argument> arguments;
+  for (const JsonValue& value : side.is_object() ? side["values"] : side) {
+    arguments.push_back(ReadArgument((*type).IfString(), value));
+    if (type != JsonValue::end()) ++type;
+  }
+  return arguments;
+}
+
+}  // namespace
+
+int64_t TraceNode::id() const { return node_["id"].Integer(0, kMaxId); }
+
+int64_t TraceNode::parent() const {
+  const JsonValue parent = node_["ctrl_deps"] ? node_["ctrl_deps"] : node_["parent"];
+  return (parent.is_array() ? parent.at(0) : parent).IfInteger().value_or(0);
+}
+
+int64_t TraceNode::order() const {
+  const JsonValue record_id = Field("rf_id");
+  return record_id ? record_id.Integer(0, kMaxId) : id();
+}
+
+JsonValue TraceNode::Field(std::string_view key) const {
+  for (const JsonValue& attribute : node_["attrs"]) {
+    if (attribute["name"].IfString() == key) return attribute["value"];
+  }
+  return node_[key];
+}
+
+JsonValue TraceNode::InputValues() const {
+  const JsonValue inputs = node_["inputs"];
+  return inputs.is_object() ? inputs["values"] : inputs;
+}
+
+std::optional<Statement> TraceNode::ToStatement() const {
+  std::optional<Statement> said = Interpret(name(), ReadArguments(node_, "inputs", "input_types"));
+  if (!said || said->role != Role::kParamComms) return said;
+  const std::vector<Argument> outputs = ReadArguments(node_, "outputs", "output_types");
+  if (outputs.empty() || outputs.front().kind != Kind::kTensors) return said;
+  // Away from the root, a scatter has no input to give the type.
+  if (said->facts.dtype == Dtype::kUnknown) said->facts.dtype = outputs.front().dtype;
+  said->facts.out_elements = ElementsOf(outputs.front());
+  return said;
+}
+
+}  // namespace commreplay

@@ -1,0 +1,201 @@
+#include "trace/formats/pytorch/flight_recorder/dump.h"
+
+#include <algorithm>
+#include <map>
+
+#include "trace/base/error.h"
+#include "trace/base/limits.h"
+#include "trace/base/text.h"
+#include "trace/formats/pytorch/flight_recorder/entry.h"
+#include "trace/formats/pytorch/flight_recorder/pickle.h"
+#include "trace/formats/pytorch/group_table.h"
+#include "trace/json/records.h"
+#include "trace/match/stall.h"
+
+namespace commreplay {
+namespace {
+
+using Kind = DumpEntry::Kind;
+
+bool AreOfOneBatch(const DumpEntry& first, const DumpEntry& entry) {
+  const bool is_transfer = IsPointToPoint(first.call.op);
+  return (is_transfer ? first.transfer_number : first.collective_number).value_or(0) > 0 &&
+         entry.group == first.group && entry.collective_number == first.collective_number &&
+         entry.transfer_number == first.transfer_number &&
+         (entry.kind == Kind::kEndOfBatch || IsPointToPoint(entry.call.op) == is_transfer);
+}
+
+class DumpBuilder {
+ public:
+  DumpBuilder(Dump& dump, std::vector<Group> listed) : dump_(dump), listed_(std::move(listed)) {}
+
+  void AddEntries(std::span<DumpEntry> entries) {
+    while (!entries.empty()) {
+      size_t count = 1;
+      while (count < entries.size() && entries[count - 1].kind == Kind::kCall &&
+             AreOfOneBatch(entries.front(), entries[count])) {
+        ++count;
+      }
+      AddBatch(entries.first(count));
+      entries = entries.subspan(count);
+    }
+    FinishOvertakenCollectives();
+    for (Call& call : dump_.recording.program.calls) {
+      if (!counts_[call.group_slot].shared_by_members) call.sequence = {};
+    }
+    if (dump_.recording.clock == Clock::kNone) dump_.recording.times.clear();
+  }
+
+ private:
+  struct CollectiveCount {
+    Maybe<int64_t> last;
+    bool shared_by_members = true;
+  };
+
+  void AddBatch(std::span<DumpEntry> batch) {
+    if (batch.back().kind == Kind::kEndOfBatch) {
+      const DumpEntry& end = batch.back();
+      batch = batch.first(batch.size() - 1);
+      for (DumpEntry& entry : batch) {
+        // Around collectives, PyTorch may time another stream than the one that they run on.
+        const bool is_timed = IsPointToPoint(entry.call.op);
+        entry.finished = end.finished;
+        entry.duration_ns = is_timed ? end.duration_ns : Maybe<int64_t>();
+        dump_.notes.Add(NoteKind::kCaution,
+                        "Collectives in a coalescing block are untimed, since the time recorded "
+                        "for the block may not cover them.",
+                        !is_timed && end.duration_ns ? 1 : 0);
+      }
+    }
+    const Maybe<int32_t> number = batch.size() > 1 ? batches_++ : Maybe<int32_t>();
+    for (DumpEntry& entry : batch) {
+      entry.call.coalesced = number;
+      AddCall(entry);
+    }
+  }
+
+  // A group's collectives end in order. Those captured in a CUDA graph are never marked as ended.
+  void FinishOvertakenCollectives() {
+    std::vector<Call>& calls = dump_.recording.program.calls;
+    std::vector<bool> later_finished(slots_.size(), false);
+    for (size_t index = calls.size(); index-- > 0;) {
+      Call& call = calls[index];
+      if (IsPointToPoint(call.op)) continue;
+      if (later_finished[call.group_slot]) call.block = kNoBlock;
+      if (call.block == kNoBlock) later_finished[call.group_slot] = true;
+    }
+  }
+
+  void AddCall(DumpEntry& entry) {
+    RankRecording& recording = dump_.recording;
+    Program& program = recording.program;
+    if (entry.is_root) dump_.calls_as_root.push_back(static_cast<int32_t>(program.calls.size()));
+    Call& call = program.calls.emplace_back(entry.call);
+    call.group_slot = SlotOf(entry);
+    call.sequence = IsPointToPoint(call.op) ? entry.transfer_number : entry.collective_number;
+    if (!entry.finished) call.block = recording.blocks.Enter(kNoBlock, kUnfinishedBlock);
+    if (entry.splits) {
+      call.splits = static_cast<int32_t>(program.splits.size());
+      program.splits.push_back(std::move(*entry.splits));
+    }
+    recording.times.push_back({.duration_ns = entry.duration_ns});
+    if (entry.duration_ns) recording.clock = Clock::kDevice;
+
+    GroupClues& clues = dump_.clues[call.group_slot];
+    if (entry.position) clues.position = entry.position;
+    if (call.op == Op::kAllGather && call.in_bytes.value_or(0) > 0) {
+      const int64_t shares = call.out_bytes.value_or(0) / *call.in_bytes;
+      clues.least_size =
+          static_cast<int32_t>(std::clamp<int64_t>(shares, clues.least_size, kMaxRanks));
+    }
+    // Some versions count a batch of transfers as a collective, on the ranks that make it only.
+    CollectiveCount& count = counts_[call.group_slot];
+    if (IsPointToPoint(call.op) && count.last && entry.record_id.value_or(0) == last_record_ + 1 &&
+        entry.collective_number != count.last) {
+      count.shared_by_members = false;
+    }
+    count.last = entry.collective_number;
+    last_record_ = entry.record_id.value_or(0);
+  }
+
+  int32_t SlotOf(const DumpEntry& entry) {
+    const auto [slot, is_new] = slots_.try_emplace(entry.group, slots_.size());
+    if (!is_new) return slot->second;
+    const auto listed = std::find_if(listed_.begin(), listed_.end(),
+                                     [&](const Group& group) { return group.name == entry.group; });
+    dump_.recording.groups.push_back(listed == listed_.end() ? Group{entry.group} : *listed);
+    dump_.clues.push_back({.is_default = entry.in_default_group});
+    counts_.emplace_back();
+    return slot->second;
+  }
+
+  Dump& dump_;
+  std::vector<Group> listed_;
+  std::map<std::string, int32_t> slots_;
+  std::vector<CollectiveCount> counts_;  // By slot.
+  int32_t batches_ = 0;
+  int64_t last_record_ = 0;
+};
+
+// The table also has the groups that no entry uses any more, and the default group is among them.
+Maybe<int32_t> WorldSizeOf(JsonValue table, std::span<const Group> groups) {
+  for (const Group& group : groups) {
+    if (table[group.name]["desc"].IfString() == "default_pg") return group.size;
+  }
+  return {};
+}
+
+}  // namespace
+
+Dump ParseDump(const InputFile& file, const ReadOptions& options) {
+  Dump dump{.recording = {.path = file.path()}};
+  Unpickled unpickled;
+  const bool is_pickle = IsPickle(file.bytes());
+  if (is_pickle) unpickled = PickleToJson(file.bytes(), "frames", options.salvage);
+  dump.notes.Add(NoteKind::kRepaired, "A pickle ends early; its whole entries were read.",
+                 unpickled.was_cut ? 1 : 0);
+
+  std::vector<DumpEntry> entries;
+  std::vector<Group> groups;
+  const auto on_entry = [&](JsonValue value) {
+    DumpEntry entry = ParseDumpEntry(value);
+    if (entry.kind != Kind::kUnknown) {
+      entries.push_back(std::move(entry));
+      return;
+    }
+    dump.notes.Add(NoteKind::kSkipped, fmt::format("Skipped calls of {}, which is not a known op.",
+                                                   Printable(entry.function.substr(0, 40))));
+  };
+  const auto on_member = [&](JsonValue value) {
+    if (value.key() != "pg_config") return;
+    groups = ReadGroupTable(value);
+    dump.world_size = WorldSizeOf(value, groups);
+  };
+  if (is_pickle) {  // Places in the translation would mean nothing to the user.
+    JsonParser parser;
+    const JsonValue root = parser.Parse(unpickled.json);
+    on_member(root["pg_config"]);
+    int64_t index = 0;
+    for (const JsonValue& value : root.is_array() ? root : root["entries"]) {
+      try {
+        on_entry(value);
+      } catch (const Error& error) {
+        throw Error("entry {}: {}", index, error.what());
+      }
+      ++index;
+    }
+  } else {
+    dump.notes.Merge(ReadJsonRecords(file.bytes(), {.array_key = "entries",
+                                                    .salvage = options.salvage,
+                                                    .on_record = on_entry,
+                                                    .on_member = on_member}));
+  }
+  dump.notes.Add(NoteKind::kCaution,
+                 "Dumps lack their ranks' earlier calls: the recorder keeps only the last "
+                 "TORCH_FR_BUFFER_SIZE, or was asked for the unfinished ones.",
+                 !entries.empty() && entries.front().record_id.value_or(0) > 0 ? 1 : 0);
+  DumpBuilder(dump, std::move(groups)).AddEntries(entries);
+  return dump;
+}
+
+}  // namespace commreplay
