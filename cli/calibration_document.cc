@@ -7,6 +7,7 @@
 #include <map>
 
 #include "report/statistics.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -124,7 +125,7 @@ Document DocumentOf(const Calibration& calibration, std::span<const Measurement>
     outliers += ratio > kOutlierRatio || ratio < 1 / kOutlierRatio;
   }
   notes.Merge(calibration.notes);
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kOutliersDownweighted,
             fmt::format("Measurements that are off by more than a factor of {} had little weight; "
                         "--table measurements shows them.",
                         kOutlierRatio),
@@ -141,7 +142,7 @@ Document DocumentOf(const Calibration& calibration, std::span<const Measurement>
          "The fit is poor. Check the base system, the ops and the ranks per node."});
   }
   if (!calibration.undetermined.empty()) {
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kParametersUndetermined,
               fmt::format("The data could not determine these, so they keep their base values: {}.",
                           ListOfUndetermined(calibration)));
   }

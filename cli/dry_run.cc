@@ -7,8 +7,10 @@
 #include "cli/flags/trace.h"
 #include "sim/engine.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -53,7 +55,7 @@ Timings SimulateAsFlagged(const Arguments& arguments, const Schedule& schedule,
     const std::string setting = Join(arguments.List("slow-rank"), ",");
     timings.environment.settings["slow-rank"] = setting;
     timings.notes.Add(
-        NoteKind::kChanged,
+        NoteId::kSlowRankEffect,
         fmt::format("With --slow-rank {} a pass takes {} instead of {} ({:+.1f}%).", setting,
                     FormatMicroseconds(PassUs(timings)), FormatMicroseconds(healthy_us),
                     (PassUs(timings) / healthy_us - 1) * 100));

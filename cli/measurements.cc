@@ -9,6 +9,7 @@
 #include "sim/calibration/csv.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -38,11 +39,11 @@ void CautionOfOtherMachines(const System& base, std::span<const Measurement> mea
     ++(network_of(machine) == network_of(base) ? on_this_network : on_others);
   }
   notes.Add(
-      NoteKind::kCaution,
+      NoteId::kMoreRanksThanGpus,
       "Measurements have more ranks on a node than the system has GPUs; give --gpus-per-node.",
       crowded);
   if (on_this_network > 0 || on_others == 0) return;
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kNodeUnlikeMeasured,
             fmt::format("The file describes nodes with {} and {} x {} Gb/s of {}, unlike any that "
                         "were measured; give --gpus-per-node, --nics-per-node, --nic-gbps and "
                         "--fabric to describe yours.",
@@ -82,7 +83,7 @@ std::vector<Measurement> LoadMeasurements(std::span<const std::string> paths,
   const auto empty = std::erase_if(measurements, [](const Measurement& measurement) {
     return measurement.bytes == 0 && measurement.shape.op != Op::kBarrier;
   });
-  notes.Add(NoteKind::kSkipped, "Operations of zero bytes were left out.",
+  notes.Add(NoteId::kEmptyMeasurements, "Operations of zero bytes were left out.",
             static_cast<int64_t>(empty));
   if (measurements.empty()) {
     std::string reasons;
@@ -91,7 +92,7 @@ std::vector<Measurement> LoadMeasurements(std::span<const std::string> paths,
     }
     throw Error("{}: holds no measurement to fit.{}", Join(paths, ", "), reasons);
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kRanksPerNodeAssumed,
             "Measurements that do not tell their ranks per node were given the system's.",
             std::ranges::count_if(measurements, [](const Measurement& measurement) {
               return !measurement.shape.machine.gpus_per_node;

@@ -8,6 +8,7 @@
 #include "sim/calibration/side_by_side.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/timings.h"
 
@@ -18,7 +19,7 @@ namespace {
 // result does not tell a ring of sends from a pipeline, but only a generated sweep has no steps.
 bool RunsInStep(const Result& result) {
   if (result.environment().backend() == kNcclTestsBackend) return true;
-  if (result.trace_format() == "generated" && !result.has_steps()) return true;
+  if (result.generated() && !result.has_steps()) return true;
   std::set<std::pair<int32_t, int32_t>> groups;
   for (const OpSummary& summary : result.collectives()) {
     if (summary.op() == Name(Op::kSend)) return false;
@@ -56,7 +57,7 @@ class CellReader {
     std::string_view flaw = WhatIsMissing(cell);
     if (flaw.empty()) flaw = WhyNotAlone(shape, cell);
     if (flaw.empty()) return Measurement{shape, static_cast<int64_t>(cell.bytes()), TimeUs(cell)};
-    notes_.Add(NoteKind::kSkipped, flaw);
+    notes_.Add(NoteId::kCellNotMeasurement, flaw);
     return std::nullopt;
   }
 
@@ -131,27 +132,27 @@ bool IsUsable(const LoadedResult& loaded, Notes& notes) {
   const Result& result = loaded.result;
   const bool is_log = result.environment().backend() == kNcclTestsBackend;
   if (is_log && result.clock() == Name(Clock::kHost)) {
-    notes.Add(NoteKind::kSkipped,
+    notes.Add(NoteId::kLaunchTimesOnly,
               fmt::format("{} was left out, as it times only the launches (-C 1).", loaded.path));
     return false;
   }
   if (is_log && result.status() == kStatusIncomplete) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kMeasuredLogCut,
               fmt::format("{} is cut short; its whole rows were used.", loaded.path));
   } else if (result.status() != kStatusOk) {
-    notes.Add(NoteKind::kSkipped, fmt::format("{} was left out, as its status is \"{}\".",
-                                              loaded.path, Printable(result.status())));
+    notes.Add(NoteId::kFailedRunLeftOut, fmt::format("{} was left out, as its status is \"{}\".",
+                                                     loaded.path, Printable(result.status())));
     return false;
   }
   if (result.source() == Name(Source::kSimulated)) {
-    notes.Add(NoteKind::kCaution, "A simulated result was taken for a measurement.");
+    notes.Add(NoteId::kSimulationAsMeasurement, "A simulated result was taken for a measurement.");
   }
-  for (const results::Note& note : result.notes()) {
-    if (note.kind() == Name(NoteKind::kCaution))
-      notes.Add(NoteKind::kCaution, Printable(note.text()));
+  const Notes own = NotesOf(result);
+  for (const Note& note : own.entries()) {
+    if (note.kind == NoteKind::kCaution) notes.Add(note);
   }
   if (OverlapUs(result) > 0) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kMeasuredCallsOverlapped,
               "Some calls overlapped, and may have slowed each other; a replay with --mode drained "
               "times each alone.");
   }

@@ -3,6 +3,7 @@
 #include "cli/messages.h"
 #include "report/render/shown.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/output_file.h"
 #include "trace/base/output_folder.h"
 #include "trace/base/text.h"
@@ -11,8 +12,6 @@
 #include "trace/export/param.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
-#include "trace/match/coverage.h"
-#include "trace/match/stall.h"
 
 namespace commreplay {
 namespace {
@@ -48,8 +47,8 @@ void WriteTrace(const Arguments& arguments, const Trace& trace) {
   if (path.empty()) throw Error("--output needs a path");
   const std::string format = arguments.Has("to") ? *arguments.Text("to") : FormatOfPath(path);
   Notes notes = trace.notes;
-  if ((format == "param" || format == "chakra") && EndsAtOneMoment(trace)) {
-    notes.Add(NoteKind::kCaution,
+  if ((format == "param" || format == "chakra") && trace.coverage.end == RecordingEnd::kSnapshot) {
+    notes.Add(NoteId::kUnfinishedCallsExported,
               "Unfinished calls are written like any other, so the files do not show where the "
               "job hung; a .ctrace keeps that.",
               CountUnfinished(trace));

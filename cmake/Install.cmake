@@ -7,10 +7,10 @@ set(public_headers
   report/document.h report/render/render.h report/result.h report/run/document.h
   report/summarise/summarise.h
   sim/catalog.h sim/engine.h sim/system.h sim/system_file.h
-  trace/base/error.h trace/base/maybe.h trace/base/notes.h
-  trace/blocks.h trace/call.h trace/dtype.h trace/op.h trace/timings.h trace/trace.h
-  trace/formats/ctrace/ctrace.h trace/formats/read.h
-  trace/match/schedule.h
+  trace/base/error.h trace/base/maybe.h trace/base/note_ids.h trace/base/notes.h
+  trace/blocks.h trace/call.h trace/coverage.h trace/dtype.h trace/op.h trace/timings.h trace/trace.h
+  trace/formats/ctrace/ctrace.h trace/formats/common/read_options.h trace/formats/read.h
+  trace/fill/schedule.h trace/match/matched_trace.h
   trace/transform/fit.h trace/transform/rebalance.h trace/transform/select.h)
 # Other programs spell them <commreplay/trace/trace.h>, which cannot clash with folders of their own.
 set(staged_dir ${PROJECT_BINARY_DIR}/include/commreplay)

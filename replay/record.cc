@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "replay/clock.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 
@@ -11,21 +12,21 @@ void Record::Expect(int32_t ranks, Mode mode) {
   without_calls_ = {.trace = {.world_size = ranks, .programs = {{}}}};
   for (int32_t rank = 0; rank < ranks; ++rank) without_calls_.trace.ranks.push_back({.rank = rank});
   without_calls_.operation_of.resize(ranks);
-  schedule_ = &without_calls_;
+  matched_ = &without_calls_;
   timings_ = {.source = Source::kReplayed, .mode = mode};
 }
 
-void Record::Open(const Schedule& schedule, Timings timings) {
+void Record::Open(const MatchedTrace& matched, Timings timings) {
   const std::lock_guard lock(mutex_);
-  if (schedule_ == nullptr) return;  // A failure has been reported.
-  schedule_ = &schedule;
+  if (matched_ == nullptr) return;  // A failure has been reported.
+  matched_ = &matched;
   timings_ = std::move(timings);
-  gpu_samples_by_rank_.resize(schedule.trace.world_size);
+  gpu_samples_by_rank_.resize(matched.trace.world_size);
 }
 
 void Record::AddPass(std::vector<PassReport> reports) {
   const std::lock_guard lock(mutex_);
-  if (schedule_ == nullptr) return;
+  if (matched_ == nullptr) return;
   Pass& pass = timings_.passes.emplace_back();
   int64_t early_starts = 0;
   for (PassReport& report : reports) {
@@ -33,7 +34,7 @@ void Record::AddPass(std::vector<PassReport> reports) {
     pass.ranks.push_back(std::move(report.times));
     early_starts += report.early_starts;
   }
-  timings_.notes.Add(NoteKind::kCaution,
+  timings_.notes.Add(NoteId::kHostStalled,
                      "A host stalled while it launched calls, so their times and their pass's "
                      "include that stall.",
                      early_starts);
@@ -49,8 +50,8 @@ const Timings& Record::WithOutcome(const Failure& outcome) {
 void Record::CheckpointIfDue() {
   const std::lock_guard lock(mutex_);
   const int64_t begin_ns = NowNs();
-  if (!client_.checkpoint || schedule_ == nullptr || begin_ns < next_checkpoint_ns_) return;
-  client_.checkpoint(*schedule_,
+  if (!client_.checkpoint || matched_ == nullptr || begin_ns < next_checkpoint_ns_) return;
+  client_.checkpoint(*matched_,
                      WithOutcome({kStatusKilled,
                                   "the replay is still running, or rank 0 was killed or frozen "
                                   "before it could report, as happens under most launchers when "
@@ -61,8 +62,8 @@ void Record::CheckpointIfDue() {
 
 void Record::Report(const std::optional<Failure>& failure) {
   const std::lock_guard lock(mutex_);
-  if (const Schedule* schedule = std::exchange(schedule_, nullptr)) {
-    client_.report(*schedule, WithOutcome(failure.value_or(Failure{kStatusOk, ""})));
+  if (const MatchedTrace* matched = std::exchange(matched_, nullptr)) {
+    client_.report(*matched, WithOutcome(failure.value_or(Failure{kStatusOk, ""})));
   }
 }
 

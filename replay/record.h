@@ -21,7 +21,7 @@ class Record {
   // From here on a failure is reported, at first as a run without calls.
   void Expect(int32_t ranks, Mode mode);
   // The schedule outlives the record.
-  void Open(const Schedule& schedule, Timings timings);
+  void Open(const MatchedTrace& matched, Timings timings);
   void AddPass(std::vector<PassReport> reports);
 
   // Hands the client a checkpoint, if it takes them and that will cost under 5% of the run.
@@ -35,8 +35,8 @@ class Record {
 
   const ReplayClient& client_;
   std::mutex mutex_;
-  Schedule without_calls_;
-  const Schedule* schedule_ = nullptr;  // While there is something to report.
+  MatchedTrace without_calls_;
+  const MatchedTrace* matched_ = nullptr;  // While there is something to report.
   Timings timings_;
   std::vector<std::vector<GpuSample>> gpu_samples_by_rank_;
   int64_t next_checkpoint_ns_ = 0;

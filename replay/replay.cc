@@ -15,6 +15,7 @@
 #include "replay/watch/watchdog.h"
 #include "replay/wire.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -95,7 +96,7 @@ class Session {
     MakePlans(timings.notes);
     DescribeJob(timings);
     Together(*job_, [&] { backend_->Describe(timings); });
-    if (job_->is_leader()) record_.Open(schedule_, std::move(timings));
+    if (job_->is_leader()) record_.Open(*schedule_, std::move(timings));
 
     progress_.Enter(Phase::kConnecting);
     job_->MakeCommunicators(plan_, progress_);
@@ -113,9 +114,9 @@ class Session {
       if (job_->is_leader()) {
         progress_.Enter(Phase::kReading);
         schedule_ = client_.load(job_->place().ranks);
-        RequireRanks(schedule_.trace, job_->place().ranks);
+        RequireRanks(schedule_->trace, job_->place().ranks);
         handouts.emplace(
-            schedule_, options_, [&](Arithmetic wanted) { return backend_->Substitute(wanted); },
+            *schedule_, options_, [&](Arithmetic wanted) { return backend_->Substitute(wanted); },
             notes);
       } else {
         progress_.Enter(Phase::kReadingOwnCalls);
@@ -148,10 +149,10 @@ class Session {
     environment.versions["mpi"] = job_->LibraryVersion();
     if (options_.coalesce) environment.settings["coalesce"] = "on";
     if (!options_.time_calls) environment.settings["no-call-timing"] = "on";
-    timings.notes.Add(NoteKind::kCaution,
+    timings.notes.Add(NoteId::kHostOversubscribed,
                       "A host ran more ranks than it has cores, so the times mean little.",
                       job_->place().crowded ? 1 : 0);
-    timings.notes.Add(NoteKind::kCaution,
+    timings.notes.Add(NoteId::kNoWarmup,
                       "There was no warm-up, so the first pass includes making connections.",
                       options_.warmup_passes == 0 && !options_.validate ? 1 : 0);
   }
@@ -240,7 +241,7 @@ class Session {
   ReplayOptions options_;
   Progress progress_;
   std::unique_ptr<Job> job_;
-  Schedule schedule_;  // These two are used on rank 0.
+  std::optional<Schedule> schedule_;  // These two are used on rank 0.
   Record record_;
   RankPlan plan_;
   std::mutex backend_mutex_;  // Held to set `backend_`, and by the watchdog to use it.

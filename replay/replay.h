@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "replay/options.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -20,11 +20,11 @@ struct ReplayClient {
   // what PrepareToRun gives.
   std::function<Schedule(int32_t ranks)> load;
   // Called once, with the status "ok" or with the passes that were completed. If the job fails
-  // while it starts, the schedule has no calls, and `load` may still be running.
-  std::function<void(const Schedule&, const Timings&)> report;
+  // while it starts, the trace has no calls, and `load` may still be running.
+  std::function<void(const MatchedTrace&, const Timings&)> report;
   // May be empty. Called now and then between passes with the status "killed": the result that
   // should stand if rank 0 gets no chance to report.
-  std::function<void(const Schedule&, const Timings&)> checkpoint;
+  std::function<void(const MatchedTrace&, const Timings&)> checkpoint;
 
   // Gives the reason for ending the job. Another rank calls it if rank 0 is the one that was lost.
   std::function<void(std::string_view)> print;

@@ -7,6 +7,7 @@
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/name_pattern.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/parallel.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
@@ -135,7 +136,7 @@ Notes NotesOnOtherFiles(const LoadedResults& loaded) {
   constexpr size_t kMostNamed = 5;
   const std::span<const std::string> files = loaded.other_files;
   Notes notes;
-  notes.Add(NoteKind::kSkipped,
+  notes.Add(NoteId::kNotResultFiles,
             fmt::format("Files that are neither results nor nccl-tests logs were skipped: {}{}",
                         Join(files.first(std::min(files.size(), kMostNamed)), ", "),
                         files.size() > kMostNamed ? " and others." : "."),

@@ -99,6 +99,7 @@ void StoreNotes(const Notes& notes, StoredNotes& stored_notes) {
     results::Note& stored = *stored_notes.Add();
     stored.set_text(OnOneLine(note.text, " "));
     stored.set_count(static_cast<double>(note.count));
+    stored.set_id(std::string(Name(note.id)));
     stored.set_kind(std::string(Name(note.kind)));
   }
 }
@@ -106,7 +107,8 @@ void StoreNotes(const Notes& notes, StoredNotes& stored_notes) {
 Notes NotesOf(const StoredNotes& stored_notes) {
   Notes notes;
   for (const results::Note& note : stored_notes) {
-    notes.Add(KindNamed(note.kind()), note.text(), std::llround(note.count()));
+    notes.Add(Note{NoteIdNamed(note.id()), KindNamed(note.kind()), note.text(),
+                   std::llround(note.count())});
   }
   return notes;
 }

@@ -5,6 +5,7 @@
 #include "report/result.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
+#include "trace/base/version1_notes.h"
 
 namespace commreplay {
 namespace {
@@ -81,6 +82,14 @@ void CheckResult(const Result& result) {
   }
 }
 
+// The first release stored sentences and a format's name, where there are now ids and a fact.
+void AddMissingIds(Result& result) {
+  for (results::Note& note : *result.mutable_notes()) {
+    if (!note.has_id()) note.set_id(std::string(Name(IdOfVersion1Note(note.text()))));
+  }
+  if (!result.has_generated() && result.trace_format() == "generated") result.set_generated(true);
+}
+
 }  // namespace
 
 bool LooksLikeResult(std::string_view head) {
@@ -105,6 +114,7 @@ Result ParseResult(std::string_view json, std::string_view path) {
   } catch (const Error& error) {
     throw Error("{}: this result is damaged ({}); write it again", path, error.what());
   }
+  AddMissingIds(result);
   return result;
 }
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "sim/topology.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sim/pricer.h"
+#include "trace/base/note_ids.h"
 #include "trace/pacing.h"
 
 namespace commreplay {
@@ -33,11 +34,11 @@ Notes CautionsOn(const Schedule& schedule, const System& system, Mode mode) {
   const int32_t nics = system.network.nics_per_node;
   const int32_t gpus = system.node.gpus_used;
   if (mode == Mode::kDrained) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kDrainedLinksNotShared,
               "Drained, each operation has the network to itself. Groups that run side by side "
               "would share NICs or uplinks, so take the time of a pass from --mode chained.");
   } else if (nics % gpus != 0 && gpus % nics != 0) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kNicsUneven,
               fmt::format("A node's {} NICs do not divide evenly among its {} ranks. The most "
                           "crowded NIC sets the pace, so fewer NICs can be faster.",
                           nics, gpus));

@@ -2,7 +2,7 @@
 
 #include "sim/system.h"
 #include "trace/base/notes.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 #include "trace/timings.h"
 
 namespace commreplay {

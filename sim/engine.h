@@ -4,7 +4,7 @@
 #include <map>
 
 #include "sim/system.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 #include "trace/timings.h"
 
 namespace commreplay {

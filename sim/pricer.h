@@ -8,7 +8,7 @@
 #include "sim/cost.h"
 #include "sim/rings.h"
 #include "sim/topology.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
@@ -120,7 +121,7 @@ void CautionOnQueued(const Trace& trace, Notes& notes) {
       }
     }
   }
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kQueueingCountsAsCompute,
             "The trace does not say how long some calls were queued behind others. In paced mode "
             "that time counts as compute, so step time gains too little from faster calls.",
             unstated);
@@ -142,15 +143,15 @@ void CautionOnPacing(const Trace& trace, Notes& notes) {
     }
   }
   if (!has_gaps) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kNothingToPace,
               "The trace holds neither start times nor compute gaps, so paced equals chained.");
     return;
   }
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kWaitsUnknown,
             "The trace does not say where compute waits for some calls. They keep their recorded "
             "starts, so step time and exposed time do not follow their speed.",
             unawaited);
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kEndsUnknown,
             "The trace does not say when some calls ended, and so how much compute follows them. "
             "The next calls keep their recorded starts, so step time does not follow their speed.",
             unended);

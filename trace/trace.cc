@@ -61,6 +61,11 @@ void DropUnusedGroups(Trace& trace) {
 
 }  // namespace
 
+std::string_view Name(RecordingEnd end) {
+  constexpr std::array kNames = {"window", "snapshot", "process_exit"};
+  return kNames.at(static_cast<size_t>(end));
+}
+
 std::string_view Name(Clock clock) {
   return std::array{"none", "host", "device"}.at(static_cast<size_t>(clock));
 }
@@ -83,6 +88,19 @@ int64_t CountCalls(const Trace& trace) {
   int64_t calls = 0;
   for (const RankTrace& rank : trace.ranks) calls += std::ssize(CallsOf(trace, rank));
   return calls;
+}
+
+bool IsUnfinished(const Trace& trace, const Call& call) {
+  return trace.coverage.end == RecordingEnd::kSnapshot &&
+         trace.blocks.name(call.block) == kUnfinishedBlock;
+}
+
+int64_t CountUnfinished(const Trace& trace) {
+  int64_t count = 0;
+  for (const RankTrace& rank : trace.ranks) {
+    for (const Call& call : CallsOf(trace, rank)) count += IsUnfinished(trace, call) ? 1 : 0;
+  }
+  return count;
 }
 
 Group StridedGroup(std::string name, int32_t first, int32_t stride, int32_t size) {

@@ -10,6 +10,7 @@
 #include "trace/base/notes.h"
 #include "trace/blocks.h"
 #include "trace/call.h"
+#include "trace/coverage.h"
 
 namespace commreplay {
 
@@ -48,7 +49,8 @@ struct Trace {
   std::vector<Group> groups;
   BlockTree blocks;
 
-  std::string format;  // What it was first read from, or "generated".
+  std::string format;  // What it was first read from, or "generated". Only for people to read.
+  Coverage coverage;
   Clock clock = Clock::kNone;
   ExpertBasis expert_basis = ExpertBasis::kUnknown;
   Notes notes;
@@ -56,8 +58,8 @@ struct Trace {
   friend bool operator==(const Trace&, const Trace&) = default;
 };
 
-// Starts the note that says how to record sizes, which the refusal to run such a trace repeats.
-inline constexpr std::string_view kSizesNotRecorded = "Some calls' sizes were not recorded.";
+// The block of the calls that a snapshot saw issued but not ended.
+inline constexpr std::string_view kUnfinishedBlock = "unfinished";
 
 std::string_view Name(Clock clock);
 std::string_view Name(ExpertBasis basis);
@@ -75,6 +77,9 @@ Maybe<int32_t> IndexOfRank(const Trace& trace, int32_t rank);
 
 // Summed over ranks.
 int64_t CountCalls(const Trace& trace);
+
+bool IsUnfinished(const Trace& trace, const Call& call);
+int64_t CountUnfinished(const Trace& trace);
 
 Group StridedGroup(std::string name, int32_t first, int32_t stride, int32_t size);
 

@@ -6,7 +6,7 @@
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"
 #include "trace/base/units.h"
-#include "trace/match/coverage.h"
+#include "trace/fill/schedule.h"
 #include "trace/match/join.h"
 #include "trace/match/stall.h"
 
@@ -34,9 +34,9 @@ struct Verdict {
 };
 
 Verdict Judge(Joined& joined, const Stall& stall) {
-  Verdict verdict{.notes = joined.schedule.trace.notes};
+  Verdict verdict{.notes = joined.matched.trace.notes};
   if (joined.mismatches.count > 0) {
-    const bool is_sure = !GroupsWereGuessed(joined.schedule.trace);
+    const bool is_sure = !joined.matched.trace.coverage.groups_guessed;
     const std::string_view doubt = DoubtAboutMismatches(joined);
     verdict.status = is_sure ? ExitStatus::kFinding : ExitStatus::kDone;
     verdict.text = fmt::format(
@@ -46,7 +46,7 @@ Verdict Judge(Joined& joined, const Stall& stall) {
   }
   const bool can_tell = joined.unshared_steps.empty();
   try {
-    verdict.notes = PrepareToRun(std::move(joined.schedule.trace)).trace.notes;
+    verdict.notes = PrepareToRun(std::move(joined.matched.trace)).trace.notes;
     verdict.text =
         stall.waits.count > 0
             ? "What was recorded matches, and can be simulated and replayed as if every call had "
@@ -80,11 +80,11 @@ std::string WithStall(const Verdict& verdict, const Stall& stall) {
 
 ExitStatus RunCheck(const Arguments& arguments) {
   Joined joined = JoinCalls(LoadTrace(arguments, arguments.operands()));
-  const Trace& trace = joined.schedule.trace;
+  const Trace& trace = joined.matched.trace;
   const std::string heading =
       fmt::format("{} on {} of {}.", Plural(CountCalls(trace), "call"),
                   FormatCount(std::ssize(trace.ranks)), Plural(trace.world_size, "rank"));
-  const Stall stall = ExplainStall(joined.schedule);
+  const Stall stall = ExplainStall(joined.matched);
   const Verdict verdict = Judge(joined, stall);
   WriteStandardOutput(
       fmt::format("{}\n{}{}{}{}", heading, WithStall(verdict, stall),

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/flags/trace.h"
 #include "cli/trace_output.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 namespace {

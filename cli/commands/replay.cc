@@ -16,6 +16,7 @@
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/export/param.h"
+#include "trace/fill/schedule.h"
 #include "trace/transform/fit.h"
 
 namespace commreplay {
@@ -88,24 +89,24 @@ Schedule Load(const Arguments& arguments, int32_t ranks) {
   return schedule;
 }
 
-void WriteReports(const Arguments& arguments, const Schedule& schedule, const Timings& timings) {
+void WriteReports(const Arguments& arguments, const MatchedTrace& matched, const Timings& timings) {
   // A job may fail before Load has come to this check.
-  if (CountCalls(schedule.trace) == 0) RefuseToOverwrite(arguments, TracePaths(arguments));
-  WriteRunReport(arguments, schedule, timings);
+  if (CountCalls(matched.trace) == 0) RefuseToOverwrite(arguments, TracePaths(arguments));
+  WriteRunReport(arguments, matched, timings);
   const std::optional<std::string> folder = arguments.Text("output-path");
   // PARAM's files have no place to say that a run failed.
   if (folder && timings.failure.empty()) {
-    WriteParamLatencies(schedule, timings, OutputRanksFrom(arguments, schedule.trace.world_size),
+    WriteParamLatencies(matched, timings, OutputRanksFrom(arguments, matched.trace.world_size),
                         *folder);
   }
 }
 
 // Only a result file can be replaced by a later one; a pipe or a device would get both.
-void Checkpoint(const Arguments& arguments, const Schedule& schedule, const Timings& timings) {
+void Checkpoint(const Arguments& arguments, const MatchedTrace& matched, const Timings& timings) {
   const Output output = OutputFrom(arguments);
   if (output.kind != Output::kJson || !output.path) return;
   if (std::filesystem::is_other(*output.path)) return;
-  WriteRunReportWithoutTimeline(arguments, schedule, timings);
+  WriteRunReportWithoutTimeline(arguments, matched, timings);
 }
 
 ExitStatus RunReplay(const Arguments& arguments) {

@@ -7,8 +7,8 @@ namespace {
 
 ExitStatus RunStats(const Arguments& arguments) {
   CheckRunReportFlags(arguments);
-  const Schedule schedule = MatchAsRecorded(LoadTrace(arguments, arguments.operands()));
-  WriteRunReport(arguments, schedule, RecordedTimings(schedule.trace));
+  const MatchedTrace matched = MatchAsRecorded(LoadTrace(arguments, arguments.operands()));
+  WriteRunReport(arguments, matched, RecordedTimings(matched.trace));
   return ExitStatus::kDone;
 }
 

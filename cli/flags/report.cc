@@ -33,7 +33,7 @@ SummaryOptions SummaryOptionsFrom(const Arguments& arguments) {
 
 bool WantsCalls(const Output& output) { return output.table == CallsTable().name; }
 
-void StreamCalls(const Output& output, const Schedule& schedule, const Timings& timings,
+void StreamCalls(const Output& output, const MatchedTrace& matched, const Timings& timings,
                  Maybe<int32_t> rank) {
   std::optional<OutputFile> file;
   if (output.path) file.emplace(*output.path);
@@ -41,7 +41,7 @@ void StreamCalls(const Output& output, const Schedule& schedule, const Timings& 
     file ? file->Write(text) : WriteStandardOutput(text);
   };
   write(Render({.tables = {CallsTable()}}, output.format));
-  ForPiecesOfCallsTable(schedule, timings, rank,
+  ForPiecesOfCallsTable(matched, timings, rank,
                         [&](const Table& piece) { write(RenderRows(piece, output.format)); });
   if (file) file->Commit();
 }
@@ -53,22 +53,22 @@ void CheckCallsFit(int64_t rows) {
       FormatCount(kMostCallsLaidOut));
 }
 
-Table WholeCallsTable(const Schedule& schedule, const Timings& timings, Maybe<int32_t> rank) {
+Table WholeCallsTable(const MatchedTrace& matched, const Timings& timings, Maybe<int32_t> rank) {
   Table table = CallsTable();
-  ForPiecesOfCallsTable(schedule, timings, rank, [&](const Table& piece) {
+  ForPiecesOfCallsTable(matched, timings, rank, [&](const Table& piece) {
     table.rows.insert(table.rows.end(), piece.rows.begin(), piece.rows.end());
     CheckCallsFit(std::ssize(table.rows));
   });
   return table;
 }
 
-void WriteTimelineIfAsked(const Arguments& arguments, const Schedule& schedule,
+void WriteTimelineIfAsked(const Arguments& arguments, const MatchedTrace& matched,
                           const Timings& timings, Maybe<int32_t> rank) {
   const std::optional<std::string> path = arguments.Text("timeline");
   if (!path) return;
   if (timings.passes.empty()) {
     PrintMessage(fmt::format("{}: not written, since no pass was completed", *path));
-  } else if (const int64_t left_out = WriteTimeline(schedule, timings, rank, *path); left_out > 0) {
+  } else if (const int64_t left_out = WriteTimeline(matched, timings, rank, *path); left_out > 0) {
     PrintMessage(fmt::format("{}: leaves out {} without a start or a latency", *path,
                              Plural(left_out, "call")));
   }
@@ -122,20 +122,20 @@ void CheckRunReportFlags(const Arguments& arguments, const Trace& trace) {
   if (WantsCalls(output) && !output.is_delimited() && !rank) CheckCallsFit(CountCalls(trace));
 }
 
-void WriteRunReportWithoutTimeline(const Arguments& arguments, const Schedule& schedule,
+void WriteRunReportWithoutTimeline(const Arguments& arguments, const MatchedTrace& matched,
                                    const Timings& timings) {
   const Output output = OutputFrom(arguments);
   const SummaryOptions options = SummaryOptionsFrom(arguments);
-  Result result = Summarise(schedule, timings, options);
+  Result result = Summarise(matched, timings, options);
   if (const auto label = arguments.Text("label")) result.set_label(Printable(*label));
   if (WantsCalls(output) && output.is_delimited()) {
-    StreamCalls(output, schedule, timings, options.rank);
+    StreamCalls(output, matched, timings, options.rank);
     PrintWarningsAndNotes(DocumentOf(result, Tables::kBrief));
   } else {
     const auto document = [&] {
       Document made = DocumentOf(result, output.is_brief() ? Tables::kBrief : Tables::kWhole);
       if (WantsCalls(output)) {
-        made.tables.push_back(WholeCallsTable(schedule, timings, options.rank));
+        made.tables.push_back(WholeCallsTable(matched, timings, options.rank));
       }
       return made;
     };
@@ -143,9 +143,10 @@ void WriteRunReportWithoutTimeline(const Arguments& arguments, const Schedule& s
   }
 }
 
-void WriteRunReport(const Arguments& arguments, const Schedule& schedule, const Timings& timings) {
-  WriteRunReportWithoutTimeline(arguments, schedule, timings);
-  WriteTimelineIfAsked(arguments, schedule, timings, SummaryOptionsFrom(arguments).rank);
+void WriteRunReport(const Arguments& arguments, const MatchedTrace& matched,
+                    const Timings& timings) {
+  WriteRunReportWithoutTimeline(arguments, matched, timings);
+  WriteTimelineIfAsked(arguments, matched, timings, SummaryOptionsFrom(arguments).rank);
 }
 
 }  // namespace commreplay

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/flags/arguments.h"
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -17,8 +17,9 @@ void CheckRunReportFlags(const Arguments& arguments);
 void CheckRunReportFlags(const Arguments& arguments, const Trace& trace);
 
 // Summarises a run and writes it where and how those flags say.
-void WriteRunReport(const Arguments& arguments, const Schedule& schedule, const Timings& timings);
-void WriteRunReportWithoutTimeline(const Arguments& arguments, const Schedule& schedule,
+void WriteRunReport(const Arguments& arguments, const MatchedTrace& matched,
+                    const Timings& timings);
+void WriteRunReportWithoutTimeline(const Arguments& arguments, const MatchedTrace& matched,
                                    const Timings& timings);
 
 }  // namespace commreplay

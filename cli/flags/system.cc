@@ -2,6 +2,7 @@
 
 #include "sim/catalog.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 
@@ -29,7 +30,7 @@ System SystemFrom(const Arguments& arguments, Notes& notes) {
   }
   const System system = LoadSystem(*arguments.Text("system"));
   if (overrides.gpus_per_node > system.node.gpus) {
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kNodeSizeOverridden,
               fmt::format("A node of {} has {} GPUs. It was given {}, so its GPU links join {}.",
                           system.name, system.node.gpus, *overrides.gpus_per_node,
                           *overrides.gpus_per_node * system.node.nodes_per_domain));

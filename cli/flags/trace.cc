@@ -11,6 +11,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
 #include "trace/formats/read.h"
+#include "trace/match/join.h"
 #include "trace/transform/fit.h"
 #include "trace/transform/rebalance.h"
 #include "trace/transform/select.h"
@@ -108,6 +109,7 @@ Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths) 
       paths,
       {.salvage = arguments.Has("salvage"), .rank_from_name = arguments.Has("rank-from-name")},
       [](size_t done, size_t files) { ShowProgress("reading", done, files); });
+  if (arguments.Has("salvage")) trace = WithoutTrailingCalls(std::move(trace));
   selection.blocks = BlocksFrom(arguments, trace.blocks);
   trace = Select(std::move(trace), selection);
   if (policy) trace = RebalanceEqually(std::move(trace));

@@ -11,6 +11,7 @@
 #include "replay/nccl/streams.h"
 #include "replay/nccl/survey.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -58,13 +59,13 @@ class NcclBackend : public Backend {
     timings.clock = Clock::kDevice;
     timings.environment.backend = "nccl";
     if (options_.cuda_graph) timings.environment.settings["cuda-graph"] = "on";
-    timings.notes.Add(NoteKind::kChanged,
+    timings.notes.Add(NoteId::kStreamsSerialised,
                       "Streams that overlap in the trace ran one after the other. To overlap "
                       "communicators safely takes NCCL 2.26 and a driver for CUDA 12.3, or 2.27 "
                       "and 12.9 in a graph.",
                       job_.Min(overlap_ == Overlap::kNone ? 0 : 1) == 0 ? 1 : 0);
     const bool has_groups = job_.Min(plan_->steps.size() < plan_->transfers.size() ? 0 : 1) == 0;
-    timings.notes.Add(NoteKind::kCaution,
+    timings.notes.Add(NoteId::kGroupTimedAsOne,
                       "NCCL runs a group of calls as one, so each call has its whole group's time.",
                       has_groups && options_.time_calls ? 1 : 0);
     SurveyGpus(job_, cuda_, nccl_, gpu_, monitor_, options_.share_gpu, timings);

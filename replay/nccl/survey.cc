@@ -8,6 +8,7 @@
 #include "replay/host.h"
 #include "replay/wire.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -83,7 +84,7 @@ void SurveyGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
       RankGpu{HostName(), gpu.Model(), gpu.BusId(), gpu.Uuid(), monitor.Fabric(), nccl.version}));
   if (!job.is_leader()) return;
   const std::vector<RankGpu> gpus = DistinctGpus(gathered, may_share);
-  timings.notes.Add(NoteKind::kCaution,
+  timings.notes.Add(NoteId::kGpuShared,
                     "Ranks shared a GPU (--share-gpu), so the times say nothing about real links.",
                     gpus.size() < gathered.size() ? 1 : 0);
 

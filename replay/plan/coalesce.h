@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "trace/fill/schedule.h"
 #include "trace/launch.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 

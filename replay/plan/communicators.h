@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "replay/plan/plan.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/pacing.h"
 
 namespace commreplay {

@@ -7,6 +7,7 @@
 
 #include "replay/plan/alignment.h"
 #include "replay/plan/order.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
@@ -50,7 +51,7 @@ Planner::Planner(const Schedule& schedule, const ReplayOptions& options,
   if (options.mode == Mode::kDrained) {
     for (std::vector<Launch>& launches : launches_) MakeSerial(launches);
     aligned_ = FindAlignable(schedule, launches_);
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kMembersNotAligned,
               "Some operations were started without aligning their members, which group their "
               "calls differently; their times include waiting.",
               std::count(aligned_.begin(), aligned_.end(), false));
@@ -92,7 +93,7 @@ void Planner::ChooseArithmetic(const Substitute& substitute, Notes& notes) {
     const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, operation).front());
     const Arithmetic issued = arithmetic_.emplace_back(ArithmeticOf(call, substitute));
     if (!Reduces(call.op) || issued == Arithmetic{call.dtype, call.reduction}) continue;
-    notes.Add(NoteKind::kChanged,
+    notes.Add(NoteId::kReductionSubstituted,
               fmt::format("The back end has no {} of {}; it was issued as the {} of {}, on as many "
                           "bytes.",
                           Name(call.reduction), Name(call.dtype), Name(issued.reduction),

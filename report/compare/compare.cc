@@ -8,6 +8,7 @@
 #include "report/compare/sides.h"
 #include "report/statistics.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -279,11 +280,12 @@ void RequireComparable(const Side& baseline, const Side& candidate, bool force,
 
 Notes NotesAbout(const Side& side, const LoadedResults& loaded) {
   Notes own = NotesOnOtherFiles(loaded);
-  own.Add(NoteKind::kSkipped, "Cells without a time were left out.", side.untimed_cells);
+  own.Add(NoteId::kUntimedCells, "Cells without a time were left out.", side.untimed_cells);
   for (const LoadedResult* run : side.kept) own.Merge(NotesOf(run->result));
   Notes notes;
   for (const Note& note : own.entries()) {
-    notes.Add(note.kind, fmt::format("In the {}: {}", side.name, note.text), note.count);
+    notes.Add(
+        Note{note.id, note.kind, fmt::format("In the {}: {}", side.name, note.text), note.count});
   }
   return notes;
 }

@@ -10,6 +10,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/json/scan.h"
 #include "trace/json/value.h"
@@ -159,7 +160,7 @@ ExpertCounts ReadTensorRt(std::span<const ListedFile> files) {
   });
   const std::vector<std::string> rank_files = RankFiles(files, meta->path);
   counts.ep_size = static_cast<int32_t>(rank_files.size());
-  counts.notes.Add(NoteKind::kSkipped, "Files other than rank<N>.safetensors were skipped.",
+  counts.notes.Add(NoteId::kNotRankCountFiles, "Files other than rank<N>.safetensors were skipped.",
                    std::ssize(files) - std::ssize(rank_files) - 1);
   TokensByKey sums;
   for (const std::string& path : rank_files) {
@@ -243,7 +244,7 @@ ExpertCounts ReadExpertCounts(std::span<const std::string> paths) {
   }
   ExpertCounts counts;
   ReadFile(files.front().path, [&](std::string_view text) { counts = ParseSglang(text); });
-  counts.notes.Add(NoteKind::kSkipped, "Files without SGLang's counts were skipped.",
+  counts.notes.Add(NoteId::kNotSglangCountFiles, "Files without SGLang's counts were skipped.",
                    static_cast<int64_t>(others));
   return counts;
 }

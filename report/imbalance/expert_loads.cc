@@ -2,6 +2,7 @@
 
 #include "report/imbalance/loads.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
@@ -46,7 +47,7 @@ Loads LoadsOfRanks(const ExpertCounts& counts, Maybe<int32_t> ep_size) {
   }
   Loads loads = SummedInto(ranks, counts);
   if (counts.ep_size && ranks != *counts.ep_size) {
-    loads.notes.Add(NoteKind::kChanged,
+    loads.notes.Add(NoteId::kExpertsRespread,
                     fmt::format("The experts are spread over {} ranks; the run had {}.", ranks,
                                 *counts.ep_size));
   }

@@ -7,6 +7,7 @@
 #include "report/result.h"
 #include "report/statistics.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -121,14 +122,14 @@ std::map<int32_t, Samples> LoadedByLayer(const Samples& samples, Notes& notes) {
   std::vector<std::string> idle_layers;
   for (const auto& [layer, count] : idle_iterations) {
     if (layers.contains(layer)) {
-      notes.Add(NoteKind::kSkipped, "Iterations in which a layer had no load were left out.",
+      notes.Add(NoteId::kIdleIterations, "Iterations in which a layer had no load were left out.",
                 count);
     } else {
       idle_layers.push_back(std::to_string(layer));
     }
   }
   const auto named = std::span(idle_layers).first(std::min(idle_layers.size(), kMostNamed));
-  notes.Add(NoteKind::kSkipped,
+  notes.Add(NoteId::kIdleLayers,
             fmt::format("Layers with no load were left out: {}{}", Join(named, ", "),
                         named.size() < idle_layers.size() ? " and others." : "."),
             std::ssize(idle_layers));

@@ -8,8 +8,9 @@
 
 #include "report/imbalance/loads.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 namespace {
@@ -120,19 +121,19 @@ bool NamesAStep(std::string_view block) {
 
 class LoadCollector {
  public:
-  explicit LoadCollector(const Schedule& schedule) : schedule_(schedule), trace_(schedule.trace) {}
+  explicit LoadCollector(const MatchedTrace& matched) : matched_(matched), trace_(matched.trace) {}
 
   // In the order in which the ranks issued them, which also orders the layers.
   Loads Collect() {
-    std::vector<bool> seen(schedule_.operations.size());
+    std::vector<bool> seen(matched_.operations.size());
     std::vector<const Operation*> exchanges;
     for (size_t rank = 0; rank < trace_.ranks.size(); ++rank) {
       const std::span<const Call> calls = CallsOf(trace_, trace_.ranks[rank]);
       for (size_t index = 0; index < calls.size(); ++index) {
-        const OperationId id = schedule_.operation_of[rank][index];
+        const OperationId id = matched_.operation_of[rank][index];
         if (calls[index].op != Op::kAllToAll || seen[id]) continue;
         seen[id] = true;
-        exchanges.push_back(&schedule_.operations[id]);
+        exchanges.push_back(&matched_.operations[id]);
         loads_.has_iterations = loads_.has_iterations || calls[index].step.has_value();
       }
     }
@@ -147,28 +148,29 @@ class LoadCollector {
 
  private:
   void Add(const Operation& operation) {
-    const std::span<const CallRef> members = MembersOf(schedule_, operation);
+    const std::span<const CallRef> members = MembersOf(matched_, operation);
     const Call& call = CallAt(trace_, members.front());
     const std::vector<int32_t>& ranks = trace_.groups[operation.group].members;
     if (loads_.has_iterations && !call.step) {
-      return loads_.notes.Add(NoteKind::kSkipped, "Exchanges outside any step were left out.");
+      return loads_.notes.Add(NoteId::kExchangesOutsideSteps,
+                              "Exchanges outside any step were left out.");
     }
     const bool whole = operation.complete && members.size() == ranks.size();
     const std::optional<Exchange> exchange =
         whole ? FromBuffers(trace_, members) : FromSplits(trace_, members, ranks.size());
     if (ranks.empty() || !exchange) {
-      return loads_.notes.Add(NoteKind::kSkipped,
+      return loads_.notes.Add(NoteId::kExchangesWithoutSplits,
                               "Exchanges whose splits or members were not recorded were left out.");
     }
     if (!whole) {
-      loads_.notes.Add(NoteKind::kCaution,
+      loads_.notes.Add(NoteId::kExchangeMembersMissing,
                        "Not every member of some exchanges was recorded: their load is only what "
                        "the recorded ranks sent.");
     }
     const int32_t iteration = call.step.value_or(0);
     const bool returns = finders_[{operation.group, iteration}].IsReturn(*exchange);
     if (returns) {
-      loads_.notes.Add(NoteKind::kAssumed,
+      loads_.notes.Add(NoteId::kReturnExchangesAssumed,
                        "Exchanges that mirror an earlier one are taken to return the experts' "
                        "results, and count for the ranks that send.");
     }
@@ -195,7 +197,7 @@ class LoadCollector {
           "record every rank, with shapes");
     }
     if (!loads_.has_iterations) {
-      loads_.notes.Add(NoteKind::kCaution,
+      loads_.notes.Add(NoteId::kBlocksAsIterations,
                        "The trace marks no steps, so each block's calls count as one iteration.");
     }
     for (const auto& [key, load_of_rank] : sums_) {
@@ -208,7 +210,7 @@ class LoadCollector {
     return std::move(loads_);
   }
 
-  const Schedule& schedule_;
+  const MatchedTrace& matched_;
   const Trace& trace_;
   Loads loads_{
       .format = trace_.format, .in_bytes = true, .has_iterations = false, .notes = trace_.notes};
@@ -222,8 +224,8 @@ class LoadCollector {
 }  // namespace
 
 Loads LoadsOfTrace(Trace trace) {
-  const Schedule schedule = MatchAsRecorded(std::move(trace));
-  return LoadCollector(schedule).Collect();
+  const MatchedTrace matched = MatchAsRecorded(std::move(trace));
+  return LoadCollector(matched).Collect();
 }
 
 }  // namespace commreplay

@@ -13,6 +13,7 @@
 #include "report/nccl_tests/pasted.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/timings.h"
 
@@ -88,7 +89,7 @@ void KeepOneReduction(NcclTestsTable& table) {
   const size_t others = std::erase_if(table.rows, [&](const NcclTestsRow& row) {
     return !row.reduction.empty() && row.reduction != kept;
   });
-  table.notes.Add(NoteKind::kSkipped,
+  table.notes.Add(NoteId::kOtherReductionRows,
                   fmt::format("Rows of reductions other than {} were left out.", kept),
                   static_cast<int64_t>(others));
   if (!kept.empty() && kept != "sum") table.settings["--op"] = kept;
@@ -124,7 +125,7 @@ class LogParser {
     if (!begins_row) ReadOtherLine(words, Lowercase(line));
     const bool is_read = begins_row && !open_row_;
     if (is_read || (part_ != Part::kHeader && part_ != Part::kRows) || !ResemblesRow(line)) return;
-    if (!begins_row) table_.notes.Add(NoteKind::kSkipped, kGarbledRows);
+    if (!begins_row) table_.notes.Add(NoteId::kGarbledRows, kGarbledRows);
     if (!first_unread_.empty()) return;
     constexpr size_t kMostQuoted = 120;
     first_unread_ = fmt::format(
@@ -162,7 +163,7 @@ class LogParser {
         Fail(kStatusIncomplete,
              fmt::format("the table ends at {} bytes of {}", last_bytes, sweep_->max_bytes));
       } else if (has_parameters_) {
-        table_.notes.Add(NoteKind::kCaution,
+        table_.notes.Add(NoteId::kTableCut,
                          "A table lacks its closing lines: the log or the run was cut short.");
       }
     }
@@ -197,7 +198,7 @@ class LogParser {
       if (bytes && part_ >= Part::kHeader && !IsFigure(words[type]) &&
           EndingFigures(words).size() >= kFiguresPerRow) {
         table_.notes.Add(
-            NoteKind::kSkipped,
+            NoteId::kUnknownTypeRows,
             fmt::format("Rows of the unknown type \"{}\" were left out.", Printable(words[type])));
         return true;
       }
@@ -236,7 +237,7 @@ class LogParser {
   void CloseRow(Words figures) {
     NcclTestsRow row = *std::exchange(open_row_, std::nullopt);
     if (row.bytes == 0) {
-      table_.notes.Add(NoteKind::kSkipped, "Rows of 0 bytes, which move nothing, were left out.");
+      table_.notes.Add(NoteId::kEmptyRows, "Rows of 0 bytes, which move nothing, were left out.");
       return;
     }
     row.time_us = ParseReal(figures[0]).value_or(0);
@@ -257,7 +258,7 @@ class LogParser {
 
   void DropOpenRow() {
     if (!std::exchange(open_row_, std::nullopt)) return;
-    table_.notes.Add(NoteKind::kSkipped, kGarbledRows);
+    table_.notes.Add(NoteId::kGarbledRows, kGarbledRows);
   }
 
   void ReadOtherLine(Words words, std::string_view lower) {

@@ -10,6 +10,7 @@
 #include "report/statistics.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/timings.h"
 
@@ -101,22 +102,23 @@ Layout LayoutOf(const NcclTestsTable& table, std::optional<Op> op, Maybe<int32_t
   Layout logged = LoggedLayout(table);
   if (!assumed_ranks || *assumed_ranks == logged.world_size) return logged;
   if (!AssumedRanksWin(table, op, logged, *assumed_ranks)) {
-    notes.Add(NoteKind::kCaution, "--assume-ranks was not used where the log shows other ranks.");
+    notes.Add(NoteId::kAssumeRanksUnused,
+              "--assume-ranks was not used where the log shows other ranks.");
     return logged;
   }
-  notes.Add(NoteKind::kAssumed, "The number of ranks comes from --assume-ranks.");
+  notes.Add(NoteId::kRanksFromFlag, "The number of ranks comes from --assume-ranks.");
   return {
       .world_size = *assumed_ranks, .group_size = *assumed_ranks, .gpu_model = logged.gpu_model};
 }
 
 std::optional<Op> OpOf(const NcclTestsTable& table, std::optional<Op> assumed, Notes& notes) {
   if (table.program.empty()) {
-    if (assumed) notes.Add(NoteKind::kAssumed, "A table's op comes from --assume-op.");
+    if (assumed) notes.Add(NoteId::kOpFromFlag, "A table's op comes from --assume-op.");
     return assumed;
   }
   const std::optional<Op> op = ParseNcclTestsOp(table.program);
   if (op && assumed && op != assumed) {
-    notes.Add(NoteKind::kCaution, "--assume-op was not used where the log names another op.");
+    notes.Add(NoteId::kAssumeOpUnused, "--assume-op was not used where the log names another op.");
   }
   return op ? op : assumed;
 }
@@ -142,7 +144,8 @@ void CheckBusFactor(const NcclTestsTable& table, Op op, const Layout& layout,
         "the op, and give the true number with --assume-ranks N",
         table.line, misfit);
   }
-  notes.Add(NoteKind::kCaution, fmt::format("The log's {}; check the op and the ranks.", misfit));
+  notes.Add(NoteId::kBusBandwidthMisfit,
+            fmt::format("The log's {}; check the op and the ranks.", misfit));
 }
 
 bool Continues(const Run& run, const NcclTestsTable& table, Op op, const Layout& layout) {

@@ -6,6 +6,7 @@
 #include "report/overview/scaling.h"
 #include "report/statistics.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -139,7 +140,7 @@ Summary SummaryOf(const LoadedResults& loaded, const SummaryOptions& options) {
   summary.set_report("summary");
   summary.set_format_version(kResultFormatVersion);
   Notes notes = NotesOnOtherFiles(loaded);
-  notes.Add(NoteKind::kSkipped, "Runs that the filters do not select were left out.",
+  notes.Add(NoteId::kRunsFilteredOut, "Runs that the filters do not select were left out.",
             std::ssize(loaded.results) - std::ssize(runs));
 
   std::map<const LoadedResult*, int> index_of;
@@ -150,7 +151,7 @@ Summary SummaryOf(const LoadedResults& loaded, const SummaryOptions& options) {
     notes.Merge(NotesOf(run->result));
     if (run->result.status() == kStatusOk) finished.push_back(run);
     if (const std::string ranks = SlowGpusOf(run->result); !ranks.empty()) {
-      notes.Add(NoteKind::kCaution, fmt::format("{} ran with a slow GPU on {}.", run->path, ranks));
+      notes.Add(NoteId::kSlowGpu, fmt::format("{} ran with a slow GPU on {}.", run->path, ranks));
     }
   }
   WarnOfMixedQuantities(runs, summary);

@@ -15,14 +15,14 @@ Value ValueOf(Maybe<Number> number, double divisor = 1) {
 
 Value TextOf(std::string text) { return text.empty() ? Value() : Value(std::move(text)); }
 
-Row RowOf(const Schedule& schedule, CallRef ref, Maybe<int32_t> pass, CallTime time) {
-  const RankTrace& rank = schedule.trace.ranks[ref.rank_index];
-  const Call& call = CallAt(schedule.trace, ref);
-  const Group& group = GroupOf(schedule.trace, rank, call);
+Row RowOf(const MatchedTrace& matched, CallRef ref, Maybe<int32_t> pass, CallTime time) {
+  const RankTrace& rank = matched.trace.ranks[ref.rank_index];
+  const Call& call = CallAt(matched.trace, ref);
+  const Group& group = GroupOf(matched.trace, rank, call);
   return {ValueOf(pass),
           static_cast<double>(rank.rank),
           static_cast<double>(ref.call),
-          static_cast<double>(schedule.operation_of[ref.rank_index][ref.call]),
+          static_cast<double>(matched.operation_of[ref.rank_index][ref.call]),
           std::string(Name(call.op)),
           call.dtype == Dtype::kUnknown ? Value() : std::string(Name(call.dtype)),
           ValueOf(call.in_bytes),
@@ -35,7 +35,7 @@ Row RowOf(const Schedule& schedule, CallRef ref, Maybe<int32_t> pass, CallTime t
           ValueOf(call.step),
           ValueOf(time.start_ns, 1e3),
           ValueOf(time.duration_ns, 1e3),
-          TextOf(Join(schedule.trace.blocks.Path(call.block), " > "))};
+          TextOf(Join(matched.trace.blocks.Path(call.block), " > "))};
 }
 
 }  // namespace
@@ -64,17 +64,17 @@ Table CallsTable() {
           .on_request = true};
 }
 
-void ForPiecesOfCallsTable(const Schedule& schedule, const Timings& timings,
+void ForPiecesOfCallsTable(const MatchedTrace& matched, const Timings& timings,
                            Maybe<int32_t> only_rank,
                            const std::function<void(const Table&)>& take) {
-  const RankRange ranks = RanksShown(schedule.trace, only_rank);
+  const RankRange ranks = RanksShown(matched.trace, only_rank);
   Table piece = CallsTable();
   Maybe<int32_t> number;
   for (const Pass& pass : PassesOrUntimed(timings)) {
     if (!timings.passes.empty()) number = number.value_or(-1) + 1;
     for (int32_t index = ranks.begin; index < ranks.end; ++index) {
-      for (CallRef ref{index, 0}; ref.call < std::ssize(schedule.operation_of[index]); ++ref.call) {
-        piece.rows.push_back(RowOf(schedule, ref, number, TimeOf(pass, ref)));
+      for (CallRef ref{index, 0}; ref.call < std::ssize(matched.operation_of[index]); ++ref.call) {
+        piece.rows.push_back(RowOf(matched, ref, number, TimeOf(pass, ref)));
         if (piece.rows.size() < kRowsPerPiece) continue;
         take(piece);
         piece.rows.clear();

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "report/document.h"
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -12,7 +12,7 @@ namespace commreplay {
 Table CallsTable();
 
 // Passes that table to `take` some thousand rows at a time, since the whole may not fit in memory.
-void ForPiecesOfCallsTable(const Schedule& schedule, const Timings& timings,
+void ForPiecesOfCallsTable(const MatchedTrace& matched, const Timings& timings,
                            Maybe<int32_t> only_rank, const std::function<void(const Table&)>& take);
 
 }  // namespace commreplay

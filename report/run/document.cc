@@ -14,7 +14,7 @@ namespace {
 std::string TitleOf(const Result& result) {
   const results::Environment& environment = result.environment();
   std::string title = "Recorded communication";
-  if (result.trace_format() == "generated") title = "Generated communication";
+  if (result.generated()) title = "Generated communication";
   if (result.source() == Name(Source::kSimulated)) title = "Simulation";
   if (result.source() == Name(Source::kReplayed)) title = "Replay";
   if (environment.has_system()) title += " on " + environment.system();

@@ -45,11 +45,11 @@ std::vector<Slice> SlicesOf(const Trace& trace, const Pass& pass, int32_t rank_i
   return slices;
 }
 
-std::string ArgumentsOf(const Schedule& schedule, CallRef ref) {
-  const Call& call = CallAt(schedule.trace, ref);
-  const Group& group = GroupOf(schedule.trace, schedule.trace.ranks[ref.rank_index], call);
+std::string ArgumentsOf(const MatchedTrace& matched, CallRef ref) {
+  const Call& call = CallAt(matched.trace, ref);
+  const Group& group = GroupOf(matched.trace, matched.trace.ranks[ref.rank_index], call);
   std::string json = fmt::format(R"("call":{},"operation":{})", ref.call,
-                                 schedule.operation_of[ref.rank_index][ref.call]);
+                                 matched.operation_of[ref.rank_index][ref.call]);
   const auto add_number = [&](std::string_view key, auto number) {
     if (number) json += fmt::format(",\"{}\":{}", key, *number);
   };
@@ -63,27 +63,27 @@ std::string ArgumentsOf(const Schedule& schedule, CallRef ref) {
   add_number("group_size", group.size);
   add_number("peer", PeerRank(group, call));
   add_number("step", call.step);
-  add_text("blocks", Join(schedule.trace.blocks.Path(call.block), " > "));
+  add_text("blocks", Join(matched.trace.blocks.Path(call.block), " > "));
   return json;
 }
 
 class TimelineWriter {
  public:
-  TimelineWriter(const Schedule& schedule, const std::string& path)
-      : schedule_(schedule), file_(path) {}
+  TimelineWriter(const MatchedTrace& matched, const std::string& path)
+      : matched_(matched), file_(path) {}
 
   void AddRank(int32_t rank_index, const std::vector<Slice>& slices) {
-    rank_ = schedule_.trace.ranks[rank_index].rank;
+    rank_ = matched_.trace.ranks[rank_index].rank;
     tracks_.clear();
     Add(fmt::format(R"("ph":"M","name":"process_name","args":{{"name":"rank {}"}})", rank_));
     for (const Slice& slice : slices) {
       const CallRef ref{rank_index, slice.call};
-      const Call& call = CallAt(schedule_.trace, ref);
+      const Call& call = CallAt(matched_.trace, ref);
       const int32_t track = FreeTrack(slice, call);
       Add(fmt::format(R"("tid":{},"ph":"X","name":"{}","ts":{},"dur":{},"args":{{{}}})", track,
                       Name(call.op), ExactMicroseconds(slice.start_ns),
                       ExactMicroseconds(slice.end_ns - slice.start_ns),
-                      ArgumentsOf(schedule_, ref)));
+                      ArgumentsOf(matched_, ref)));
     }
   }
 
@@ -117,28 +117,28 @@ class TimelineWriter {
     if (pending_.size() >= kWriteBytes) file_.Write(std::exchange(pending_, {}));
   }
 
-  const Schedule& schedule_;
+  const MatchedTrace& matched_;
   OutputFile file_;
   std::string pending_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
   std::string_view separator_;
   int32_t rank_ = 0;
-  std::map<int32_t, std::vector<Track>> tracks_;        // By stream.
-  int32_t last_track_id_ = schedule_.trace.world_size;  // No track shares a process's id.
+  std::map<int32_t, std::vector<Track>> tracks_;       // By stream.
+  int32_t last_track_id_ = matched_.trace.world_size;  // No track shares a process's id.
 };
 
 }  // namespace
 
-int64_t WriteTimeline(const Schedule& schedule, const Timings& timings, Maybe<int32_t> only_rank,
+int64_t WriteTimeline(const MatchedTrace& matched, const Timings& timings, Maybe<int32_t> only_rank,
                       const std::string& path) {
-  const RankRange ranks = RanksShown(schedule.trace, only_rank);
-  TimelineWriter writer(schedule, path);
+  const RankRange ranks = RanksShown(matched.trace, only_rank);
+  TimelineWriter writer(matched, path);
   int64_t calls = 0;
   int64_t written = 0;
   for (int32_t index = ranks.begin; index < ranks.end; ++index) {
     const std::vector<Slice> slices =
-        SlicesOf(schedule.trace, PassesOrUntimed(timings).back(), index);
+        SlicesOf(matched.trace, PassesOrUntimed(timings).back(), index);
     writer.AddRank(index, slices);
-    calls += std::ssize(schedule.operation_of[index]);
+    calls += std::ssize(matched.operation_of[index]);
     written += std::ssize(slices);
   }
   if (written == 0) {

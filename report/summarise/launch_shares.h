@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
 namespace commreplay {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "report/statistics.h"
-#include "trace/match/coverage.h"
 
 namespace commreplay {
 namespace {
@@ -144,7 +143,8 @@ void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks
   if (steps == 0) return;
   result.set_steps(steps);
   // A recording's calls do not show where its first step began or its last one ended.
-  if (result.has_total_time_us() && timings.source != Source::kRecorded && HasWholeSteps(trace)) {
+  if (result.has_total_time_us() && timings.source != Source::kRecorded &&
+      !trace.coverage.partial_steps) {
     result.set_step_time_us(result.total_time_us() / steps);
   }
 }

@@ -7,6 +7,7 @@
 #include "report/summarise/passes.h"
 #include "report/summarise/stragglers.h"
 #include "report/summarise/traffic.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -21,6 +22,7 @@ void DescribeTrace(const Trace& trace, RankRange ranks, Result& result) {
   }
   result.set_total_calls(static_cast<int32_t>(calls));
   if (!trace.format.empty()) result.set_trace_format(Printable(trace.format));
+  result.set_generated(trace.coverage.generated);
   if (CountCalls(trace) > 0) result.set_fingerprint(Fingerprint(trace));
   if (trace.expert_basis != ExpertBasis::kUnknown) {
     result.set_expert_basis(std::string(Name(trace.expert_basis)));
@@ -56,12 +58,12 @@ struct Coverage {
 Notes NotesOn(const Coverage& coverage, int32_t passes) {
   Notes notes;
   if (coverage.timed > 0) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kUntimedOperations,
               "Some operations have no time; they count in sizes, but not in latencies or totals.",
               (coverage.operations - coverage.timed) / passes);
   }
   if (coverage.timed_on_all_members > 0) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kPartlyTimedOperations,
               "Some operations were not timed on every member; the shortest latency, the skew and "
               "the waiting leave them out.",
               (coverage.timed - coverage.timed_on_all_members) / passes);
@@ -69,14 +71,14 @@ Notes NotesOn(const Coverage& coverage, int32_t passes) {
   return notes;
 }
 
-void SummariseOperations(const Schedule& schedule, const Timings& timings, RankRange ranks,
+void SummariseOperations(const MatchedTrace& matched, const Timings& timings, RankRange ranks,
                          Divisors divisors, Result& result) {
-  CellTally cells(schedule.trace, timings, divisors);
-  BlockTally blocks(schedule.trace.blocks, divisors);
-  StragglerTally stragglers(schedule.trace, timings.source, divisors);
+  CellTally cells(matched.trace, timings, divisors);
+  BlockTally blocks(matched.trace.blocks, divisors);
+  StragglerTally stragglers(matched.trace, timings.source, divisors);
   Coverage coverage;
   for (const Pass& pass : PassesOrUntimed(timings)) {
-    OperationWalk walk(schedule, pass, ranks);
+    OperationWalk walk(matched, pass, ranks);
     while (const TimedOperation* operation = walk.Next()) {
       cells.Add(*operation);
       blocks.Add(*operation);
@@ -95,8 +97,9 @@ void SummariseOperations(const Schedule& schedule, const Timings& timings, RankR
 
 }  // namespace
 
-Result Summarise(const Schedule& schedule, const Timings& timings, const SummaryOptions& options) {
-  const Trace& trace = schedule.trace;
+Result Summarise(const MatchedTrace& matched, const Timings& timings,
+                 const SummaryOptions& options) {
+  const Trace& trace = matched.trace;
   const RankRange ranks = RanksShown(trace, options.rank);
   Result result;
   result.set_format_version(kResultFormatVersion);
@@ -106,7 +109,7 @@ Result Summarise(const Schedule& schedule, const Timings& timings, const Summary
   // A later version may correct a reader or the model, which compare must be able to point out.
   (*result.mutable_environment()->mutable_versions())["commreplay"] = COMMREPLAY_VERSION;
   const Divisors divisors = DivisorsOf(trace, timings, ranks);
-  SummariseOperations(schedule, timings, ranks, divisors, result);
+  SummariseOperations(matched, timings, ranks, divisors, result);
   SummarisePasses(trace, timings, ranks, divisors, result);
   if (options.colls_per_batch) {
     *result.mutable_batches() = SummariseBatches(trace, timings, ranks, *options.colls_per_batch);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/result.h"
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -12,7 +12,7 @@ struct SummaryOptions {
 };
 
 // Every figure of one run, whether recorded, simulated or replayed. docs/reports.md defines them.
-Result Summarise(const Schedule& schedule, const Timings& timings,
+Result Summarise(const MatchedTrace& matched, const Timings& timings,
                  const SummaryOptions& options = {});
 
 }  // namespace commreplay

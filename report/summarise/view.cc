@@ -32,9 +32,9 @@ double TimedCall::WaitingUs(int64_t shortest_ns) const {
 }
 
 const TimedOperation* OperationWalk::Next() {
-  while (next_ < std::ssize(schedule_.operations)) {
+  while (next_ < std::ssize(matched_.operations)) {
     current_ = {.id = next_};
-    Gather(schedule_.operations[next_++]);
+    Gather(matched_.operations[next_++]);
     if (!current_.shown.empty()) return &current_;
   }
   return nullptr;
@@ -48,9 +48,9 @@ void OperationWalk::Gather(const Operation& operation) {
   // The members shown are neighbours: all of them, one, or both ends of a send to oneself.
   size_t shown_end = 0;
   size_t shown_count = 0;
-  for (const CallRef ref : MembersOf(schedule_, operation)) {
+  for (const CallRef ref : MembersOf(matched_, operation)) {
     const Maybe<int64_t> duration_ns = TimeOf(pass_, ref).duration_ns;
-    const Call& call = CallAt(schedule_.trace, ref);
+    const Call& call = CallAt(matched_.trace, ref);
     const LaunchShare* share = call.coalesced ? shares_.Find(ref) : nullptr;
     members_.push_back({&call, ref.rank_index, duration_ns,
                         share != nullptr ? share->time_us : Microseconds(duration_ns.value_or(0))});

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "report/summarise/launch_shares.h"
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -65,8 +65,8 @@ struct TimedOperation {
 // Steps through the operations in which the ranks shown take part.
 class OperationWalk {
  public:
-  OperationWalk(const Schedule& schedule, const Pass& pass, RankRange ranks)
-      : schedule_(schedule), pass_(pass), ranks_(ranks), shares_(schedule.trace, pass) {}
+  OperationWalk(const MatchedTrace& matched, const Pass& pass, RankRange ranks)
+      : matched_(matched), pass_(pass), ranks_(ranks), shares_(matched.trace, pass) {}
 
   // Null after the last. What it points to lasts until the next call.
   const TimedOperation* Next();
@@ -74,7 +74,7 @@ class OperationWalk {
  private:
   void Gather(const Operation& operation);
 
-  const Schedule& schedule_;
+  const MatchedTrace& matched_;
   const Pass& pass_;
   RankRange ranks_;
   LaunchShares shares_;

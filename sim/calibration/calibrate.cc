@@ -7,6 +7,7 @@
 
 #include "sim/calibration/robust_fit.h"
 #include "sim/parameters.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -129,23 +130,23 @@ Calibration Calibrate(const System& base, std::span<const Measurement> measureme
   calibration.before_us = TimesUs(predictor.Costs(base));
   calibration.after_us = TimesUs(predictor.Costs(calibration.system));
   calibration.notes.Add(
-      NoteKind::kSkipped,
+      NoteId::kMeasurementsSampled,
       fmt::format("Measurements beyond an even sample of {} count only in the errors.",
                   FormatCount(kMostFitted)),
       std::ssize(measurements) - std::ssize(sample));
-  calibration.notes.Add(NoteKind::kCaution,
+  calibration.notes.Add(NoteId::kFasterThanLineRate,
                         "Measurements are faster than the NICs' line rate allows; check "
                         "--nics-per-node, --nic-gbps and --gpus-per-node.",
                         CountFasterThanTheNics(calibration.system, predictor, measurements));
   if (hold_link_rate) {
     calibration.notes.Add(
-        NoteKind::kCaution,
+        NoteId::kNoMeasurementWithinNode,
         "No measurement stays within one node or NVLink domain, so the fit cannot tell slow GPU "
         "links from a slow network. Add one before you predict another number of nodes.");
   }
   if (calibration.system.link.gb_per_s > kImplausibleLinkGain * base.link.gb_per_s) {
     calibration.notes.Add(
-        NoteKind::kCaution,
+        NoteId::kImplausibleLinkRate,
         fmt::format("The GPU links were fitted at {:.1f} times the rate of {}'s; check the base "
                     "system, the op and the units.",
                     calibration.system.link.gb_per_s / base.link.gb_per_s, base.name));

@@ -8,6 +8,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -86,7 +87,7 @@ class CsvReader {
         if (places_.at(column)) Refuse(fmt::format("two columns are named {}", heading));
         places_.at(column) = place;
       } else if (!heading.empty()) {
-        notes.Add(NoteKind::kSkipped,
+        notes.Add(NoteId::kColumnUnused,
                   fmt::format("The column \"{}\" was not used.", Printable(heading)));
       }
     }

@@ -19,6 +19,7 @@
 #include "tests/support/seeds.h"
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/common/format.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
@@ -59,7 +60,7 @@ void FuzzFormat(const Format& format, std::string_view bytes) {
   constexpr int64_t kMaxRanks = 64;
   if (trace.world_size > kMaxRanks || CountCalls(trace) > 4 * std::ssize(bytes)) return;
   CheckSurvivesSaving(trace);
-  const Schedule recorded = MatchAsRecorded(trace);
+  const MatchedTrace recorded = MatchAsRecorded(trace);
   RenderAll(Summarise(recorded, RecordedTimings(recorded.trace)));
   static const System system = LoadSystem("h100-sxm");
   Simulate(PrepareToRun(trace), system, {.mode = Mode::kPaced});

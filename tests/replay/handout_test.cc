@@ -5,6 +5,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/random_trace.h"
 #include "tests/support/traces.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/read.h"
 
@@ -17,7 +18,7 @@ class StartUp {
   StartUp(const Trace& loaded, const Trace& stored, ReplayOptions options = {})
       : schedule_(PrepareToRun(loaded)),
         options_(std::move(options)),
-        handouts_(schedule_, options_, std::identity(), notes_) {
+        handouts_(*schedule_, options_, std::identity(), notes_) {
     options_.ctrace_path = folder_.Write("job.ctrace", EncodeCtrace(stored));
   }
 
@@ -28,10 +29,10 @@ class StartUp {
 
   std::vector<int32_t> RanksThatAreSentCalls() {
     std::vector<int32_t> sent;
-    for (const RankTrace& rank : schedule_.trace.ranks) {
+    for (const RankTrace& rank : schedule_->trace.ranks) {
       const Handout handout = HandoutFor(rank.rank);
       const OwnCalls own = handout.calls ? *handout.calls : *ReadOwnCalls(options_, rank.rank);
-      EXPECT_EQ(own.program, schedule_.trace.programs[rank.program]);
+      EXPECT_EQ(own.program, schedule_->trace.programs[rank.program]);
       EXPECT_EQ(own.times, TimesNeeded(rank, options_));
       if (handout.calls) sent.push_back(rank.rank);
     }
@@ -40,7 +41,7 @@ class StartUp {
 
  private:
   TempFolder folder_;
-  Schedule schedule_;
+  std::optional<Schedule> schedule_;
   ReplayOptions options_;
   Notes notes_;
   Handouts handouts_;

@@ -7,6 +7,8 @@
 #include "tests/support/harness.h"
 #include "tests/support/random_trace.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -119,7 +121,7 @@ TEST(Plan, CutsABatchWhereAnyMemberMust) {
   const RankPlan plan = PlanOf(TraceOf(calls), 0, {.calls_per_batch = 4, .coalesce = true}, &notes);
   ASSERT_EQ(StepCount(plan), 2);
   EXPECT_EQ(plan.steps[0].end_call, 3);
-  EXPECT_EQ(CountOfNotes(notes, "batches were cut"), 3);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kBatchesCut), 3);
 }
 
 TEST(Plan, MergesMessagesOnlyWherePeersBatchesLineUp) {
@@ -132,7 +134,7 @@ TEST(Plan, MergesMessagesOnlyWherePeersBatchesLineUp) {
   second.insert(second.begin(), RecvFrom(2, 8));
   Notes notes;
   EXPECT_EQ(StepCount(PlanOf(TraceOf({first, second, {SendTo(1, 8)}}), 0, options, &notes)), 3);
-  EXPECT_EQ(CountOfNotes(notes, "kept their recorded groups"), 1);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kTransfersNotCoalesced), 1);
 }
 
 TEST(Plan, LeavesOutOfACallsTimeWhatNcclQueuedItBehind) {

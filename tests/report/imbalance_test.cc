@@ -11,6 +11,7 @@
 #include "report/result.h"
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/generate/llm.h"
 
@@ -85,8 +86,8 @@ TEST(Sglang, LeavesOutLayersAndIterationsWithoutLoad) {
   ASSERT_EQ(imbalance.layers_size(), 1);
   EXPECT_EQ(imbalance.layers(0).layer(), 1);
   EXPECT_DOUBLE_EQ(imbalance.average().imbalance(), 0.5);
-  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "Layers with no load"), 1);
-  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "Iterations in which"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), NoteId::kIdleLayers), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), NoteId::kIdleIterations), 1);
 }
 
 TEST(Sglang, RefusesWhatItWouldHaveToGuess) {
@@ -150,7 +151,7 @@ TEST(TraceLoads, TheWayBackDoesNotDiluteTheImbalance) {
   const Imbalance imbalance =
       ImbalanceOf(LoadsOfTrace(TraceOfExchanges({{kTowardsOne}, {back_in_a_wider_type}})));
   EXPECT_DOUBLE_EQ(imbalance.average().imbalance(), 0.5);
-  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "mirror"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), NoteId::kReturnExchangesAssumed), 1);
 }
 
 double ImbalanceOfTrace(Trace trace) {
@@ -176,7 +177,7 @@ TEST(TraceLoads, ANearlyBalancedDispatchIsNoWayBack) {
   const Imbalance imbalance = ImbalanceOf(LoadsOfTrace(TraceOfExchanges(
       {{{{1001, 999}, {1001, 999}}, 0, "a"}, {{{999, 1001}, {999, 1001}}, 0, "b"}})));
   EXPECT_NEAR(imbalance.average().imbalance(), 0.001, 1e-12);
-  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "mirror"), 0);
+  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), NoteId::kReturnExchangesAssumed), 0);
 }
 
 TEST(TraceLoads, FindsEachWayBackAmongManyOverlappedExchanges) {
@@ -201,7 +202,8 @@ TEST(TraceLoads, FindsEachWayBackAmongManyOverlappedExchanges) {
     }
     exchanges.insert(exchanges.end(), ways_back.begin(), ways_back.end());
   }
-  EXPECT_EQ(CountOfNotes(LoadsOfTrace(TraceOfExchanges(exchanges)).notes, "mirror"),
+  EXPECT_EQ(CountOfNotes(LoadsOfTrace(TraceOfExchanges(exchanges)).notes,
+                         NoteId::kReturnExchangesAssumed),
             kRounds * kInFlight);
 }
 
@@ -211,7 +213,7 @@ TEST(TraceLoads, OneRanksProfileShowsWhereItsOwnTokensGo) {
   const Imbalance imbalance = ImbalanceOf(LoadsOfTrace(trace));
   EXPECT_EQ(imbalance.layers(0).hottest(), 1);
   EXPECT_DOUBLE_EQ(imbalance.average().mean(), 20);
-  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), "Not every member"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), NoteId::kExchangeMembersMissing), 1);
 
   trace.programs[0].calls[0].splits = {};
   EXPECT_TRUE(Mentions(ErrorOf([&] { LoadsOfTrace(trace); }), {"splits"}));

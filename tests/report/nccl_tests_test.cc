@@ -3,6 +3,7 @@
 #include "report/nccl_tests/results.h"
 #include "tests/support/harness.h"
 #include "tests/support/seeds.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -92,8 +93,10 @@ TEST(NcclTests, JoinsARowThatNcclsMessagesPart) {
 TEST(NcclTests, AsksForWhatATableDoesNotTellAndDoubtsAWrongAnswer) {
   EXPECT_TRUE(Mentions(ErrorOf([] { ResultsOfNcclTestsLog(kRows, {}); }),
                        {"line 1", "--assume-op", "--assume-ranks"}));
-  EXPECT_EQ(CountOfNotes(NotesOf(OnlyRun(kRows, kAllReduceOnFour)), "does not fit"), 0);
-  EXPECT_EQ(CountOfNotes(NotesOf(OnlyRun(kRows, {Op::kAllReduce, 8})), "does not fit"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(OnlyRun(kRows, kAllReduceOnFour)), NoteId::kBusBandwidthMisfit),
+            0);
+  EXPECT_EQ(CountOfNotes(NotesOf(OnlyRun(kRows, {Op::kAllReduce, 8})), NoteId::kBusBandwidthMisfit),
+            1);
   EXPECT_EQ(OnlyRun(WholeLog(), {Op::kBroadcast, 8}).collectives(0).op(), "all_reduce");
 }
 
@@ -125,9 +128,9 @@ TEST(NcclTests, CountsWhatItLeavesOut) {
   const Notes notes = NotesOf(OnlyRun(
       fmt::format("{}0 0 float sum -1 0.2 0 0 0 0.2 0 0 0\n{}4000000 1000000 float sum -1 6",
                   kHeading, kRows)));
-  EXPECT_EQ(CountOfNotes(notes, "0 bytes"), 1);
-  EXPECT_EQ(CountOfNotes(notes, "cut or garbled"), 1);
-  EXPECT_EQ(CountOfNotes(notes, "cut short"), 1);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kEmptyRows), 1);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kGarbledRows), 1);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kTableCut), 1);
 }
 
 TEST(NcclTests, TellsHowARunFailed) {
@@ -158,7 +161,7 @@ TEST(NcclTests, ARunFailedEvenIfNoClosingLineSaysSo) {
 TEST(NcclTests, CountsRowsOfAnUnknownType) {
   const Result result = OnlyRun(
       fmt::format("{}{}64 128 f4e2m1 sum -1 8 1 1 0 8 1 1 0\n{}", kHeading, kRows, kEnding));
-  EXPECT_EQ(CountOfNotes(NotesOf(result), "f4e2m1"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(result), NoteId::kUnknownTypeRows, "f4e2m1"), 1);
 }
 
 TEST(NcclTests, ARunThatDiedBetweenTablesIsARunOfItsOwn) {
@@ -194,7 +197,7 @@ TEST(NcclTests, RefusesATableWithoutAReadableRow) {
   EXPECT_TRUE(Mentions(error("0 0 float sum -1 0.2 0 0 0 0.2 0 0 0\n"), {"no row", "0 bytes"}));
   EXPECT_TRUE(Mentions(error(""), {"line 1", "no row"}));
   const Result mixed = OnlyRun(fmt::format("{}{}{}{}", kHeading, csv, kRows, kEnding));
-  EXPECT_EQ(CountOfNotes(NotesOf(mixed), "garbled"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(mixed), NoteId::kGarbledRows), 1);
 }
 
 TEST(NcclTests, TheBandwidthsExposeAShortenedListOfRanks) {
@@ -215,7 +218,7 @@ TEST(NcclTests, KeepsOneReduction) {
       "4096 1024 float max -1 20 0 0 0 20 0 0 0\n";
   const Result sum = OnlyRun(rows, kAllReduceOnFour);
   EXPECT_EQ(sum.collectives(0).sizes(0).latency_us().max(), 10);
-  EXPECT_EQ(CountOfNotes(NotesOf(sum), "other than sum"), 2);
+  EXPECT_EQ(CountOfNotes(NotesOf(sum), NoteId::kOtherReductionRows, "sum"), 2);
   const Result first = OnlyRun(Replaced(rows, "sum", "avg"), kAllReduceOnFour);
   EXPECT_EQ(first.collectives(0).sizes(0).latency_us().min(), 30);
   EXPECT_EQ(first.environment().settings().at("--op"), "prod");

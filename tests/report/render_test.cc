@@ -9,6 +9,7 @@
 #include "report/run/document.h"
 #include "tests/report/timed_runs.h"
 #include "tests/support/harness.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -41,7 +42,7 @@ Document NamedEverywhere(const std::string& name) {
                  {name, name, LineChart{axis, axis, {{name, {{1, 2}, {2, 3}}}}}},
                  {name, name, HeatMap{name, name, axis, {name}, {name}, {5}}}},
       .tables = {{"t", name, name, {{name, name}}, {{name}}}}};
-  document.notes.Add(NoteKind::kCaution, name);
+  document.notes.Add(NoteId::kOther, name);
   return document;
 }
 

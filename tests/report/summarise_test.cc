@@ -5,7 +5,7 @@
 #include "report/statistics.h"
 #include "tests/report/timed_runs.h"
 #include "tests/support/harness.h"
-#include "trace/match/coverage.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
@@ -109,8 +109,8 @@ TEST(Summarise, WhatWasNotTimedIsLeftOutAndNoted) {
   EXPECT_EQ(op.count(), 3);
   EXPECT_EQ(op.latency_us().min(), 30);
   EXPECT_EQ(op.min_latency_us().max(), 10);
-  EXPECT_EQ(CountOfNotes(NotesOf(result), "have no time"), 1);
-  EXPECT_EQ(CountOfNotes(NotesOf(result), "not timed on every member"), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(result), NoteId::kUntimedOperations), 1);
+  EXPECT_EQ(CountOfNotes(NotesOf(result), NoteId::kPartlyTimedOperations), 1);
 }
 
 TEST(Summarise, UnknownSizesAndTimesStayAbsent) {
@@ -342,7 +342,7 @@ TEST(Summarise, PacedRunsGiveStepTimeOverlapAndLateness) {
   const Timings passes =
       ReplayOf(Mode::kPaced, {{{times, times}}, {{stalled, stalled}}, {{times, times}}});
   EXPECT_EQ(ResultOf(trace, passes).exposed_us(), 30) << "it would exceed the pass";
-  trace.notes.Add(NoteKind::kCaution, kStepWasCut);
+  trace.coverage.partial_steps = true;
   EXPECT_FALSE(ResultOf(trace, passes).has_step_time_us());
 }
 

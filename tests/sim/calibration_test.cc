@@ -8,6 +8,8 @@
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
 #include "tests/support/seeds.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/generate/sweep.h"
 
 namespace commreplay {
@@ -112,14 +114,14 @@ TEST(Calibrate, KeepsTheLinksRateWithoutARunOnOneNode) {
   truth.link.gb_per_s /= 3;
   const Calibration calibration = Calibrate(RoundSystem(), Measure(truth, {{Op::kAllReduce, 16}}));
   EXPECT_TRUE(IsUndetermined(calibration, "link.gb_per_s"));
-  EXPECT_EQ(CountOfNotes(calibration.notes, "No measurement stays within one node"), 1);
+  EXPECT_EQ(CountOfNotes(calibration.notes, NoteId::kNoMeasurementWithinNode), 1);
 }
 
 TEST(Calibrate, DoubtsLinksFarFasterThanTheBases) {
   System truth = RoundSystem();
   truth.link.gb_per_s *= 3;
   const Calibration calibration = Calibrate(RoundSystem(), Measure(truth, {{Op::kAllGather, 8}}));
-  EXPECT_EQ(CountOfNotes(calibration.notes, "check the base system"), 1);
+  EXPECT_EQ(CountOfNotes(calibration.notes, NoteId::kImplausibleLinkRate), 1);
   EXPECT_LE(calibration.system.link.ll_share, 0.5);
 }
 
@@ -142,7 +144,7 @@ TEST(Calibrate, NeverLetsANicPassItsLineRate) {
   const Calibration calibration =
       Calibrate(RoundSystem(), Measure(truth, {{Op::kAllGather, 4, 8}}));
   EXPECT_LE(calibration.system.fabric().nic_share, 1);
-  EXPECT_GT(CountOfNotes(calibration.notes, "--nic-gbps"), 0);
+  EXPECT_GT(CountOfNotes(calibration.notes, NoteId::kFasterThanLineRate), 0);
 }
 
 std::vector<Measurement> Parsed(std::string_view text) {

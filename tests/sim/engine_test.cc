@@ -8,6 +8,8 @@
 #include "tests/support/random_trace.h"
 #include "tests/support/traces.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/launch.h"
 
 namespace commreplay {
@@ -197,8 +199,8 @@ TEST(Engine, CautionsWhereGroupsSideBySideCrowdANic) {
     const System system = WithOverrides(PlainSystem(), {.gpus_per_node = 3, .nics_per_node = nics});
     return Simulated(trace, {mode}, system).notes;
   };
-  EXPECT_EQ(CountOfNotes(notes(1, Mode::kDrained), "--mode chained"), 1);
-  EXPECT_EQ(CountOfNotes(notes(2, Mode::kChained), "do not divide evenly"), 1);
+  EXPECT_EQ(CountOfNotes(notes(1, Mode::kDrained), NoteId::kDrainedLinksNotShared), 1);
+  EXPECT_EQ(CountOfNotes(notes(2, Mode::kChained), NoteId::kNicsUneven), 1);
   EXPECT_TRUE(notes(3, Mode::kDrained).entries().empty());
   EXPECT_TRUE(notes(1, Mode::kChained).entries().empty());
 }
@@ -259,7 +261,7 @@ TEST(Engine, PacedComputeBeforeAWaitHidesTheCallThatItWaitsFor) {
 TEST(Engine, PacedKeepsRecordedGapsButNotRecordedDurations) {
   const std::vector<Call> calls = {AllReduceOfTwo(), AllReduceOfTwo()};
   Trace trace = TraceOf({calls, calls});
-  EXPECT_EQ(CountOfNotes(Simulated(trace, {Mode::kPaced}).notes, "paced equals chained"), 1);
+  EXPECT_EQ(CountOfNotes(Simulated(trace, {Mode::kPaced}).notes, NoteId::kNothingToPace), 1);
   trace.clock = Clock::kHost;
   for (RankTrace& rank : trace.ranks) rank.times = {{50'000, 9'000'000}, {9'250'000, 9'000'000}};
   EXPECT_EQ(TotalUs(Simulated(trace, {Mode::kPaced}), 0), 1010 + 200 + 1010);
@@ -272,7 +274,7 @@ TEST(Engine, PacedKeepsTheStartsOfCallsWithoutDurationsAndSaysSo) {
   for (RankTrace& rank : trace.ranks) rank.times = {{0}, {5'000'000}, {10'000'000}};
   const Timings timings = Simulated(trace, {Mode::kPaced});
   EXPECT_EQ(TotalUs(timings, 0), 11010);
-  EXPECT_EQ(CountOfNotes(timings.notes, "when some calls ended"), 4);
+  EXPECT_EQ(CountOfNotes(timings.notes, NoteId::kEndsUnknown), 4);
   EXPECT_EQ(TotalUs(Simulated(trace, {Mode::kPaced, {{1, 2.0}}}), 0), 2 * 11010);
 }
 
@@ -329,14 +331,15 @@ TEST(EngineProperty, FinishesWhateverCheckAccepts) {
   int accepted = 0;
   for (uint64_t seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(seed);
-    Schedule schedule;
+    std::optional<Schedule> prepared;
     try {
-      schedule =
+      prepared =
           PrepareToRun(RandomTrace(seed, {.most_elements = 1 << 20, .disorder = seed % 2 == 1}));
     } catch (const Finding&) {
       continue;
     }
     ++accepted;
+    const Schedule& schedule = *prepared;
     const SimulationOptions options{static_cast<Mode>(seed % 3)};
     const Timings timings = Simulate(schedule, system, options);
     ExpectCausal(schedule, timings);

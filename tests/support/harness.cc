@@ -70,9 +70,11 @@ testing::AssertionResult Mentions(std::string_view text,
   return testing::AssertionSuccess() << "all is in:\n" << text;
 }
 
-int64_t CountOfNotes(const Notes& notes, std::string_view part) {
+int64_t CountOfNotes(const Notes& notes, NoteId id, std::string_view naming) {
   int64_t count = 0;
-  for (const Note& note : notes.entries()) count += Contains(note.text, part) ? note.count : 0;
+  for (const Note& note : notes.entries()) {
+    count += note.id == id && Contains(note.text, naming) ? note.count : 0;
+  }
   return count;
 }
 

@@ -39,8 +39,9 @@ std::string FindingOf(const std::function<void()>& action);
 testing::AssertionResult Mentions(std::string_view text,
                                   std::initializer_list<std::string_view> parts);
 
-// The summed count of the notes that contain `part`.
-int64_t CountOfNotes(const Notes& notes, std::string_view part);
+// The summed count of the notes with this id. `naming` keeps to those that hold a value, such as a
+// file's name; it is not for wording.
+int64_t CountOfNotes(const Notes& notes, NoteId id, std::string_view naming = {});
 
 struct Outcome {
   int status = 0;  // 128 plus the signal, if one ended it.

@@ -162,7 +162,7 @@ Trace RandomRecording(uint64_t seed) {
   Dice dice(~seed);
   trace.clock = dice.OneIn(2) ? Clock::kHost : Clock::kDevice;
   trace.expert_basis = static_cast<ExpertBasis>(dice.Below(3));
-  trace.notes.Add(static_cast<NoteKind>(dice.Below(5)), "A \"note\".", dice.Below(3));
+  trace.notes.Add(static_cast<NoteId>(dice.Below(5)), "A \"note\".", dice.Below(3));
   if (trace.ranks.size() > 2) trace.ranks.erase(trace.ranks.begin() + dice.Below(trace.world_size));
   for (Program& program : trace.programs) ForgetSomeValues(program, dice);
   for (Group& group : trace.groups) {

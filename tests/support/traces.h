@@ -5,6 +5,7 @@
 
 #include "trace/formats/common/recording.h"
 #include "trace/trace.h"
+#include "trace/formats/read.h"
 
 namespace commreplay {
 

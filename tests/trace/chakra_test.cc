@@ -4,9 +4,10 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/read.h"
 #include "trace/launch.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -102,8 +103,8 @@ TEST(Chakra, SkipsHostNodesAndKeepsRecordedTimesAndTypes) {
   ASSERT_EQ(Calls(trace).size(), 1);
   EXPECT_EQ(Calls(trace)[0].dtype, Dtype::kBfloat16);
   EXPECT_EQ(trace.ranks[0].times[0], (CallTime{.duration_ns = 28'000}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "is_cpu_op"), 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, "without a comm_type"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kHostNodesAsCompute), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntypedNodes), 1);
 }
 
 TEST(Chakra, AnEditedFilesSplitsAndDurationsOutrankItsOtherAttributes) {
@@ -140,7 +141,7 @@ TEST(Chakra, AnUnlistedGroupIsItsUsersOnlyIfAllRanksAreThere) {
   const std::string b = Comm(0, kAllReduce, 8, {}, InGroup("b"));
   const Trace trace = Read({a, b, a, b});
   EXPECT_EQ(trace.groups[0].members, (std::vector{0, 2}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "the ranks that use it"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kMembersFromUsers), 2);
   EXPECT_TRUE(Mentions(ErrorOf([&] {
                          ReadFiles({{"t.0.et", a}, {"t.4.et", a}});
                        }),
@@ -151,7 +152,7 @@ TEST(Chakra, OrdersByDataDependenciesAndIgnoresControlCycles) {
   const Trace trace = ReadTwins(Comm(9, kAllReduce, 3, {7, 404}, NumberField(4, 9)) +
                                 Comm(7, kAllReduce, 2, {8}) + Comm(8, kAllReduce, 1));
   EXPECT_EQ(Column(trace, &Call::in_bytes), (Numbers{1, 2, 3}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "not in the file"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kDanglingDependencies), 2);
   EXPECT_EQ(Calls(ReadTwins(Comm(1, kAllReduce, 8, {}, NumberField(4, 1)))).size(), 1);
 }
 
@@ -167,7 +168,7 @@ TEST(Chakra, ComputeBecomesGapsAndACallIsAwaitedOnlyWhenNeeded) {
                                 Comm(5, kAllReduce, 3, {4}) + Compute(6, 40, {5}));
   EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{10'000, 20'000, 30'000}));
   EXPECT_EQ(Column(trace, &Call::wait_after), (Numbers{1, 1, 0}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "no call depends on"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kComputeOutsideGaps), 2);
 }
 
 TEST(Chakra, HostAndDeviceComputeOverlapButEachRunsOneNodeAtATime) {
@@ -238,7 +239,7 @@ TEST(Chakra, ARealDeadlockOrMismatchIsReadWholeAndThenFound) {
   const Trace stuck =
       Read({Recv(1, 1, 8) + Send(2, 1, 8, {1}), Recv(1, 0, 8) + Send(2, 0, 8, {1})});
   EXPECT_EQ(CountCalls(stuck), 4);
-  EXPECT_EQ(CountOfNotes(stuck.notes, "get stuck"), 1);
+  EXPECT_EQ(CountOfNotes(stuck.notes, NoteId::kNoCommonOrder), 1);
   EXPECT_TRUE(Mentions(FindingOf([&] { PrepareToRun(stuck); }), {"deadlock"}));
   const Trace odd = Read({Comm(0, kAllReduce, 8), Comm(0, kAllReduce, 12)});
   EXPECT_TRUE(Mentions(FindingOf([&] { PrepareToRun(odd); }), {"12 bytes"}));
@@ -271,7 +272,7 @@ TEST(Chakra, SalvageKeepsTheWholeNodes) {
   const std::string node = Comm(0, kAllReduce, 8);
   const Trace trace = ReadFiles({{"t.0.et", node + node.substr(0, 9)}}, {.salvage = true});
   EXPECT_EQ(Calls(trace).size(), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "ends inside a node"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kFileCut), 1);
 }
 
 }  // namespace

@@ -4,9 +4,10 @@
 #include "tests/support/paths.h"
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
+#include "trace/base/note_ids.h"
 #include "trace/export/chakra.h"
 #include "trace/formats/read.h"
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 namespace {
@@ -64,7 +65,7 @@ TEST(WriteChakra, EveryOpComesBack) {
   const Trace read = WriteAndRead(trace, notes);
   ExpectSameCalls(trace, read);
   EXPECT_EQ(read.programs[0].splits, trace.programs[0].splits);
-  EXPECT_EQ(CountOfNotes(notes, "ASTRA-sim stops"), 12);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kAstraSimLacksRootedOps), 12);
 }
 
 TEST(WriteChakra, ComputeComesBackOnItsSideOfTheWait) {
@@ -121,7 +122,7 @@ std::vector<std::string> FilesOf(const Trace& trace) {
   WriteChakra(trace, folder.PathOf("job"), notes);
   const Trace read = ReadTrace(std::vector{folder.path()});
   ExpectSameCalls(trace, read);
-  EXPECT_EQ(CountOfNotes(read.notes, "Compute nodes"), 0);
+  EXPECT_EQ(CountOfNotes(read.notes, NoteId::kComputeOutsideGaps), 0);
   std::vector<std::string> files;
   for (const RankTrace& rank : trace.ranks) {
     files.push_back(ContentsOf(folder.PathOf("job." + std::to_string(rank.rank) + ".et")));
@@ -159,7 +160,7 @@ TEST(WriteChakra, ACollectiveCannotOvertakeASendThatIsBehindAReceive) {
   Notes notes;
   const Trace read = WriteAndRead(trace, notes);
   EXPECT_EQ(Calls(read, 0)[1].wait_after, 1);  // The send still overlaps the collective.
-  EXPECT_EQ(CountOfNotes(read.notes, "Control dependencies"), 0);
+  EXPECT_EQ(CountOfNotes(read.notes, NoteId::kControlDependenciesIgnored), 0);
 }
 
 TEST(WriteChakra, StatesWhatAstraSimCannotEndAsWhatItCan) {

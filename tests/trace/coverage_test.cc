@@ -1,9 +1,10 @@
-#include "trace/match/coverage.h"
 
 #include <algorithm>
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/match/join.h"
 #include "trace/match/stall.h"
 #include "trace/transform/select.h"
@@ -26,12 +27,12 @@ std::vector<CallTime> StartingAt(const std::vector<int64_t>& starts_ns) {
 }
 
 std::string AdviceIfNoneFinished(Trace trace) {
-  trace.format = "flight-recorder";
+  trace.coverage.end = RecordingEnd::kSnapshot;
   const BlockId unfinished = trace.blocks.Enter(kNoBlock, kUnfinishedBlock);
   for (Program& program : trace.programs) {
     for (Call& call : program.calls) call.block = unfinished;
   }
-  return ExplainStall(JoinCalls(std::move(trace)).schedule).advice;
+  return ExplainStall(JoinCalls(std::move(trace)).matched).advice;
 }
 
 TEST(Coverage, TransfersOutsideThePeersWindowAreRaggedEnds) {
@@ -42,7 +43,7 @@ TEST(Coverage, TransfersOutsideThePeersWindowAreRaggedEnds) {
   const Schedule schedule = PrepareToRun(trace);
   ASSERT_EQ(schedule.operations.size(), 2);
   EXPECT_EQ(CallAt(schedule.trace, {0, 0}).in_bytes, 8);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "outside another member's"), 4);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kRaggedEndsDropped), 4);
 }
 
 TEST(Coverage, TimesAloneExcuseNoTransfer) {
@@ -56,13 +57,13 @@ TEST(Coverage, OnlyASampleMayLoseCallsAnywhere) {
   Trace trace = TraceOf({{Numbered(1), Numbered(2), SendTo(1, 4), SendTo(1, 4), Numbered(3)},
                          {Numbered(1), RecvFrom(0, 4), Numbered(3)}});
   EXPECT_EQ(JoinCalls(trace).mismatches.count, 2);
-  trace.format = "nccl-inspector";
+  trace.coverage.sampled = true;
   EXPECT_EQ(PrepareToRun(trace).operations.size(), 3);
 }
 
 TEST(Coverage, AMismatchOnGuessedGroupsIsNoFinding) {
   Trace trace = TraceOf({{Collective(Op::kAllReduce, 4, 2)}, {Collective(Op::kAllReduce, 8, 2)}});
-  trace.notes.Add(NoteKind::kAssumed, kGroupsGuessed);
+  trace.coverage.groups_guessed = true;
   EXPECT_TRUE(Mentions(ErrorOf([&] { PrepareToRun(trace); }), {"mismatch", "subgroups"}));
 }
 
@@ -70,7 +71,7 @@ TEST(Coverage, AReduceScatterNeedNotDivideEvenly) {
   const Call call{.op = Op::kReduceScatter, .in_bytes = 1000, .out_bytes = 333};
   const Schedule schedule = PrepareToRun(TraceOf({{call}, {call}, {call}}));
   EXPECT_EQ(CallAt(schedule.trace, {0, 0}).in_bytes, 999);
-  EXPECT_GT(CountOfNotes(schedule.trace.notes, "does not divide evenly"), 0);
+  EXPECT_GT(CountOfNotes(schedule.trace.notes, NoteId::kReduceScatterCut), 0);
 }
 
 Call InStep(Call call, int32_t step) {
@@ -87,17 +88,17 @@ std::vector<Call> Steps(const std::vector<int32_t>& steps,
   return calls;
 }
 
-int64_t CountComplete(const Schedule& schedule) {
+int64_t CountComplete(const MatchedTrace& schedule) {
   return std::ranges::count(schedule.operations, true, &Operation::complete);
 }
 
 TEST(Steps, ShiftedWindowsMeetInTheirCommonStep) {
   const Trace trace = TraceOf({Steps({3, 3, 4, 4}), Steps({4, 4, 5, 5}), Steps({4, 4, 5, 5})});
-  const Schedule recorded = MatchAsRecorded(trace);
+  const MatchedTrace recorded = MatchAsRecorded(trace);
   EXPECT_EQ(recorded.operations.size(), 6);
   EXPECT_EQ(CountComplete(recorded), 2);
   EXPECT_EQ(recorded.operation_of[0][2], recorded.operation_of[1][0]);
-  EXPECT_EQ(CountOfNotes(recorded.trace.notes, "recording window"), 4);
+  EXPECT_EQ(CountOfNotes(recorded.trace.notes, NoteId::kRaggedEnds), 4);
   EXPECT_EQ(CountCalls(PrepareToRun(trace).trace), 6);
   EXPECT_EQ(CountCalls(Select(trace, {.steps = {{4, 4}}})), 6);
 }
@@ -105,7 +106,7 @@ TEST(Steps, ShiftedWindowsMeetInTheirCommonStep) {
 TEST(Steps, AMissingLastStepIsARaggedEnd) {
   const Joined joined = JoinCalls(TraceOf({Steps({3, 4}), Steps({3, 4, 5})}));
   EXPECT_EQ(joined.mismatches.count, 0);
-  EXPECT_EQ(CountComplete(joined.schedule), 2);
+  EXPECT_EQ(CountComplete(joined.matched), 2);
   ASSERT_EQ(joined.ragged_ends.count, 1);
   EXPECT_TRUE(Mentions(joined.ragged_ends.listed[0], {"rank 1, call 2", "step 5"}));
 }
@@ -115,7 +116,7 @@ TEST(Steps, ACallMissingFromACommonStepIsAMismatch) {
        {std::vector{3, 3, 4}, {3, 3, 4, 5}, {4, 5, 5}, {3, 3, 5, 5}}) {
     const Joined joined = JoinCalls(TraceOf({Steps({3, 3, 4, 4}), Steps(lacking)}));
     EXPECT_GT(joined.mismatches.count, 0);
-    EXPECT_EQ(CountComplete(joined.schedule), 0);
+    EXPECT_EQ(CountComplete(joined.matched), 0);
   }
 }
 
@@ -130,7 +131,7 @@ TEST(Steps, TransfersPairInTheCommonSteps) {
   const Joined joined =
       JoinCalls(TraceOf({Steps({3, 4}, SendTo(1, 8)), Steps({4, 5}, RecvFrom(0, 8))}));
   EXPECT_EQ(joined.ragged_ends.count, 2);
-  EXPECT_EQ(joined.schedule.operation_of[0][1], joined.schedule.operation_of[1][0]);
+  EXPECT_EQ(joined.matched.operation_of[0][1], joined.matched.operation_of[1][0]);
   EXPECT_EQ(JoinCalls(TraceOf({Steps({3, 4, 4}, SendTo(1, 8)), Steps({4, 5, 5}, RecvFrom(0, 8))}))
                 .mismatches.count,
             1);
@@ -138,9 +139,11 @@ TEST(Steps, TransfersPairInTheCommonSteps) {
 
 TEST(Steps, WindowsThatDoNotMeetGiveNothingAcrossRanks) {
   const Trace trace = TraceOf({Steps({5, 6}), Steps({3, 4})});
-  const Schedule recorded = MatchAsRecorded(trace);
+  const MatchedTrace recorded = MatchAsRecorded(trace);
   EXPECT_EQ(CountComplete(recorded), 0);
-  EXPECT_EQ(CountOfNotes(recorded.trace.notes, "rank 1 has steps 3-4 and rank 0 has steps 5-6"), 1);
+  EXPECT_EQ(CountOfNotes(recorded.trace.notes, NoteId::kNoCommonStep,
+                         "rank 1 has steps 3-4 and rank 0 has steps 5-6"),
+            1);
   EXPECT_TRUE(Mentions(ErrorOf([&] { PrepareToRun(trace); }), {"no step in common"}));
 }
 
@@ -153,7 +156,7 @@ TEST(Steps, CallsOutsideAllStepsGoOnlyAtAnEndThatDiffers) {
 TEST(Steps, SequenceNumbersOutrankThem) {
   const Joined joined = JoinCalls(TraceOf({{InStep(Numbered(1), 3), InStep(SendTo(1, 8), 3)},
                                            {InStep(Numbered(1), 7), InStep(RecvFrom(0, 8), 7)}}));
-  EXPECT_EQ(CountComplete(joined.schedule), 2);
+  EXPECT_EQ(CountComplete(joined.matched), 2);
 }
 
 TEST(Steps, AnOperationMayStraddleABoundary) {

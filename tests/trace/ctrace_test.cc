@@ -47,11 +47,11 @@ TEST(Ctrace, EveryCutAndEveryAlteredByteIsRefused) {
 
 TEST(Ctrace, ANewerVersionIsRefusedByName) {
   std::string newer = Version1("ctrace");
-  newer[8] = 2;
+  newer[8] = 9;
   EXPECT_TRUE(Mentions(ErrorOf([&] {
                          ReadFiles({{"new.ctrace", newer}});
                        }),
-                       {"new.ctrace", "version 2", "upgrade"}));
+                       {"new.ctrace", "version 9", "upgrade"}));
 }
 
 TEST(Ctrace, AFieldThatItsOpLacksIsRefused) {
@@ -119,7 +119,7 @@ TEST(Ctrace, ALongTraceTakesUnderEightBytesACall) {
 }
 
 TEST(CtraceJson, IsWrittenOneCallToALine) {
-  EXPECT_EQ(EncodeCtraceJson(DecodeCtrace(Version1("ctrace"))), Version1("json"));
+  EXPECT_EQ(EncodeCtraceJson(DecodeCtrace(Version1("ctrace"))), ContentsOf(SourcePath("tests/fixtures/trace_v2.json")));
 }
 
 std::string WithCalls(const std::string& calls) {
@@ -167,7 +167,7 @@ TEST(CtraceJson, ASlipIsNamedWithItsPlace) {
                          {"t.json", slip[1], slip[2]}));
   }
   EXPECT_TRUE(
-      Mentions(ErrorOf([] { DecodeCtraceJson(R"({"commreplay_trace": 2})"); }), {"version 2"}));
+      Mentions(ErrorOf([] { DecodeCtraceJson(R"({"commreplay_trace": 9})"); }), {"version 9"}));
   EXPECT_TRUE(Mentions(ErrorOf([] { DecodeCtraceJson(R"({"ranks": [{"rank": 0}]})"); }),
                        {"\"ranks\"[0]", "\"groups\" is missing"}));
 }

@@ -4,8 +4,9 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -171,7 +172,7 @@ TEST(ExecutionTrace, DeclarationsGiveTheWorldTheMembersAndTheRank) {
   EXPECT_EQ(trace.world_size, 8);
   EXPECT_EQ(trace.ranks[0].rank, 5);
   EXPECT_EQ(GroupOfCall(trace, 0), (Group{"3", 2, {5, 7}}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "cut short"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kGroupTableCut), 1);
 }
 
 TEST(ExecutionTrace, TensorsComeInListsOfListsAndOfMixedTypes) {
@@ -231,7 +232,7 @@ TEST(ExecutionTrace, WithGlooTheOperatorsAreTheCalls) {
   EXPECT_EQ(Each(trace, &Call::out_bytes), (Numbers{24, 24, 8, -1, 32, -1}));
   EXPECT_EQ(Each(trace, &Call::peer), (Numbers{-1, -1, 1, 1, -1, -1}));
   EXPECT_EQ(trace.programs[0].splits, (std::vector<Splits>{{{4, 12}, {4, 20}}}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "taken to be one batch"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kTransfersCoalesced), 1);
 }
 
 TEST(ExecutionTrace, TheBackwardThreadsCallsAreInTheMainThreadsBlocks) {
@@ -291,7 +292,7 @@ TEST(ExecutionTrace, TakesTimesByOrderOnlyWhereTheCallsFitInOnePlace) {
   EXPECT_EQ(DurationsUs(ReadWithProfile(profile)), (Numbers{12, 13}));
   const Trace ambiguous = ReadWithProfile(profile.Call("allreduce", 4000));
   EXPECT_EQ(ambiguous.clock, Clock::kNone);
-  EXPECT_EQ(CountOfNotes(ambiguous.notes, "has no times"), 1);
+  EXPECT_EQ(CountOfNotes(ambiguous.notes, NoteId::kExecutionTraceUntimed), 1);
 }
 
 TEST(ExecutionTrace, TakesNoTimesFromAnotherProcess) {
@@ -305,7 +306,7 @@ TEST(ExecutionTrace, GivesWayToProfilesOfMoreRanks) {
                                  {"b.json", ProfileWriter(1).Call("allreduce", 0).Text()}});
   EXPECT_EQ(trace.format, "kineto");
   EXPECT_EQ(trace.ranks.size(), 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, "execution traces are left out"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kExecutionTracesLeftOut), 1);
 }
 
 TEST(ExecutionTrace, OneThatWasNeverClosedNeedsSalvage) {

@@ -1,6 +1,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
-#include "trace/match/schedule.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/transform/select.h"
 
 namespace commreplay {
@@ -59,7 +60,7 @@ TEST(Fill, GroupsRepeatAtTheirStride) {
   EXPECT_EQ(MembersOfCall(schedule.trace, 14, 1), (Ranks{10, 14}));
   EXPECT_EQ(schedule.operations.size(), 4 + 8);
   EXPECT_EQ(schedule.trace.programs.size(), 1);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "copy a recorded one"), 15);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kRanksFilled), 15);
 }
 
 TEST(Fill, ReplicasThatDifferKeepToTheirOwnTightGroups) {
@@ -165,14 +166,14 @@ TEST(Fill, RanksOutsideEveryTileMakeNoCallsOnOne) {
           .trace;
   EXPECT_EQ(CallsOf(trace, trace.ranks[5]).size(), 2);
   EXPECT_EQ(CallsOf(trace, trace.ranks[6]).size(), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "left over"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kLeftoverRanksIdle), 1);
 }
 
 TEST(Fill, UnrecordedMembersAreEvenlySpaced) {
   const Group sized{.name = "7", .size = 4};
   const Trace lone = PrepareToRun(PartOfJob(8, {{5, {sized}, {{AllReduce(8)}}}})).trace;
   EXPECT_EQ(MembersOfCall(lone, 5, 0), (Ranks{4, 5, 6, 7}));
-  EXPECT_EQ(CountOfNotes(lone.notes, "members were not recorded"), 1);
+  EXPECT_EQ(CountOfNotes(lone.notes, NoteId::kMembersAssumed), 1);
   const Trace pair =
       PrepareToRun(PartOfJob(8, {{1, {sized}, {{AllReduce(8)}}}, {7, {sized}, {{AllReduce(8)}}}}))
           .trace;

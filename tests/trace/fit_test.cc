@@ -4,10 +4,11 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
 #include "trace/buffers.h"
+#include "trace/fill/schedule.h"
 #include "trace/generate/llm.h"
 #include "trace/generate/sweep.h"
-#include "trace/match/schedule.h"
 #include "trace/transform/element_matrix.h"
 #include "trace/transform/rebalance.h"
 
@@ -56,7 +57,7 @@ TEST(Fit, EveryOpKeepsItsSize) {
     const Trace fitted = FitToRanks(AllRun(calls(8), 8), ranks);
     EXPECT_EQ(fitted.programs, AllRun(calls(ranks), ranks).programs);
     EXPECT_EQ(fitted.groups, AllRun({}, ranks).groups);
-    EXPECT_EQ(CountOfNotes(fitted.notes, "Fitted from 8"), 1);
+    EXPECT_EQ(CountOfNotes(fitted.notes, NoteId::kFittedToRanks), 1);
   }
 }
 
@@ -90,7 +91,7 @@ TEST(Fit, AnyDimensionShrinksAndFailingThatTheJobIsCut) {
   EXPECT_EQ(MembersInSlot(FitToRanks(GridOfFourByTwo(), 6), 1), (Members{{0, 1, 2}, {3, 4, 5}}));
   const Trace cut = FitToRanks(GridOfFourByTwo(), 5);
   EXPECT_EQ(MembersInSlot(cut, 2), (Members{{0, 4}, {1}, {2}, {3}}));
-  EXPECT_EQ(CountOfNotes(cut.notes, "shrank to one rank"), 1);
+  EXPECT_EQ(CountOfNotes(cut.notes, NoteId::kGroupsShrankToOne), 1);
 }
 
 TEST(Fit, ATrainingJobGainsReplicasAndKeepsItsPipeline) {
@@ -117,7 +118,7 @@ TEST(Fit, ALonePipelineIsRepeatedOrCut) {
             (std::vector{RecvFrom(3, 8), SendTo(5, 8)}));
   const Trace cut = FitToRanks(pipeline, 2);
   EXPECT_EQ(CountCalls(cut), 2);
-  EXPECT_EQ(CountOfNotes(cut.notes, "peer is gone"), 1);
+  EXPECT_EQ(CountOfNotes(cut.notes, NoteId::kTransfersWithoutPeer), 1);
   EXPECT_TRUE(Mentions(ErrorOf([&] { FitToRanks(pipeline, 1); }), {"multiple of 3"}));
 }
 
@@ -138,7 +139,7 @@ TEST(Fit, AGroupOfUnknownSizeIsTheWholeJob) {
   };
   const Trace settled = FitToRanks(lone(Collective(Op::kAllReduce, 64, 1)), 4);
   EXPECT_EQ(PrepareToRun(settled).trace.ranks.size(), 4);
-  EXPECT_EQ(CountOfNotes(settled.notes, "whole job, of 4 ranks"), 1);
+  EXPECT_EQ(CountOfNotes(settled.notes, NoteId::kUnsizedGroupsAreJob, "4 ranks"), 1);
   // The buffers show that there were eight.
   EXPECT_EQ(FitToRanks(lone(Collective(Op::kAllGather, 8, 8)), 2).programs[0].calls,
             std::vector{Collective(Op::kAllGather, 32, 2)});
@@ -159,8 +160,8 @@ TEST(Fit, RecordedLatenciesGiveWayToTheGapsBetweenThem) {
 TEST(Rebalance, EveryPairGetsAnEqualShareOfTheSameTotal) {
   const Trace even = RebalanceEqually(Exchange({{10, 30}, {50, 70}}));
   EXPECT_EQ(even.programs, AllRun({Collective(Op::kAllToAll, 160, 2)}, 2).programs);
-  EXPECT_EQ(CountOfNotes(even.notes, "equal splits"), 1);
-  EXPECT_EQ(CountOfNotes(RebalanceEqually(even).notes, "no uneven"), 1);
+  EXPECT_EQ(CountOfNotes(even.notes, NoteId::kRebalanced), 1);
+  EXPECT_EQ(CountOfNotes(RebalanceEqually(even).notes, NoteId::kNothingToRebalance), 1);
   EXPECT_EQ(RebalanceEqually(Exchange({{0, 1}, {0, 0}})).programs[0].calls[0].in_bytes, 8);
 }
 

@@ -2,6 +2,7 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/pytorch/flight_recorder/pickle.h"
 #include "trace/match/stall.h"
@@ -86,7 +87,7 @@ TEST(FlightRecorder, ReadsSizesTimesAndBarriers) {
   EXPECT_EQ(calls[2].op, Op::kBarrier);
   EXPECT_FALSE(Bytes(calls[2]));
   EXPECT_EQ(trace.programs[0].splits.at(0).send_bytes, (std::vector<int64_t>{2, 4, 0, 8}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "sparse_magic"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp, "sparse_magic"), 1);
 }
 
 TEST(FlightRecorder, PeersArePositionsAndGiveTheRank) {
@@ -179,7 +180,7 @@ TEST(FlightRecorder, AProcessIdGivesNoJobSize) {
 }
 
 std::string Advice(const std::vector<std::vector<Entry>>& ranks) {
-  return ExplainStall(JoinCalls(ReadRanks(ranks)).schedule).advice;
+  return ExplainStall(JoinCalls(ReadRanks(ranks)).matched).advice;
 }
 
 TEST(Stall, FollowsTheWaitsToTheRankThatWaitsForNobody) {
@@ -188,7 +189,7 @@ TEST(Stall, FollowsTheWaitsToTheRankThatWaitsForNobody) {
   recv.collectives = 1;
   const Joined joined = JoinCalls(ReadRanks({{{}, recv}, {{}}, {{}, stuck}, {{}, stuck}}));
   EXPECT_EQ(joined.mismatches.count, 2);
-  const Stall stall = ExplainStall(joined.schedule);
+  const Stall stall = ExplainStall(joined.matched);
   EXPECT_TRUE(Mentions(stall.advice, {"Look first at rank 1,"}));
   ASSERT_EQ(stall.waits.count, 2);
   EXPECT_TRUE(Mentions(stall.waits.listed[0], {"rank 0 waits for rank 1:", "recv"}));
@@ -279,7 +280,7 @@ TEST(Pickle, OtherPicklesInAFolderAreSkipped) {
                                  {"model.pkl",
                                   "\x80\x02"
                                   "ctorch\nSize\n."}});
-  EXPECT_EQ(CountOfNotes(trace.notes, "model.pkl"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kFilesLeftOut, "model.pkl"), 1);
 }
 
 }  // namespace

@@ -2,11 +2,12 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/generate/llm.h"
 #include "trace/generate/program_builder.h"
 #include "trace/generate/routing.h"
 #include "trace/generate/sweep.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -47,7 +48,7 @@ TEST(Sweep, ASizeIsTheLargerBuffer) {
             (std::vector{Collective(Op::kAllReduce, 0, 3), Collective(Op::kAllReduce, 4, 3),
                          Collective(Op::kAllReduce, 100, 3), Collective(Op::kAllGather, 0, 3),
                          Collective(Op::kAllGather, 4, 3), Collective(Op::kAllGather, 32, 3)}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "rounded"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kSizesRoundedToElements), 2);
 }
 
 TEST(Sweep, EveryOpRunsInStridedGroups) {
@@ -198,7 +199,7 @@ TEST(Llm, SkewOrCountsSetTheLoad) {
   const std::vector<int64_t> in(4, 280 * 16);
   EXPECT_EQ(splits[0], (Splits{out, in}));
   EXPECT_EQ(splits[1], (Splits{in, out}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "cover 1 layer"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kExpertCountsReused, "1 layer"), 1);
 }
 
 TEST(Llm, AnImpossibleShapeNamesItsFlag) {

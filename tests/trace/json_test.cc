@@ -6,6 +6,7 @@
 
 #include "tests/support/harness.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/json/records.h"
 #include "trace/json/repair.h"
 #include "trace/json/scan.h"
@@ -121,7 +122,7 @@ TEST(JsonRecords, OneBadRecordAmongManyIsRepairedOrLocated) {
   const Records read = Read(text, false, true);
   ASSERT_EQ(read.records.size(), kManyRecords);
   EXPECT_EQ(read.records[12'345], R"({"n":null,"s":"abc"})");
-  EXPECT_EQ(CountOfNotes(read.notes, "repaired"), 1);
+  EXPECT_EQ(CountOfNotes(read.notes, NoteId::kRecordRepaired), 1);
 }
 
 TEST(JsonRecords, ReadersErrorGetsItsRecordsPlace) {
@@ -142,7 +143,7 @@ TEST(JsonRecords, EveryCutIsRefusedOrSalvagedToWholeRecords) {
       const int count = (size > text.find('}') ? 1 : 0) + (size > text.find("}],") ? 1 : 0);
       EXPECT_EQ(kept.records, Texts(whole.records.begin(), whole.records.begin() + count)) << cut;
       EXPECT_EQ(kept.members, Texts()) << cut;
-      EXPECT_EQ(CountOfNotes(kept.notes, "ends early"), 1);
+      EXPECT_EQ(CountOfNotes(kept.notes, NoteId::kFileCut), 1);
     }
   }
 }
@@ -158,7 +159,7 @@ TEST(JsonRecords, AZeroedStretchIsNeverRepaired) {
   }
   const Records kept = Read(std::string(text).replace(20, 12, 12, '\0'), true, true);
   EXPECT_EQ(kept.records, Texts{R"({"a":"x"})"});
-  EXPECT_EQ(CountOfNotes(kept.notes, "zero bytes"), 1);
+  EXPECT_EQ(CountOfNotes(kept.notes, NoteId::kZeroedStretch), 1);
 }
 
 TEST(JsonRecords, DeepNestingIsRefusedWithOrWithoutRepair) {

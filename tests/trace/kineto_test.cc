@@ -5,8 +5,9 @@
 #include "tests/support/paths.h"
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/read.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -64,7 +65,7 @@ TEST(Kineto, WithoutMetadataShapesGiveSizesAndStreamsGiveGroups) {
   EXPECT_EQ(GroupOfCall(trace, 0), Group{.size = 8});
   EXPECT_EQ(GroupOfCall(trace, 1).size, 8);
   EXPECT_EQ(GroupOfCall(trace, 2).size, 16);
-  EXPECT_EQ(CountOfNotes(trace.notes, "taken to be the whole job"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kWholeJobAssumed), 1);
 }
 
 TEST(Kineto, ConcreteInputsGiveSequenceGroupAndWait) {
@@ -122,9 +123,9 @@ TEST(Kineto, KernelsAreJoinedByCorrelationAndStraysAreCounted) {
       .Kernel(5000, 5100, 99);
   const Trace trace = profile.Read();
   EXPECT_EQ(DurationsUs(trace), (Numbers{11, -1, 13, 14}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "before the recording began"), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "Some NCCL kernels were launched by a CUDA graph"), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "did not time"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kKernelsBeforeRecording), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kKernelsWithoutCall), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedCalls), 1);
 }
 
 TEST(Kineto, MetadataOnTheKernelAloneStillCounts) {
@@ -277,7 +278,7 @@ TEST(Kineto, AnUnnumberedWaitIsForTheOldestCallOnTheLatestStream) {
   const Trace trace = profile.Read();
   EXPECT_EQ(Each(trace, &Call::wait_after), (Numbers{4, 1, 2, 1, 0}));
   EXPECT_EQ(trace.groups.size(), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "waited for was not recorded"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kWaitsInferred), 1);
 }
 
 TEST(Kineto, AWaitIsPutOffPastTheCallsThatOverlapped) {
@@ -360,13 +361,13 @@ TEST(Kineto, KernelsOfACudaGraphGiveCountsAndTimesButNoSizes) {
   EXPECT_EQ(Ops(trace), "all_reduce");
   EXPECT_EQ(Each(trace, &Call::in_bytes), Numbers{-1});
   EXPECT_EQ(DurationsUs(trace), Numbers{8});
-  EXPECT_EQ(CountOfNotes(trace.notes, "no op in their name"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnnamedKernels), 1);
 }
 
 TEST(Kineto, WithoutKernelsTheTimesAreTheHostsAndSaySo) {
   const Trace trace = ProfileWriter().ParamComms("allreduce", 1000).Read();
   EXPECT_EQ(trace.clock, Clock::kHost);
-  EXPECT_EQ(CountOfNotes(trace.notes, "ProfilerActivity.CUDA"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kEnqueueTimesOnly), 1);
 }
 
 TEST(Kineto, TrafficThatBypassedNcclIsNoted) {
@@ -375,8 +376,12 @@ TEST(Kineto, TrafficThatBypassedNcclIsNoted) {
       .Kernel(30, 40, 5, 7, "void deep_ep::internode_ll::dispatch<true>()")
       .Kernel(50, 60, 5, 7, "triton_poi_fused_all_reduce_mul_0");
   EXPECT_TRUE(Mentions(ErrorOf([&] { (void)profile.Read(); }), {"no communication", "DeepEP"}));
-  EXPECT_EQ(CountOfNotes(profile.Call("allreduce", 1000).Read().notes, "Most traffic bypassed"), 2);
-  EXPECT_EQ(CountOfNotes(profile.Call("allreduce", 2000).Read().notes, "Some traffic bypassed"), 2);
+  EXPECT_EQ(CountOfNotes(profile.Call("allreduce", 1000).Read().notes, NoteId::kTrafficBypassedNccl,
+                         "Most"),
+            2);
+  EXPECT_EQ(CountOfNotes(profile.Call("allreduce", 2000).Read().notes, NoteId::kTrafficBypassedNccl,
+                         "Some"),
+            2);
 }
 
 TEST(Kineto, GloosWorkersGiveTypesAndTimes) {
@@ -418,7 +423,7 @@ TEST(Kineto, GloosAnnotationsAloneAreCallsButNotBesideNccls) {
   EXPECT_EQ(DurationsUs(profile.Read()), Numbers{70});
   const Trace mixed = profile.Call("broadcast", 1000).Read();
   EXPECT_EQ(Ops(mixed), "broadcast");
-  EXPECT_EQ(CountOfNotes(mixed.notes, "did not go to NCCL"), 1);
+  EXPECT_EQ(CountOfNotes(mixed.notes, NoteId::kNonNcclCalls), 1);
 }
 
 TEST(Kineto, InvalidJsonGivesTheCleanFilesCallsAndANote) {
@@ -432,7 +437,7 @@ TEST(Kineto, InvalidJsonGivesTheCleanFilesCallsAndANote) {
                R"(C:\users\me)");
   const Trace trace = ReadFiles({{"t.json", "\xEF\xBB\xBF" + Replaced(broken, "\n", "\r\n")}});
   EXPECT_EQ(trace.programs, profile.Read().programs);
-  EXPECT_EQ(CountOfNotes(trace.notes, "repaired"), 3);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kRecordRepaired), 3);
 }
 
 TEST(Kineto, ACutFileIsRefusedOrSalvaged) {
@@ -462,7 +467,7 @@ TEST(Kineto, TheRecordedFsdpSampleMatchesAndIsTimed) {
   EXPECT_EQ(trace.clock, Clock::kDevice);
   // A layer has 512 x 513 bfloat16 parameters.
   EXPECT_EQ(Each(trace, &Call::out_bytes).front(), 512 * 513 * 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, "kernel"), 0);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedCalls), 0);
   EXPECT_EQ(PrepareToRun(trace).operations.size(), 30);
 }
 

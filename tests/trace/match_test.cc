@@ -1,8 +1,9 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
 #include "trace/fill/matrix.h"
+#include "trace/fill/schedule.h"
 #include "trace/match/join.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -68,9 +69,9 @@ TEST(Match, RootsAreComparedWhereAThirdMemberHasNone) {
 TEST(Match, AMissingCallNamesItsRankAndGivesNoFiguresAcrossRanks) {
   const Trace trace = TraceOf({{AllReduce(8), AllReduce(8)}, {AllReduce(8)}});
   EXPECT_TRUE(Mentions(FindingOfRun(trace), {"rank 1 is missing", "rank 0, call 1"}));
-  const Schedule schedule = MatchAsRecorded(trace);
+  const MatchedTrace schedule = MatchAsRecorded(trace);
   for (const Operation& operation : schedule.operations) EXPECT_FALSE(operation.complete);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "do not match"), 1);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kMismatches), 1);
 }
 
 // Each rank has one all_reduce on the job, and one of this size on a pair that lists no members.
@@ -86,7 +87,7 @@ Trace WithUnlistedPairs(const std::vector<int64_t>& bytes_by_rank) {
 
 TEST(Match, AssumedMembersCountAnOperationOnceAndTellNoMore) {
   const Trace trace = WithUnlistedPairs({4, 4, 12, 12});
-  const Schedule schedule = MatchAsRecorded(trace);
+  const MatchedTrace schedule = MatchAsRecorded(trace);
   ASSERT_EQ(schedule.operations.size(), 3);
   for (const Operation& operation : schedule.operations) {
     EXPECT_EQ(operation.complete, operation.member_count == 4);
@@ -94,17 +95,17 @@ TEST(Match, AssumedMembersCountAnOperationOnceAndTellNoMore) {
   }
   EXPECT_EQ(schedule.trace.groups, trace.groups);
   EXPECT_EQ(schedule.trace.ranks, trace.ranks);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "taken to be evenly spaced"), 2);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kMembersAssumed), 2);
 }
 
 TEST(Match, MembersThatCannotBeAssumedAreSaidToCountOnEachRank) {
   for (const std::vector<int64_t>& bytes : {std::vector<int64_t>{4, 12, 4, 12}, {4, 4, 4}}) {
     const Trace trace = WithUnlistedPairs(bytes);
-    const Schedule schedule = MatchAsRecorded(trace);
+    const MatchedTrace schedule = MatchAsRecorded(trace);
     EXPECT_EQ(schedule.operations.size(), 1 + bytes.size());
     EXPECT_EQ(schedule.trace.ranks, trace.ranks);
     EXPECT_EQ(schedule.trace.notes.entries().size(), 1);
-    EXPECT_EQ(CountOfNotes(schedule.trace.notes, "once for each rank"), 1);
+    EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kOperationsCountedPerRank), 1);
   }
 }
 
@@ -115,7 +116,7 @@ TEST(Match, RaggedEndsAreTrimmed) {
   const Schedule schedule = PrepareToRun(trace);
   ASSERT_EQ(schedule.operations.size(), 2);
   EXPECT_EQ(CallAt(schedule.trace, {0, 0}).in_bytes, 8);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "recording window"), 2);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kRaggedEndsDropped), 2);
 }
 
 TEST(Match, AHoleInTheSequenceIsNoRaggedEnd) {
@@ -174,7 +175,7 @@ TEST(Order, CrossedGroupsDeadlockOnOneStreamAndAreReorderedOnTwo) {
   EXPECT_TRUE(Mentions(FindingOfRun(crossed(0)), {"deadlock"}));
   const Schedule schedule = PrepareToRun(crossed(1));
   EXPECT_EQ(schedule.operation_of[0], schedule.operation_of[1]);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "one order"), 1);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kCallsReordered), 1);
 }
 
 TEST(Order, AWaitKeepsALaunchFromOvertaking) {
@@ -198,14 +199,15 @@ TEST(Complete, DefaultsAreNoted) {
   const Call call{.op = Op::kReduce, .dtype = Dtype::kFloat32, .in_bytes = 6};
   const Schedule schedule = PrepareToRun(TraceOf({{call}, {call}}));
   EXPECT_EQ(CallAt(schedule.trace, {1, 0}), Collective(Op::kReduce, 8, 2));
-  for (const char* topic : {"root", "reduction", "whole elements"}) {
-    EXPECT_EQ(CountOfNotes(schedule.trace.notes, topic), 1) << topic;
+  for (const NoteId id :
+       {NoteId::kRootAssumed, NoteId::kReductionAssumed, NoteId::kSizesRoundedUp}) {
+    EXPECT_EQ(CountOfNotes(schedule.trace.notes, id), 1) << Name(id);
   }
 }
 
 TEST(Complete, MissingSizesRepeatTheReadersAdvice) {
   Trace trace = TraceOf({{{.op = Op::kAllReduce}}, {{.op = Op::kAllReduce}}});
-  trace.notes.Add(NoteKind::kCaution, std::string(kSizesNotRecorded) + " Use record_shapes.");
+  trace.notes.Add(NoteId::kSizesNotRecorded, "Use record_shapes.");
   EXPECT_TRUE(Mentions(ErrorOf([&] { PrepareToRun(trace); }), {"rank 0, call 0", "record_shapes"}));
 }
 
@@ -216,11 +218,11 @@ TEST(Complete, SplitsAreBuiltFromTotals) {
   const Trace trace = PrepareToRun(TraceOf({totals(40, 75), totals(60, 25)})).trace;
   EXPECT_EQ(trace.programs[0].splits[0], (Splits{{30, 10}, {30, 45}}));
   EXPECT_EQ(trace.programs[1].splits[0], (Splits{{45, 15}, {10, 15}}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "Splits"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kSplitsFromTotals), 1);
 
   const Trace equal = PrepareToRun(TraceOf({totals(40, 40), totals(40, 40)})).trace;
   EXPECT_TRUE(CallAt(equal, {0, 0}).even);
-  EXPECT_EQ(CountOfNotes(equal.notes, "splits"), 1);
+  EXPECT_EQ(CountOfNotes(equal.notes, NoteId::kEqualSplitsAssumed), 1);
 }
 
 TEST(Complete, APermuteLearnsItsSources) {

@@ -1,7 +1,8 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
 #include "trace/edit.h"
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 #include "trace/pacing.h"
 #include "trace/transform/select.h"
 
@@ -53,15 +54,14 @@ TEST(Assemble, AProcessIdIsNoRank) {
 
   const Trace alone = Assemble({{FileOf("et_41230.json", {}, pair)}}, {});
   EXPECT_EQ(alone.world_size, 2);
-  EXPECT_EQ(CountOfNotes(alone.notes, "read as rank 0's"), 1);
+  EXPECT_EQ(CountOfNotes(alone.notes, NoteId::kRankAssumed, "rank 0"), 1);
 }
 
 TEST(Assemble, ASizeThatRestsOnABareNumberIsNoted) {
   const auto notes = [](const char* second) {
     return Assemble({{FileOf("0.json"), FileOf(second)}}, {}).notes;
   };
-  EXPECT_EQ(
-      CountOfNotes(notes("9.json"), "10 ranks, only because of the number in the name 9.json"), 1);
+  EXPECT_EQ(CountOfNotes(notes("9.json"), NoteId::kJobSizeFromName, "10 ranks"), 1);
   EXPECT_TRUE(notes("1.json").entries().empty());
   EXPECT_TRUE(notes("rank-4095.json").entries().empty());
 }
@@ -128,7 +128,7 @@ TEST(Select, AnOperationStaysOnAllItsMembers) {
                               {{{0, 1}, {2}}});
   const Schedule schedule = PrepareToRun(Select(trace, {.max_ops = 1}));
   EXPECT_EQ(schedule.operations.size(), 2);
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "selection"), 1);
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kSelected), 1);
 }
 
 TEST(Select, ABlockHoldsTheBlocksInsideIt) {

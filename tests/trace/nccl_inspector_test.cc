@@ -2,7 +2,8 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
-#include "trace/match/schedule.h"
+#include "trace/base/note_ids.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 namespace {
@@ -60,7 +61,7 @@ TEST(NcclInspector, OnlyKernelTimesAreDeviceTimes) {
   const Trace trace = Read(Line({}) + on_host + Line({.number = 2, .time_us = 0}));
   EXPECT_EQ(trace.clock, Clock::kDevice);
   EXPECT_EQ(trace.ranks[0].times, (std::vector<CallTime>{{.duration_ns = 5000}, {}, {}}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "untimed"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedCalls), 2);
   EXPECT_EQ(Read(on_host).clock, Clock::kHost);
 }
 
@@ -85,8 +86,8 @@ TEST(NcclInspector, NumbersCountForEachOpAndLostRecordsShiftNothing) {
       Line({.rank = 1, .pid = 11, .dumped_us = 50, .number = 7}) +
       Line({.rank = 1, .pid = 11, .dumped_us = 51, .op = "AllGather", .number = 3}) +
       Line({.rank = 1, .pid = 11, .dumped_us = 52, .number = 9});
-  const Schedule schedule = MatchAsRecorded(ReadFiles({{"a.log", first}, {"b.log", second}}));
-  EXPECT_EQ(CountOfNotes(schedule.trace.notes, "lost records"), 1);
+  const MatchedTrace schedule = MatchAsRecorded(ReadFiles({{"a.log", first}, {"b.log", second}}));
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kLostRecords), 1);
   EXPECT_EQ(schedule.operation_of[0][1], schedule.operation_of[1][1]);
   EXPECT_EQ(schedule.operation_of[0][3], schedule.operation_of[1][2]);
   EXPECT_FALSE(schedule.operations[schedule.operation_of[0][2]].complete);
@@ -98,8 +99,9 @@ TEST(NcclInspector, WhatCannotBeUsedIsCounted) {
   const Trace trace = Read("a title\r\n" + Line({}) + "\r\n" + Line({}) + "{}\n" +
                            Line({.op = "AllGatherV"}) + indented);
   EXPECT_EQ(CountCalls(trace), 2);
-  for (const char* note : {"not JSON", "repeat", "no call", "AllGatherV"}) {
-    EXPECT_EQ(CountOfNotes(trace.notes, note), 1) << note;
+  for (const NoteId id : {NoteId::kNotJsonLines, NoteId::kRepeatedRecords,
+                          NoteId::kRecordsWithoutCall, NoteId::kUnknownOp}) {
+    EXPECT_EQ(CountOfNotes(trace.notes, id), 1) << Name(id);
   }
 }
 

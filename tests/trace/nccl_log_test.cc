@@ -2,7 +2,9 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
-#include "trace/match/schedule.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
+#include "trace/match/join.h"
 
 namespace commreplay {
 namespace {
@@ -144,7 +146,7 @@ TEST(NcclLog, WithoutInitLinesRanksAreNumberedByHost) {
   const Trace trace =
       Read(Info("n10:1", CallText("Recv")) + Info("n9:5", CallText("Send", {}, {.root = 1})));
   EXPECT_EQ(trace.ranks[0].host, "n9");
-  EXPECT_EQ(CountOfNotes(trace.notes, "numbered by host"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kRanksNumberedByHost), 2);
 
   const Trace named =
       ReadFiles({{"rank1.log", Info("n9:5", CallText("AllReduce"))}}, {.rank_from_name = true});
@@ -157,7 +159,7 @@ TEST(NcclLog, WithoutInitLinesOneThreadMayStillDriveSeveralGpus) {
   const Trace trace = Read(round + round + round);
   ASSERT_EQ(trace.ranks.size(), 2);
   EXPECT_EQ(Calls(trace, 1).size(), 3);
-  EXPECT_EQ(CountOfNotes(trace.notes, "in turn"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kOneGpuPerCommunicator), 1);
 }
 
 TEST(NcclLog, SplitCommunicatorsAreJoinedByParentAndColor) {
@@ -187,7 +189,7 @@ TEST(NcclLog, CommunicatorsWithoutAnIdAreFoundFromPositions) {
   }
   const Trace trace = Read(log);
   EXPECT_EQ(MembersOfCall(trace, 3, 0), (Ranks{1, 3}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "without a recorded id"), 4);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kCommunicatorsMatchedByOrder), 4);
 }
 
 TEST(NcclLog, OneRanksLogLeavesDoubtfulMembersUnknown) {
@@ -276,9 +278,9 @@ TEST(NcclLog, WhatCannotBeUsedIsCounted) {
                            "(Worker pid=1) hello [repeated 7x across cluster]\n");
   ASSERT_EQ(Calls(trace).size(), 1);
   EXPECT_FALSE(Bytes(Calls(trace)[0]));
-  EXPECT_EQ(CountOfNotes(trace.notes, "not a known op"), 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, "damaged"), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "RAY_DEDUP_LOGS"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kDamagedLines), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kRayDeduplicated), 1);
 }
 
 TEST(NcclLog, ACutCallNeedsSalvage) {
@@ -345,8 +347,10 @@ TEST(NcclLog, AProcessThatStartsOverIsRefused) {
   const std::string end = Info("n:1", "comm 0xa0 rank 0 nranks 2 cudaDev 0 - Destroy COMPLETE");
   EXPECT_EQ(Calls(Read(version + run + end + run)).size(), 2);
   const std::string other_version = Info("n:1", "NCCL version 2.18.1+cuda12.1");
-  EXPECT_EQ(CountOfNotes(Read(version + run + other_version + rerun).notes, "two runs"), 1);
-  EXPECT_EQ(CountOfNotes(Read(Counted("n:1", {0, 1, 0, 1})).notes, "two runs"), 1);
+  EXPECT_EQ(
+      CountOfNotes(Read(version + run + other_version + rerun).notes, NoteId::kSeveralRunsInLog),
+      1);
+  EXPECT_EQ(CountOfNotes(Read(Counted("n:1", {0, 1, 0, 1})).notes, NoteId::kSeveralRunsInLog), 1);
 }
 
 TEST(NcclLog, RanksThatShareNoCommunicatorGetACaution) {
@@ -355,7 +359,7 @@ TEST(NcclLog, RanksThatShareNoCommunicatorGetACaution) {
            Info(host + ":1", CallText("AllReduce")) + Info(host + ":2", CallText("AllReduce"));
   };
   const auto cautions = [](const std::string& log) {
-    return CountOfNotes(Read(log).notes, "share no recorded communicator");
+    return CountOfNotes(Read(log).notes, NoteId::kDisjointRankSets);
   };
   const std::string two = run("a", "commId 0x1") + run("b", "commId 0x2");
   EXPECT_EQ(cautions(two), 1);
@@ -390,9 +394,9 @@ TEST(NcclLog, LogsThatEndAtDifferentCallsNeedSalvage) {
   for (const int step : {0, 1}) {
     const std::string log = Counted("a:1", {0, step, 2 * step}) + Counted("b:2", {0});
     EXPECT_TRUE(Mentions(FindingOf([&] { PrepareToRun(Read(log)); }), {"rank 1", "--salvage"}));
-    const Trace trace = Read(log, {.salvage = true});
+    const Trace trace = WithoutTrailingCalls(Read(log));
     EXPECT_EQ(PrepareToRun(trace).operations.size(), 1);
-    EXPECT_EQ(CountOfNotes(trace.notes, "past the end"), 2);
+    EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kTrailingCallsDropped), 2);
   }
 }
 

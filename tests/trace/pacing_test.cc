@@ -7,9 +7,9 @@
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/read.h"
-#include "trace/match/coverage.h"
-#include "trace/match/schedule.h"
 #include "trace/transform/select.h"
 
 namespace commreplay {
@@ -32,7 +32,7 @@ Numbers ComputeNs(const Trace& trace) {
 int64_t CountQueued(const Trace& trace) {
   Notes notes;
   CautionOnPacing(trace, notes);
-  return CountOfNotes(notes, "were queued");
+  return CountOfNotes(notes, NoteId::kQueueingCountsAsCompute);
 }
 
 // As in DistributedDataParallel on a slow network: the second bucket is ready 1 ms after the first,
@@ -66,7 +66,8 @@ TEST(Pacing, QueueingThatCannotBeToldFromComputeIsNoted) {
   const Trace trace = TwoBuckets(/*has_compute=*/false, /*has_waits=*/true);
   EXPECT_EQ(ComputeNs(trace), (Numbers{0, 0, 5'010'000, 0, 190'000, 0}));
   EXPECT_EQ(CountQueued(trace), 1);
-  EXPECT_EQ(CountOfNotes(Select(trace, {.steps = {{1, 1}}}).notes, "were queued"), 1);
+  EXPECT_EQ(
+      CountOfNotes(Select(trace, {.steps = {{1, 1}}}).notes, NoteId::kQueueingCountsAsCompute), 1);
 }
 
 TEST(Pacing, ComputeThatOutlastsACallRunsUpToItsWait) {
@@ -196,10 +197,10 @@ TEST(Pacing, ComputeAfterTheLastCallThatIsKeptStays) {
 TEST(Pacing, ASelectionSaysIfStartsKeepTheTimeOfWhatItLeftOut) {
   Trace trace = Steps(/*is_recorded=*/true);
   const Selection outer_steps{.steps = {{0, 0}, {2, 2}}};
-  EXPECT_TRUE(HasWholeSteps(Select(trace, outer_steps)));
+  EXPECT_FALSE(Select(trace, outer_steps).coverage.partial_steps);
   for (CallTime& time : trace.ranks[0].times) time.duration_ns = {};
-  EXPECT_FALSE(HasWholeSteps(Select(trace, outer_steps)));
-  EXPECT_TRUE(HasWholeSteps(Select(trace, {.steps = {{1, 2}}})));
+  EXPECT_TRUE(Select(trace, outer_steps).coverage.partial_steps);
+  EXPECT_FALSE(Select(trace, {.steps = {{1, 2}}}).coverage.partial_steps);
 }
 
 TEST(Pacing, ALaunchsComputeCannotOverflow) {
@@ -211,9 +212,9 @@ TEST(Pacing, ALaunchsComputeCannotOverflow) {
 
 TEST(Pacing, ASelectionSaysIfItCutsAStep) {
   const Trace trace = Steps(/*is_recorded=*/false);
-  EXPECT_FALSE(HasWholeSteps(Select(trace, {.max_ops = 3})));
-  EXPECT_TRUE(HasWholeSteps(Select(trace, {.max_ops = 4})));
-  EXPECT_TRUE(HasWholeSteps(Select(trace, {.ops = {Op::kBroadcast}, .max_ops = 1})));
+  EXPECT_TRUE(Select(trace, {.max_ops = 3}).coverage.partial_steps);
+  EXPECT_FALSE(Select(trace, {.max_ops = 4}).coverage.partial_steps);
+  EXPECT_FALSE(Select(trace, {.ops = {Op::kBroadcast}, .max_ops = 1}).coverage.partial_steps);
 }
 
 }  // namespace

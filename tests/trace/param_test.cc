@@ -1,8 +1,9 @@
 #include "trace/export/param.h"
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/read.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -66,7 +67,7 @@ TEST(Param, TransfersOnAnUndeclaredGroupOfTwoKeepTheirPeers) {
 TEST(Param, SplitsInRowsAreNoted) {
   const Trace trace = ReadRank0({Entry("all_to_allv", R"("in_split": [0, 2], "out_split": [])")});
   EXPECT_EQ(trace.programs[0].splits[0].send_bytes, (std::vector<int64_t>{0, 16}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "rows"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kSplitsCountRows), 1);
 }
 
 TEST(Param, AWaitFindsItsCallByRequestAndGroup) {
@@ -89,7 +90,7 @@ TEST(Param, BatchedTransfersAreIssuedWhereTheBatchIs) {
   EXPECT_EQ(Column(trace, &Call::op), (std::vector{Op::kBarrier, Op::kSend, Op::kRecv, Op::kSend}));
   EXPECT_EQ(Column(trace, &Call::coalesced), (Numbers{{}, 0, 0, 1}));
   EXPECT_EQ(Column(trace, &Call::in_bytes), (std::vector<Maybe<int64_t>>{{}, 16, {}, 16}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "no batch_isend_irecv"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnclosedBatch), 1);
 }
 
 TEST(Param, RootsAndPeersAreRanksOfTheJob) {
@@ -100,7 +101,7 @@ TEST(Param, RootsAndPeersAreRanksOfTheJob) {
                                     Entry("reduce", R"("pg_id": 6, "world_size": 2, "root": 3)"),
                                     Entry("reduce", R"("world_size": 4, "root": 3)")})}});
   EXPECT_EQ(Column(trace, &Call::peer), (Numbers{1, 0, {}, 3}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "cannot be placed"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kPeersUnplaced), 1);
 }
 
 TEST(Param, OneFileMayServeEveryRank) {
@@ -117,7 +118,7 @@ TEST(Param, OneFileMayServeEveryRank) {
 
   const Trace copies = ReadFiles({{"0.json", file}, {"1.json", file}, {"2.json", file}});
   EXPECT_EQ(copies.programs, trace.programs);
-  EXPECT_EQ(CountOfNotes(copies.notes, "another rank"), 5);
+  EXPECT_EQ(CountOfNotes(copies.notes, NoteId::kOtherRanksEntries), 5);
 }
 
 TEST(Param, SplitsMayBeElementsRowsEmptyOrAbsent) {
@@ -142,11 +143,11 @@ TEST(Param, ComputeStaysOnItsSideOfAWait) {
   using Times = std::vector<Maybe<int64_t>>;
   EXPECT_EQ(Column(trace, &Call::overlap_ns), (Times{1000, {}, 4000}));
   EXPECT_EQ(Column(trace, &Call::compute_ns), (Times{{}, 2000, 3000}));
-  EXPECT_EQ(CountOfNotes(trace.notes, "after a rank's last call"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kComputeOutsideGaps), 1);
 
   const Trace between = ReadRank0({start, Entry("all_reduce"), compute(6), wait, start});
   EXPECT_EQ(Column(between, &Call::compute_ns), (Times{{}, {}, 6000}));
-  EXPECT_EQ(CountOfNotes(between.notes, "between two waits"), 1);
+  EXPECT_EQ(CountOfNotes(between.notes, NoteId::kComputeBetweenWaits), 1);
 }
 
 TEST(Param, ComputeBeforeAnotherRanksCallIsKept) {
@@ -163,8 +164,8 @@ TEST(Param, WhatIsNotACallIsCounted) {
   const Trace trace = ReadRank0(
       {R"({"compute": "gemm", "mm_dim": 64})", R"({"compute": "gemm", "latency_us": 2.5})",
        Entry("incast"), Entry("incast"), Entry("all_gather_object", R"("latency_us": 7)")});
-  EXPECT_EQ(CountOfNotes(trace.notes, "Compute entries"), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "incast"), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedComputeEntries), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp, "incast"), 2);
   EXPECT_EQ(Column(trace, &Call::compute_ns), std::vector<Maybe<int64_t>>{2500});
   EXPECT_EQ(trace.ranks[0].times[0].duration_ns, 7000);
   EXPECT_EQ(trace.clock, Clock::kHost);
@@ -223,7 +224,7 @@ TEST(Param, IsWrittenInNamesAndTypesThatParamKnows) {
  {"comms": "broadcast", "in_msg_size": 3, "out_msg_size": 3, "dtype": "byte", "exact_dtype": "float8_e4m3", "root": 1, "pg_id": 2, "world_size": 2, "req": 1},
  {"comms": "wait", "req": 0}]
 )");
-  EXPECT_EQ(CountOfNotes(notes, "type that it lacks"), 2);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kParamLacksType), 2);
   EXPECT_TRUE(Mentions(
       ErrorOf([&] { WriteParam(TraceOf({{Call{.op = Op::kReduce}}}), folder.path(), notes); }),
       {"rank 0, call 0", "size"}));
@@ -241,9 +242,9 @@ TEST(Param, WhatParamCannotRunIsCounted) {
                       {reduce, to_rank_0, cast, RecvFrom(0, 8, 1)}},
                      {{{0, 1}}}),
              folder.path(), notes);
-  EXPECT_EQ(CountOfNotes(notes, "rank 0 for every root"), 2);
-  EXPECT_EQ(CountOfNotes(notes, "stops at a broadcast"), 2);
-  EXPECT_EQ(CountOfNotes(notes, "each send and receive alone"), 2);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kParamRootIsZero), 2);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kParamLacksBroadcast), 2);
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kParamMayHangOnTransfers), 2);
 }
 
 }  // namespace

@@ -8,11 +8,11 @@
 #include "tests/support/seeds.h"
 #include "trace/edit.h"
 #include "trace/export/param.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
 #include "trace/formats/read.h"
 #include "trace/launch.h"
-#include "trace/match/schedule.h"
 #include "trace/transform/fit.h"
 #include "trace/transform/rebalance.h"
 

@@ -6,6 +6,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
+#include "trace/base/note_ids.h"
 #include "trace/formats/ctrace/ctrace.h"
 
 namespace commreplay {
@@ -32,21 +33,22 @@ TEST(ReadTrace, ListsAFoldersOtherFilesAsSkipped) {
                                  {"launcher.json", R"({"traceEvents": []})"},
                                  {".hidden.json", ProfileOf(0)}});
   EXPECT_EQ(trace.ranks.size(), 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, "not traces are left out: config.json, empty."), 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, "neither calls nor a rank"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kFilesLeftOut, "config.json, empty."), 2);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kFilesWithoutCalls), 1);
 }
 
 TEST(ReadTrace, ShortensALongListOfSkippedFiles) {
   std::vector<NamedContents> files = {{"profile.json", ProfileOf(0)}};
   for (int index = 0; index < 12; ++index) files.push_back({fmt::format("{}.txt", index), "x"});
-  EXPECT_EQ(CountOfNotes(ReadFiles(files).notes, "6.txt, 7.txt and more."), 12);
+  EXPECT_EQ(CountOfNotes(ReadFiles(files).notes, NoteId::kFilesLeftOut, "6.txt, 7.txt and more."),
+            12);
 }
 
 TEST(ReadTrace, UsesTheRicherOfTwoFormatsAndSaysSo) {
   const Trace trace = ReadFiles(
       {{"0.json", R"([{"comms": "barrier", "world_size": 2}])"}, {"1.json", ProfileOf(0)}});
   EXPECT_EQ(trace.format, "kineto");
-  EXPECT_EQ(CountOfNotes(trace.notes, "beside the kineto trace are left out: 0.json"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kFilesLeftOut, "0.json"), 1);
 }
 
 TEST(ReadTrace, LeavesOutNoTraceThatWasNamed) {
@@ -111,7 +113,7 @@ TEST(ReadTrace, SalvagesACutGzipStream) {
   const Trace trace = ReadFiles(cut, {.salvage = true});
   EXPECT_GT(CountCalls(trace), 50);
   EXPECT_LT(CountCalls(trace), 150);
-  EXPECT_EQ(CountOfNotes(trace.notes, "gzip stream ends early"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kFileCut, "gzip"), 1);
 }
 
 TEST(ReadTrace, RefusesAGzipBombLongBeforeItsEnd) {
@@ -165,7 +167,7 @@ TEST(ReadTrace, LeavesOutAnEventPastMendingUnlessItIsACalls) {
   };
   const Trace trace = ReadFiles({{"t.json", profile(R"(f({"a": "b", "c": [1]}, x))")}});
   EXPECT_EQ(CountCalls(trace), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "no part of a call"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kInvalidRecord), 1);
   EXPECT_TRUE(Mentions(ErrorOfReading({{"t.json", profile(R"(nccl:{"a": "b", "c": [1]}, x)")}}),
                        {"t.json: line 3"}));
 }
@@ -188,7 +190,7 @@ TEST(ReadTrace, AScatterSizedOnlyAtItsRootNeedsNoSetting) {
   profile.Call("allreduce", 1000).Annotation("nccl:scatter", 2000, 10);
   const Trace trace = profile.Read();
   EXPECT_EQ(Ops(trace), "all_reduce scatter");
-  EXPECT_EQ(CountOfNotes(trace.notes, "record_shapes"), 0);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kSizesNotRecorded), 0);
 }
 
 }  // namespace

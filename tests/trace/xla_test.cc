@@ -4,9 +4,10 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "tests/support/wire.h"
+#include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/xla/instruction.h"
 #include "trace/formats/xla/shape.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay::xla {
 namespace {
@@ -160,8 +161,8 @@ TEST(XlaJson, AStartAndItsDoneAreOneCall) {
   EXPECT_EQ(Calls(trace)[0].wait_after, 1);
   EXPECT_EQ(Calls(trace)[1].wait_after, 0);
   EXPECT_FALSE(trace.ranks[0].times[2].duration_ns);
-  EXPECT_EQ(CountOfNotes(trace.notes, "started before the profile"), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, "untimed"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kCallsBeforeRecording), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedCalls), 1);
 }
 
 TEST(XlaJson, APermutesGroupIsWhatItsPairsConnect) {
@@ -222,7 +223,7 @@ TEST(XlaJson, TheCpuBackendGivesNamesAndHostTimes) {
   EXPECT_EQ(Calls(trace)[2].op, Op::kPermute);
   EXPECT_EQ(Calls(trace)[0].step, 2);
   EXPECT_FALSE(Bytes(Calls(trace)[0]));
-  EXPECT_EQ(CountOfNotes(trace.notes, "xplane.pb"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kSizesNotRecorded), 1);
 }
 
 TEST(XlaJson, SaysSoIfHostEventsDoNotNameTheirDevice) {
@@ -245,7 +246,7 @@ TEST(XlaJson, AGpusKernelsAreTimedAndTakeTheHloAboveThem) {
   EXPECT_EQ(Calls(trace)[0].in_bytes, 32);
   EXPECT_EQ(Calls(trace)[0].stream, 35);
   EXPECT_EQ(Calls(trace)[1].op, Op::kAllGather);
-  EXPECT_EQ(CountOfNotes(trace.notes, "does not tell the op"), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnnamedKernelsSkipped), 1);
 }
 
 TEST(XlaJson, EachHostsDevicesFollowThoseOfTheOneBefore) {

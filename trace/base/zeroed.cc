@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
@@ -28,7 +29,8 @@ std::string_view BeforeZeroedStretch(std::string_view text, size_t least_zeros, 
   const std::optional<std::string> fault = DescribeZeroedStretch(text, least_zeros);
   if (!fault) return text;
   if (!salvage) throw Error("{}, or keep what comes before them with --salvage", *fault);
-  notes.Add(NoteKind::kSkipped, "A file has a stretch of zero bytes; all after it is left out.");
+  notes.Add(NoteId::kZeroedStretch,
+            "A file has a stretch of zero bytes; all after it is left out.");
   return text.substr(0, FindZeros(text, least_zeros));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "trace/base/note_ids.h"
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
 #include "trace/export/chakra_nodes.h"
@@ -100,49 +101,49 @@ std::string EncodeRank(const Trace& trace, const RankTrace& rank, std::span<cons
 }
 
 void NoteLimits(const Trace& trace, Notes& notes) {
-  const auto note_calls = [&](NoteKind kind, std::string_view text, const auto& applies) {
+  const auto note_calls = [&](NoteId id, std::string_view text, const auto& applies) {
     int64_t count = 0;
     for (const RankTrace& rank : trace.ranks) {
       for (const Call& call : CallsOf(trace, rank)) {
         count += applies(call, GroupOf(trace, rank, call)) ? 1 : 0;
       }
     }
-    notes.Add(kind, text, count);
+    notes.Add(id, text, count);
   };
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kAstraSimNeedsAllRanks,
             "ASTRA-sim needs a file for every rank, and some were not recorded; --fill adds them.",
             trace.world_size - std::ssize(trace.ranks));
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kAstraSimNeedsMembers,
             "ASTRA-sim needs the members of groups, and some were not recorded.",
             std::count_if(trace.groups.begin(), trace.groups.end(),
                           [](const Group& group) { return group.members.empty(); }));
-  note_calls(NoteKind::kCaution, "ASTRA-sim needs sizes and peers, and some were not recorded.",
-             [](const Call& call, const Group&) {
-               return (call.op != Op::kBarrier && !Bytes(call)) ||
-                      (IsPointToPoint(call.op) && !call.peer);
-             });
-  note_calls(NoteKind::kCaution,
+  note_calls(
+      NoteId::kAstraSimNeedsSizes, "ASTRA-sim needs sizes and peers, and some were not recorded.",
+      [](const Call& call, const Group&) {
+        return (call.op != Op::kBarrier && !Bytes(call)) || (IsPointToPoint(call.op) && !call.peer);
+      });
+  note_calls(NoteId::kAstraSimLacksRootedOps,
              "ASTRA-sim stops at a reduce, gather or scatter; --ops leaves them out.",
              [](const Call& call, const Group& group) {
                return HasRoot(call.op) && chakra::StatedOp(call.op, group) != Op::kBroadcast;
              });
   note_calls(
-      NoteKind::kCaution,
+      NoteId::kAstraSimLacksBroadcast,
       "ASTRA-sim gives a broadcast its recorded duration, or none, and does not simulate it.",
       [](const Call& call, const Group&) { return call.op == Op::kBroadcast; });
   note_calls(
-      NoteKind::kChanged,
+      NoteId::kExportedOpSubstituted,
       "Other tools read a barrier as an all_reduce, and a collective of one rank as a broadcast.",
       [](const Call& call, const Group& group) {
         return !IsPointToPoint(call.op) && call.op != Op::kPermute &&
                chakra::StatedOp(call.op, group) != call.op;
       });
-  note_calls(NoteKind::kChanged,
+  note_calls(NoteId::kExportedSplitsEvened,
              "Other tools read an uneven all_to_all as an even one of the same total.",
              [](const Call& call, const Group&) { return call.op == Op::kAllToAll && !call.even; });
-  note_calls(NoteKind::kChanged, "Other tools read a permute as a send and a receive.",
+  note_calls(NoteId::kExportedPermuteSplit, "Other tools read a permute as a send and a receive.",
              [](const Call& call, const Group&) { return call.op == Op::kPermute; });
-  note_calls(NoteKind::kSkipped, "Chakra has no place for the blocks around calls.",
+  note_calls(NoteId::kExportedWithoutBlocks, "Chakra has no place for the blocks around calls.",
              [](const Call& call, const Group&) { return call.block != kNoBlock; });
 }
 

@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
@@ -161,7 +162,7 @@ class RankWriter {
         continue;
       }
       if (due != nullptr) due->push_back(index);
-      notes_.Add(NoteKind::kChanged, "PARAM issues coalesced collectives one by one.",
+      notes_.Add(NoteId::kParamLacksCoalescing, "PARAM issues coalesced collectives one by one.",
                  launch.end_call - launch.first_call > 1 ? 1 : 0);
     }
     if (!batch) return;
@@ -171,7 +172,8 @@ class RankWriter {
   }
 
   void AddPermute(int32_t index) {
-    notes_.Add(NoteKind::kChanged, "PARAM has no permute, so it became a send and a receive.");
+    notes_.Add(NoteId::kExportedPermuteSplit,
+               "PARAM has no permute, so it became a send and a receive.");
     const Call& permute = program_.calls[index];
     for (const Op op : {Op::kSend, Op::kRecv}) {
       Call half = permute;
@@ -201,7 +203,7 @@ class RankWriter {
     NoteWhatParamCannotRun(call, group, peer);
     if (Reduces(call.op) && call.reduction != Reduction::kSum) {
       entry.Text("reduction_op", Name(call.reduction));
-      notes_.Add(NoteKind::kChanged, "PARAM sums, whatever the reduction was.",
+      notes_.Add(NoteId::kParamOnlySums, "PARAM sums, whatever the reduction was.",
                  call.reduction == Reduction::kUnknown ? 0 : 1);
     }
     entry.Number("pg_id", declarations_.pg_ids[rank_.groups[call.group_slot]])
@@ -209,7 +211,8 @@ class RankWriter {
         .Number("req", index);
     const CallTime time = rank_.times.empty() ? CallTime() : rank_.times[index];
     if (time.start_ns) entry.Number("startTime_ns", *time.start_ns - *trace_start_ns_);
-    notes_.Add(NoteKind::kSkipped, "PARAM has no place for durations, compute times or streams.",
+    notes_.Add(NoteId::kExportedWithoutTimes,
+               "PARAM has no place for durations, compute times or streams.",
                time.duration_ns || call.compute_ns || call.overlap_ns || call.stream ? 1 : 0);
     if (call.block != kNoBlock) entry.List("markers", trace_.blocks.Path(call.block));
     return entry;
@@ -225,25 +228,27 @@ class RankWriter {
     entry.Text("dtype", NameInParam(elements.dtype));
     if (elements.dtype != call.dtype) {
       entry.Text("exact_dtype", Name(call.dtype));
-      notes_.Add(NoteKind::kChanged, "PARAM sends data of a type that it lacks as bytes.");
+      notes_.Add(NoteId::kParamLacksType, "PARAM sends data of a type that it lacks as bytes.");
     }
     if (call.op != Op::kAllToAll || call.even) return;
     entry.List("in_split", elements.in_split).List("out_split", elements.out_split);
-    notes_.Add(NoteKind::kChanged, "PARAM takes splits that were not recorded to be even.",
-               call.splits ? 0 : 1);
+    notes_.Add(NoteId::kExportedSplitsEvened,
+               "PARAM takes splits that were not recorded to be even.", call.splits ? 0 : 1);
   }
 
   void NoteWhatParamCannotRun(const Call& call, const Group& group, Maybe<int32_t> peer) {
-    const auto caution_if = [&](bool applies, std::string_view text) {
-      if (applies) notes_.Add(NoteKind::kCaution, text);
+    const auto caution_if = [&](bool applies, NoteId id, std::string_view text) {
+      if (applies) notes_.Add(id, text);
     };
     caution_if(group.members.empty() || (IsPointToPoint(call.op) && !peer),
+               NoteId::kParamNeedsMembers,
                "PARAM needs members and peers, and some were not recorded.");
-    caution_if(call.op == Op::kBroadcast, "PARAM stops at a broadcast; --ops leaves them out.");
-    caution_if(HasRoot(call.op) && call.op != Op::kBroadcast && peer != 0,
+    caution_if(call.op == Op::kBroadcast, NoteId::kParamLacksBroadcast,
+               "PARAM stops at a broadcast; --ops leaves them out.");
+    caution_if(HasRoot(call.op) && call.op != Op::kBroadcast && peer != 0, NoteId::kParamRootIsZero,
                "PARAM takes rank 0 for every root, and stops if the group lacks it.");
     caution_if(
-        IsPointToPoint(call.op),
+        IsPointToPoint(call.op), NoteId::kParamMayHangOnTransfers,
         "PARAM runs each send and receive alone between barriers, so it can hang where ranks "
         "exchange data; --ops leaves them out.");
   }
@@ -274,7 +279,7 @@ void WriteParam(const Trace& trace, const std::string& folder, Notes& notes) {
     WriteFile(fmt::format("{}/{}.json", folder, rank.rank),
               RankWriter(trace, rank, declarations, trace_start_ns, notes).Write());
   }
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kParamNeedsAllRanks,
             "PARAM needs a file for every rank, and some were not recorded; --fill adds them.",
             trace.world_size - std::ssize(trace.ranks));
 }
@@ -283,17 +288,17 @@ std::string ParamLatenciesPath(const std::string& folder, int32_t rank) {
   return fmt::format("{}/{}{}.json", folder, kParamLatenciesPrefix, rank);
 }
 
-void WriteParamLatencies(const Schedule& schedule, const Timings& timings,
+void WriteParamLatencies(const MatchedTrace& matched, const Timings& timings,
                          std::span<const int32_t> ranks, const std::string& folder) {
-  const Trace& trace = schedule.trace;
+  const Trace& trace = matched.trace;
   const auto latency_us = [](const Pass& pass, CallRef ref) {
     return static_cast<double>(*pass.ranks[ref.rank_index].calls[ref.call].duration_ns) / 1e3;
   };
   std::vector<double> longest_us;  // By pass, then by operation.
   for (const Pass& pass : timings.passes) {
-    for (const Operation& operation : schedule.operations) {
+    for (const Operation& operation : matched.operations) {
       double& longest = longest_us.emplace_back();
-      for (const CallRef member : MembersOf(schedule, operation)) {
+      for (const CallRef member : MembersOf(matched, operation)) {
         longest = std::max(longest, latency_us(pass, member));
       }
     }
@@ -306,9 +311,9 @@ void WriteParamLatencies(const Schedule& schedule, const Timings& timings,
                       about_replaying_with_param);
     std::vector<std::string> entries;
     for (size_t pass = 0; pass < timings.passes.size(); ++pass) {
-      for (int32_t call = 0; call < std::ssize(schedule.operation_of[rank]); ++call) {
+      for (int32_t call = 0; call < std::ssize(matched.operation_of[rank]); ++call) {
         const size_t operation =
-            pass * schedule.operations.size() + schedule.operation_of[rank][call];
+            pass * matched.operations.size() + matched.operation_of[rank][call];
         entries.push_back(writer.RecordOf(call)
                               .Real("latency_us", latency_us(timings.passes[pass], {rank, call}))
                               .Real("global_latency_us", longest_us[operation])

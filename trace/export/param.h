@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -14,7 +14,7 @@ void WriteParam(const Trace& trace, const std::string& folder, Notes& notes);
 
 // Writes what PARAM's --output-path holds, for these ranks of a run that timed its calls: an entry
 // for each call in each pass, with the rank's own latency and the longest among the members.
-void WriteParamLatencies(const Schedule& schedule, const Timings& timings,
+void WriteParamLatencies(const MatchedTrace& matched, const Timings& timings,
                          std::span<const int32_t> ranks, const std::string& folder);
 std::string ParamLatenciesPath(const std::string& folder, int32_t rank);
 

@@ -7,6 +7,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/hasher.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/fill/exchange.h"
 #include "trace/fill/terms.h"
@@ -31,22 +32,20 @@ struct Agreement {
 
 class Negotiator {
  public:
-  Negotiator(Schedule& schedule, std::span<const int32_t> originals)
-      : schedule_(schedule), trace_(schedule.trace), originals_(originals) {}
+  Negotiator(MatchedTrace& matched, std::span<const int32_t> originals)
+      : matched_(matched), trace_(matched.trace), originals_(originals) {}
 
   Agreement AgreeOnAll() {
-    agreement_.terms.reserve(schedule_.operations.size());
-    for (const Operation& operation : schedule_.operations) {
+    agreement_.terms.reserve(matched_.operations.size());
+    for (const Operation& operation : matched_.operations) {
       agreement_.terms.push_back(AgreeOn(operation));
     }
-    for (const auto& [text, count] : assumptions_)
-      trace_.notes.Add(NoteKind::kAssumed, text, count);
     return std::move(agreement_);
   }
 
  private:
   Terms AgreeOn(const Operation& operation) {
-    const std::span<const CallRef> members = MembersOf(schedule_, operation);
+    const std::span<const CallRef> members = MembersOf(matched_, operation);
     const Op op = CallAt(trace_, members.front()).op;
     Terms terms = PoolRecorded(members, *trace_.groups[operation.group].size);
     if (op == Op::kAllToAll) {
@@ -54,7 +53,7 @@ class Negotiator {
       return terms;
     }
     if (!terms.share_bytes) ThrowSizesMissing(members.front());
-    AssumeTerms(op, terms, assumptions_);
+    AssumeTerms(op, terms, trace_.notes);
     if (op == Op::kPermute) terms.table = AgreeOnPairs(operation);
     return terms;
   }
@@ -94,8 +93,9 @@ class Negotiator {
     if (fitting.in_bytes == call.in_bytes && fitting.out_bytes == call.out_bytes) return;
     // Generators do not pad a buffer so that it divides among the members.
     if (call.op == Op::kReduceScatter && *call.in_bytes / group_size == *call.out_bytes) {
-      ++assumptions_
-          ["A reduce_scatter's input that does not divide evenly is cut to whole shares."];
+      trace_.notes.Add(
+          NoteId::kReduceScatterCut,
+          "A reduce_scatter's input that does not divide evenly is cut to whole shares.");
       return;
     }
     throw Finding("mismatch: {} has {} bytes in and {} out, which cannot both hold on {}",
@@ -104,16 +104,14 @@ class Negotiator {
   }
 
   [[noreturn]] void ThrowSizesMissing(CallRef call) const {
-    std::string_view advice = kSizesNotRecorded;
-    for (const Note& note : trace_.notes.entries()) {
-      if (note.text.starts_with(kSizesNotRecorded)) advice = note.text;
-    }
-    throw Error("{} cannot be run without its size. {}", DescribeCall(trace_, call), advice);
+    const Note* advice = trace_.notes.Find(NoteId::kSizesNotRecorded);
+    throw Error("{} cannot be run without its size. {}", DescribeCall(trace_, call),
+                advice != nullptr ? advice->text : "The trace does not hold it.");
   }
 
   [[nodiscard]] std::vector<ExchangeMember> ExchangeMembers(const Operation& operation) const {
     std::vector<ExchangeMember> members;
-    for (const CallRef ref : MembersOf(schedule_, operation)) {
+    for (const CallRef ref : MembersOf(matched_, operation)) {
       const RankTrace& rank = trace_.ranks[ref.rank_index];
       const Call& call = CallAt(trace_, ref);
       ExchangeMember member{.call = &call};
@@ -137,7 +135,7 @@ class Negotiator {
     const Maybe<int64_t> share_bytes = std::exchange(terms.share_bytes, {});
     if (all([&](const ExchangeMember& member) { return IsFinal(member, element_bytes); })) return;
     if (all([](const ExchangeMember& member) { return !Bytes(*member.call) && !member.splits; })) {
-      ThrowSizesMissing(MembersOf(schedule_, operation).front());
+      ThrowSizesMissing(MembersOf(matched_, operation).front());
     }
     const int64_t bytes = share_bytes.value_or(0) * std::ssize(members);
     if (share_bytes.value_or(0) % element_bytes == 0 && all([&](const ExchangeMember& member) {
@@ -146,9 +144,9 @@ class Negotiator {
         })) {
       terms.share_bytes = share_bytes;
       if (!all([](const ExchangeMember& member) { return member.call->even; })) {
-        ++assumptions_
-            ["Where an all_to_all's splits were not recorded and all ranks' totals are "
-             "equal, so are the splits."];
+        trace_.notes.Add(NoteId::kEqualSplitsAssumed,
+                         "Where an all_to_all's splits were not recorded and all ranks' totals are "
+                         "equal, so are the splits.");
       }
       return;
     }
@@ -157,9 +155,9 @@ class Negotiator {
           return member.standing == ExchangeMember::kRecorded &&
                  (member.splits || member.call->even);
         })) {
-      ++assumptions_
-          ["Splits of an all_to_all that were not recorded are built from the ranks' "
-           "totals; ranks that were filled in absorb any difference."];
+      trace_.notes.Add(NoteId::kSplitsFromTotals,
+                       "Splits of an all_to_all that were not recorded are built from the ranks' "
+                       "totals; ranks that were filled in absorb any difference.");
     }
   }
 
@@ -176,7 +174,7 @@ class Negotiator {
                     int element_bytes) {
     const auto [entry, is_new] = matrix_ids_.try_emplace(members, agreement_.matrices.size());
     if (!is_new) return entry->second;
-    const std::string call = DescribeCall(trace_, MembersOf(schedule_, operation).front());
+    const std::string call = DescribeCall(trace_, MembersOf(matched_, operation).front());
     built_splits_ += std::ssize(members) * std::ssize(members);
     if (built_splits_ > kMaxBuiltSplits) {
       throw Error(
@@ -198,7 +196,8 @@ class Negotiator {
     const bool unrecorded =
         std::count(pairs.destinations.begin(), pairs.destinations.end(), Maybe<int32_t>()) == size;
     if (unrecorded)
-      ++assumptions_["A permute whose pairs were not recorded passes data round a ring."];
+      trace_.notes.Add(NoteId::kPermuteRingAssumed,
+                       "A permute whose pairs were not recorded passes data round a ring.");
     pairs.sources.resize(size);
     for (int32_t from = 0; from < size; ++from) {
       if (unrecorded) pairs.destinations[from] = (from + 1) % size;
@@ -208,11 +207,10 @@ class Negotiator {
     return static_cast<int32_t>(agreement_.permutations.size()) - 1;
   }
 
-  const Schedule& schedule_;
+  const MatchedTrace& matched_;
   Trace& trace_;
   std::span<const int32_t> originals_;
   Agreement agreement_;
-  Assumptions assumptions_;
   // Groups that copy the same ranks share a matrix.
   std::map<std::vector<ExchangeMember>, int32_t> matrix_ids_;
   int64_t built_splits_ = 0;
@@ -225,15 +223,15 @@ Splits SplitsAt(const TrafficMatrix& matrix, int32_t position) {
 }
 
 // Writes the rank's program under the agreed terms into `program`, and returns a hash of it.
-uint64_t Rewrite(const Schedule& schedule, const RankTrace& rank, const Agreement& agreement,
+uint64_t Rewrite(const MatchedTrace& matched, const RankTrace& rank, const Agreement& agreement,
                  Program& program) {
-  const Trace& trace = schedule.trace;
+  const Trace& trace = matched.trace;
   const Program& recorded = trace.programs[rank.program];
   program.calls = recorded.calls;
   program.splits.clear();
   Hasher hasher;
   hasher.Add(rank.program);
-  const OperationId* operation = schedule.operation_of[rank.rank].data();
+  const OperationId* operation = matched.operation_of[rank.rank].data();
   for (Call& call : program.calls) {
     const Terms& terms = agreement.terms[*operation++];
     const Group& group = GroupOf(trace, rank, call);
@@ -256,14 +254,14 @@ uint64_t Rewrite(const Schedule& schedule, const RankTrace& rank, const Agreemen
 
 }  // namespace
 
-void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals) {
-  const Agreement agreement = Negotiator(schedule, originals).AgreeOnAll();
-  Trace& trace = schedule.trace;
+void CompleteCalls(MatchedTrace& matched, std::span<const int32_t> originals) {
+  const Agreement agreement = Negotiator(matched, originals).AgreeOnAll();
+  Trace& trace = matched.trace;
   std::vector<Program> programs;
   std::unordered_multimap<uint64_t, int32_t> by_hash;
   Program program;
   for (RankTrace& rank : trace.ranks) {
-    const uint64_t hash = Rewrite(schedule, rank, agreement, program);
+    const uint64_t hash = Rewrite(matched, rank, agreement, program);
     const auto [first, end] = by_hash.equal_range(hash);
     const auto same = std::find_if(
         first, end, [&](const auto& entry) { return programs[entry.second] == program; });
@@ -279,7 +277,7 @@ void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals) {
 
 void CompleteAlone(std::span<const Group> groups, Program& program) {
   const std::vector<Splits> recorded = std::exchange(program.splits, {});
-  Assumptions noted_elsewhere;
+  Notes noted_elsewhere;
   for (Call& call : program.calls) {
     if (call.splits) {
       AttachSplits(call, recorded[*call.splits], program);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 
@@ -12,7 +12,7 @@ namespace commreplay {
 // from FillRanks, or empty if all ranks were recorded.
 //
 // Sizes that no member recorded are an Error, and sizes that contradict each other a Finding.
-void CompleteCalls(Schedule& schedule, std::span<const int32_t> originals);
+void CompleteCalls(MatchedTrace& matched, std::span<const int32_t> originals);
 
 // Does to one rank's program what CompleteCalls does if the other members recorded nothing that it
 // did not. What only they could tell stays unknown, or is a guess. `groups` are by slot.

@@ -8,6 +8,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/edit.h"
 #include "trace/fill/stages.h"
@@ -250,7 +251,7 @@ std::vector<int32_t> FillRanks(Trace& trace) {
     ranks.push_back(original.rank == rank ? original : copier.Copy(*model_of_rank[rank], rank));
   }
   trace.notes.Add(
-      NoteKind::kAssumed,
+      NoteId::kRanksFilled,
       "Ranks that were not recorded copy a recorded one, with groups of the same shape.",
       trace.world_size - std::ssize(trace.ranks));
   trace.ranks = std::move(ranks);
@@ -260,7 +261,7 @@ std::vector<int32_t> FillRanks(Trace& trace) {
         models[*model_of_rank[rank]][CallsOf(trace, trace.ranks[rank])[call].group_slot];
     return slot.tiling->position_of_rank[rank].has_value();
   });
-  trace.notes.Add(NoteKind::kAssumed,
+  trace.notes.Add(NoteId::kLeftoverRanksIdle,
                   "Where groups of a recorded shape do not cover the job, the ranks left over make "
                   "no calls on one.",
                   dropped);

@@ -1,15 +1,16 @@
+#include "trace/fill/schedule.h"
+
 #include <algorithm>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/edit.h"
 #include "trace/fill/complete.h"
 #include "trace/fill/ranks.h"
-#include "trace/match/coverage.h"
 #include "trace/match/join.h"
 #include "trace/match/members.h"
 #include "trace/match/order.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -32,9 +33,10 @@ Trace WithoutRaggedEnds(Joined joined) {
         "give one rank's file",
         joined.unshared_steps);
   }
-  return WithoutOperations(std::move(joined.schedule), joined.ragged_operations,
-                           "Calls outside another member's recording window are left out; "
-                           "`commreplay check` lists them.");
+  return WithoutOperations(std::move(joined.matched), joined.ragged_operations,
+                           {NoteId::kRaggedEndsDropped,
+                            "Calls outside another member's recording window are left out; "
+                            "`commreplay check` lists them."});
 }
 
 Trace InOrderAsRun(Trace trace, const OrderTrial& trial) {
@@ -46,7 +48,7 @@ Trace InOrderAsRun(Trace trace, const OrderTrial& trial) {
     ++reordered;
   }
   Compact(trace);
-  trace.notes.Add(NoteKind::kChanged,
+  trace.notes.Add(NoteId::kCallsReordered,
                   "Ranks that issue overlapping calls in different orders, which NCCL may not "
                   "survive, now issue them in one order.",
                   reordered);
@@ -54,19 +56,19 @@ Trace InOrderAsRun(Trace trace, const OrderTrial& trial) {
 }
 
 // Joins the ranks that are present, and puts their launches in an order that cannot deadlock.
-Schedule MatchAndOrder(Trace trace, bool check_exchanges) {
+MatchedTrace MatchAndOrder(Trace trace, bool check_exchanges) {
   Joined joined = JoinOrThrow(std::move(trace), check_exchanges);
   while (joined.ragged_ends.count > 0) {
     joined = JoinOrThrow(WithoutRaggedEnds(std::move(joined)), check_exchanges);
   }
-  Schedule schedule = std::move(joined.schedule);
-  if (TryOrder(schedule, Overtaking::kNo).deadlock.empty()) return schedule;
+  MatchedTrace matched = std::move(joined.matched);
+  if (TryOrder(matched, Overtaking::kNo).deadlock.empty()) return matched;
 
-  OrderTrial trial = TryOrder(schedule, Overtaking::kYes);
+  OrderTrial trial = TryOrder(matched, Overtaking::kYes);
   if (!trial.deadlock.empty()) throw Finding("deadlock:{}", trial.deadlock);
-  schedule = JoinOrThrow(InOrderAsRun(std::move(schedule.trace), trial), check_exchanges).schedule;
-  trial = TryOrder(schedule, Overtaking::kNo);
-  if (trial.deadlock.empty()) return schedule;
+  matched = JoinOrThrow(InOrderAsRun(std::move(matched.trace), trial), check_exchanges).matched;
+  trial = TryOrder(matched, Overtaking::kNo);
+  if (trial.deadlock.empty()) return matched;
   throw Finding(
       "deadlock unless the launches of one rank run side by side, which NCCL does not "
       "promise:{}",
@@ -74,7 +76,7 @@ Schedule MatchAndOrder(Trace trace, bool check_exchanges) {
 }
 
 // A fault that appears only now is one of our assumptions', not of the job's.
-Schedule MatchAssumed(Trace trace, bool check_exchanges) {
+MatchedTrace MatchAssumed(Trace trace, bool check_exchanges) {
   try {
     return MatchAndOrder(std::move(trace), check_exchanges);
   } catch (const Finding& finding) {
@@ -88,19 +90,19 @@ Schedule MatchAssumed(Trace trace, bool check_exchanges) {
 }  // namespace
 
 Schedule PrepareToRun(Trace trace) {
-  const auto match = GroupsWereGuessed(trace) ? MatchAssumed : MatchAndOrder;
-  Schedule schedule = match(std::move(trace), /*check_exchanges=*/true);
-  if (LacksMembersOrPeers(schedule.trace)) {
-    AssumeMembersAndPeers(schedule.trace);
-    schedule = MatchAssumed(std::move(schedule.trace), /*check_exchanges=*/true);
+  const auto match = trace.coverage.groups_guessed ? MatchAssumed : MatchAndOrder;
+  MatchedTrace matched = match(std::move(trace), /*check_exchanges=*/true);
+  if (LacksMembersOrPeers(matched.trace)) {
+    AssumeMembersAndPeers(matched.trace);
+    matched = MatchAssumed(std::move(matched.trace), /*check_exchanges=*/true);
   }
   std::vector<int32_t> originals;
-  if (std::ssize(schedule.trace.ranks) < schedule.trace.world_size) {
-    originals = FillRanks(schedule.trace);
-    schedule = MatchAssumed(std::move(schedule.trace), /*check_exchanges=*/false);
+  if (std::ssize(matched.trace.ranks) < matched.trace.world_size) {
+    originals = FillRanks(matched.trace);
+    matched = MatchAssumed(std::move(matched.trace), /*check_exchanges=*/false);
   }
-  CompleteCalls(schedule, originals);
-  return schedule;
+  CompleteCalls(matched, originals);
+  return Schedule(std::move(matched));
 }
 
 }  // namespace commreplay

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <utility>
 
+#include "trace/base/note_ids.h"
+
 namespace commreplay {
 
 void PoolTerms(const Call& call, int32_t group_size, Terms& terms) {
@@ -12,20 +14,21 @@ void PoolTerms(const Call& call, int32_t group_size, Terms& terms) {
   if (terms.reduction == Reduction::kUnknown && Reduces(call.op)) terms.reduction = call.reduction;
 }
 
-void AssumeTerms(Op op, Terms& terms, Assumptions& assumptions) {
+void AssumeTerms(Op op, Terms& terms, Notes& notes) {
   if (op == Op::kBarrier) terms = {.share_bytes = 0};
   const int element_bytes = ElementBytes(terms.dtype);
   if (const int64_t odd_bytes = terms.share_bytes.value_or(0) % element_bytes; odd_bytes > 0) {
     terms.share_bytes = *terms.share_bytes + element_bytes - odd_bytes;
-    ++assumptions["Sizes that are not whole elements are rounded up."];
+    notes.Add(NoteId::kSizesRoundedUp, "Sizes that are not whole elements are rounded up.");
   }
   if (HasRoot(op) && !terms.root) {
     terms.root = 0;
-    ++assumptions["Where the root was not recorded, it is the group's first member."];
+    notes.Add(NoteId::kRootAssumed,
+              "Where the root was not recorded, it is the group's first member.");
   }
   if (Reduces(op) && terms.reduction == Reduction::kUnknown) {
     terms.reduction = Reduction::kSum;
-    ++assumptions["Where the reduction was not recorded, it is a sum."];
+    notes.Add(NoteId::kReductionAssumed, "Where the reduction was not recorded, it is a sum.");
   }
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string_view>
 
+#include "trace/base/notes.h"
 #include "trace/call.h"
 
 namespace commreplay {
@@ -18,14 +17,11 @@ struct Terms {
   Reduction reduction = Reduction::kUnknown;
 };
 
-// How often each was made, by the text of its note.
-using Assumptions = std::map<std::string_view, int64_t>;
-
 // Takes from a member's call what the terms still lack.
 void PoolTerms(const Call& call, int32_t group_size, Terms& terms);
 
 // Assumes what no member recorded, other than the size.
-void AssumeTerms(Op op, Terms& terms, Assumptions& assumptions);
+void AssumeTerms(Op op, Terms& terms, Notes& notes);
 
 // Makes a member's call keep to the terms, but for those in their table.
 void ApplyTerms(const Terms& terms, int32_t group_size, Call& call);

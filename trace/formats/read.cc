@@ -6,6 +6,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/name_pattern.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/parallel.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
@@ -76,7 +77,7 @@ void NoteSkipped(std::span<const ParsedFile> files, const Format* format, std::s
     if (file.format == format && ++count <= kMaxNames)
       names.push_back(Printable(FileName(file.path)));
   }
-  notes.Add(NoteKind::kSkipped,
+  notes.Add(NoteId::kFilesLeftOut,
             fmt::format("{} are left out: {}{}.", which, Join(names, ", "),
                         count > kMaxNames ? " and more" : ""),
             count);
@@ -149,11 +150,11 @@ Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOpt
   }
   Trace trace = format.join(std::move(parts), options);
   if (trace.format.empty()) trace.format = format.name;
-  trace.notes.Add(NoteKind::kRepaired, "A gzip stream ends early; what it holds was read.",
-                  cut_files);
+  trace.notes.Add(NoteId::kFileCut, "A gzip stream ends early; what it holds was read.", cut_files);
   if (!format.how_to_record_sizes.empty() && LacksSizes(trace)) {
-    trace.notes.Add(NoteKind::kCaution,
-                    fmt::format("{} {}", kSizesNotRecorded, format.how_to_record_sizes));
+    trace.notes.Add(
+        NoteId::kSizesNotRecorded,
+        fmt::format("Some calls' sizes were not recorded. {}", format.how_to_record_sizes));
   }
   return trace;
 }

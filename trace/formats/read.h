@@ -5,13 +5,9 @@
 #include <string>
 
 #include "trace/trace.h"
+#include "trace/formats/common/read_options.h"
 
 namespace commreplay {
-
-struct ReadOptions {
-  bool salvage = false;         // Keep the whole records of a file that ends early.
-  bool rank_from_name = false;  // Even if the contents give one.
-};
 
 // Told after each file, by one thread at a time.
 using ReadProgress = std::function<void(size_t files_done, size_t files)>;

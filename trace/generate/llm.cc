@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/generate/llm_stage.h"
 
@@ -108,12 +109,12 @@ void CheckLength(const Llm& llm, int32_t programs_per_stage) {
 }
 
 void AddNotes(const Llm& llm, Notes& notes) {
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kComputeRateAssumed,
             fmt::format("The trace is generated, and its compute assumes {:g} TFLOP/s a GPU.",
                         llm.tflops));
   const int32_t expert_layers = llm.layers - llm.dense_layers;
   if (llm.expert_tokens.empty() || std::ssize(llm.expert_tokens) == expert_layers) return;
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kExpertCountsReused,
             fmt::format("The expert counts cover {} and the model has {} with experts; the counts "
                         "are used in order, and repeat if need be.",
                         Plural(std::ssize(llm.expert_tokens), "layer"), expert_layers));
@@ -133,6 +134,7 @@ Trace GenerateLlm(const Llm& llm) {
   }
 
   Trace trace{.format = "generated",
+              .coverage = {.generated = true},
               .expert_basis = llm.ep > 1 ? llm.expert_basis : ExpertBasis::kUnknown};
   for (int32_t stage = 0; stage < llm.pp; ++stage) {
     for (int32_t position = 0; position < programs_per_stage; ++position) {

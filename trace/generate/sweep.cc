@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -45,7 +46,8 @@ std::vector<Call> Points(const Sweep& sweep, int32_t group_size, Notes& notes) {
       points.push_back(
           CallOfSize(IsPointToPoint(op) ? Op::kSend : op, sweep.dtype, bytes, group_size));
       if (Bytes(points.back()).value_or(bytes) == bytes) continue;
-      notes.Add(NoteKind::kChanged, "Sizes were rounded to whole elements for each member.");
+      notes.Add(NoteId::kSizesRoundedToElements,
+                "Sizes were rounded to whole elements for each member.");
     }
   }
   return points;
@@ -60,7 +62,7 @@ Trace GenerateSweep(const Sweep& sweep) {
     throw Error("{} do not divide into groups of {} with a stride of {}",
                 Plural(sweep.ranks, "rank"), size, stride);
   }
-  Trace trace{.world_size = sweep.ranks, .format = "generated"};
+  Trace trace{.world_size = sweep.ranks, .format = "generated", .coverage = {.generated = true}};
   const std::vector<Call> points = Points(sweep, size, trace.notes);
   // A ring gives each member peers, and so a program, of its own.
   const int32_t programs = std::any_of(sweep.ops.begin(), sweep.ops.end(), IsRing) ? size : 1;

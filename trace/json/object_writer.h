@@ -23,6 +23,9 @@ class JsonObjectWriter {
   JsonObjectWriter& Real(std::string_view key, double number);
   JsonObjectWriter& Boolean(std::string_view key, bool value);
   JsonObjectWriter& Text(std::string_view key, std::string_view text);
+  JsonObjectWriter& Object(std::string_view key, const JsonObjectWriter& object) {
+    return Add(key, object.Finish());
+  }
   JsonObjectWriter& List(std::string_view key, std::span<const int64_t> numbers);
   JsonObjectWriter& List(std::string_view key, std::span<const int32_t> numbers);
   JsonObjectWriter& List(std::string_view key, std::span<const std::string> texts);

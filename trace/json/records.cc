@@ -3,6 +3,7 @@
 #include <string>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/json/repair.h"
@@ -35,10 +36,10 @@ class RecordReader {
           PlaceInText(text_, text_.size()));
     }
     Notes notes;
-    notes.Add(NoteKind::kRepaired, "A record was not valid JSON and was repaired.", repairs_);
-    notes.Add(NoteKind::kSkipped,
+    notes.Add(NoteId::kRecordRepaired, "A record was not valid JSON and was repaired.", repairs_);
+    notes.Add(NoteId::kInvalidRecord,
               "A record that is no part of a call was not valid JSON, and is left out.", dropped_);
-    notes.Add(NoteKind::kRepaired, "A file ends early; its whole records were kept.", !whole);
+    notes.Add(NoteId::kFileCut, "A file ends early; its whole records were kept.", !whole);
     return notes;
   }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 

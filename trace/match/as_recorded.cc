@@ -3,9 +3,10 @@
 #include <map>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/match/join.h"
+#include "trace/match/matched_trace.h"
 #include "trace/match/members.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -34,11 +35,11 @@ class RecordedGroups {
   }
 
   // A guess is good for counting, but not for telling who waited for whom, or over which links.
-  void RestoreIn(Schedule& schedule) const {
-    Trace& trace = schedule.trace;
-    for (Operation& operation : schedule.operations) {
+  void RestoreIn(MatchedTrace& matched) const {
+    Trace& trace = matched.trace;
+    for (Operation& operation : matched.operations) {
       if (static_cast<size_t>(operation.group) < count_) continue;
-      const CallRef call = schedule.members[operation.first_member];
+      const CallRef call = matched.members[operation.first_member];
       operation.group = of_rank_[call.rank_index][CallAt(trace, call).group_slot];
       operation.complete = false;
     }
@@ -58,50 +59,50 @@ Joined JoinAssumingMembers(Trace trace) {
   const RecordedGroups recorded(trace);
   Notes notes = trace.notes;
   Joined plain = JoinCalls(std::move(trace));
-  Joined assumed{.schedule = {.trace = std::move(plain.schedule.trace)}};
+  Joined assumed{.matched = {.trace = std::move(plain.matched.trace)}};
   bool holds = true;
   try {
-    AssumeMembers(assumed.schedule.trace);
+    AssumeMembers(assumed.matched.trace);
   } catch (const Error&) {
     holds = false;
   }
-  if (holds) assumed = JoinCalls(std::move(assumed.schedule.trace));
-  recorded.RestoreIn(assumed.schedule);
+  if (holds) assumed = JoinCalls(std::move(assumed.matched.trace));
+  recorded.RestoreIn(assumed.matched);
   if (holds && assumed.mismatches.count <= plain.mismatches.count) {
-    assumed.schedule.trace.notes.Add(
-        NoteKind::kCaution,
+    assumed.matched.trace.notes.Add(
+        NoteId::kAssumedMembersOnlyCount,
         "Assumed members serve to count an operation once, and give no shortest latency or skew.");
     return assumed;
   }
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kOperationsCountedPerRank,
             "Some groups' members were not recorded, and evenly spaced ranks do not fit. Their "
             "calls count once for each rank, so counts and totals are too high; --rank gives one "
             "rank's.");
-  plain.schedule.trace = std::move(assumed.schedule.trace);
-  plain.schedule.trace.notes = std::move(notes);
+  plain.matched.trace = std::move(assumed.matched.trace);
+  plain.matched.trace.notes = std::move(notes);
   return plain;
 }
 
 }  // namespace
 
-Schedule MatchAsRecorded(Trace trace) {
+MatchedTrace MatchAsRecorded(Trace trace) {
   const bool assume = HasLookalikeGroups(trace);
   Joined joined = assume ? JoinAssumingMembers(std::move(trace)) : JoinCalls(std::move(trace));
-  Notes& notes = joined.schedule.trace.notes;
-  notes.Add(NoteKind::kCaution,
+  Notes& notes = joined.matched.trace.notes;
+  notes.Add(NoteId::kMismatches,
             "Some calls do not match between ranks, and give no figures across ranks; "
             "`commreplay check` lists them.",
             joined.mismatches.count);
   if (!joined.unshared_steps.empty()) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kNoCommonStep,
               fmt::format("Ranks that communicate recorded no step in common: {}.",
                           joined.unshared_steps));
   }
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kRaggedEnds,
             "Some operations lie outside a member's recording window, and give no figures across "
             "ranks.",
             joined.ragged_ends.count);
-  return std::move(joined.schedule);
+  return std::move(joined.matched);
 }
 
 }  // namespace commreplay

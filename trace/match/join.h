@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 
@@ -21,7 +21,7 @@ struct Faults {
 };
 
 struct Joined {
-  Schedule schedule;
+  MatchedTrace matched;
   Faults mismatches;
   // Operations outside some member's recording window, and their ids.
   Faults ragged_ends;
@@ -43,8 +43,12 @@ Joined JoinCalls(Trace trace, bool check_exchanges = true);
 // What else than a fault of the job's may explain the mismatches, and the remedy. May be empty.
 std::string_view DoubtAboutMismatches(const Joined& joined);
 
+// For logs of a job that was killed or still runs: drops the calls past the end of another member's
+// log. Any other trace is returned as it is.
+Trace WithoutTrailingCalls(Trace trace);
+
 // The trace without these operations' calls, which `note` counts. An Error if none is left.
-Trace WithoutOperations(Schedule schedule, std::span<const OperationId> operations,
-                        std::string_view note);
+Trace WithoutOperations(MatchedTrace matched, std::span<const OperationId> operations,
+                        NoteText note);
 
 }  // namespace commreplay

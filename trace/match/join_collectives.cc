@@ -5,7 +5,6 @@
 
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
-#include "trace/match/coverage.h"
 #include "trace/match/ledger.h"
 
 namespace commreplay {
@@ -28,7 +27,7 @@ class CollectiveJoiner {
   CollectiveJoiner(Ledger& ledger, bool check_exchanges)
       : ledger_(ledger),
         joined_(ledger.joined()),
-        trace_(joined_.schedule.trace),
+        trace_(joined_.matched.trace),
         check_exchanges_(check_exchanges),
         steps_differ_(ledger.StepsDiffer()) {}
 
@@ -179,11 +178,11 @@ class CollectiveJoiner {
   void MarkAbsent(std::span<const CallRef> present, std::span<const Member* const> absent,
                   bool sequenced, bool report) {
     // What has finished was once on every member, and may have left a Flight Recorder's buffer.
-    const bool is_past =
-        EndsAtOneMoment(trace_) && ledger_.CountFinished(present) == std::ssize(present);
-    const bool may_end_early = !EndsAtOneMoment(trace_) && !EndsWithItsProcess(trace_);
+    const bool is_past = trace_.coverage.end == RecordingEnd::kSnapshot &&
+                         ledger_.CountFinished(present) == std::ssize(present);
+    const bool may_end_early = trace_.coverage.end == RecordingEnd::kWindow;
     const bool ragged = sequenced && std::all_of(absent.begin(), absent.end(), [&](auto* member) {
-                          if (IsSample(trace_)) return true;
+                          if (trace_.coverage.sampled) return true;
                           if (member->calls->collectives.empty()) return is_past;
                           return member->next == 0 || (member->done() && may_end_early);
                         });

@@ -5,8 +5,8 @@
 
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
-#include "trace/match/coverage.h"
 #include "trace/match/ledger.h"
+#include "trace/match/window.h"
 
 namespace commreplay {
 namespace {
@@ -20,7 +20,7 @@ struct Channel {
 class TransferJoiner {
  public:
   TransferJoiner(Ledger& ledger, WindowClues clues)
-      : ledger_(ledger), joined_(ledger.joined()), trace_(joined_.schedule.trace), clues_(clues) {}
+      : ledger_(ledger), joined_(ledger.joined()), trace_(joined_.matched.trace), clues_(clues) {}
 
   void JoinAll() {
     if (clues_.sequences_are_ragged) {
@@ -51,14 +51,15 @@ class TransferJoiner {
         }
       }
     }
-    const bool start_is_lost = EndsAtOneMoment(trace_) && LostFirstTransfers(members);
+    const bool start_is_lost =
+        trace_.coverage.end == RecordingEnd::kSnapshot && LostFirstTransfers(members);
     for (auto& [ends, channel] : channels) {
       const Maybe<int32_t> sender = IndexOfRank(trace_, group().members[ends.first]);
       const Maybe<int32_t> receiver = IndexOfRank(trace_, group().members[ends.second]);
       const bool both_recorded = sender && receiver;
       if (both_recorded && start_is_lost) {
         KeepCommonEnd(channel);
-      } else if (both_recorded && IsSample(trace_)) {
+      } else if (both_recorded && trace_.coverage.sampled) {
         const size_t pairs = std::min(channel.sends.size(), channel.recvs.size());
         Keep(channel, std::span(channel.sends).first(pairs), std::span(channel.recvs).first(pairs));
       } else if (both_recorded) {

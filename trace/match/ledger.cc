@@ -7,14 +7,14 @@
 namespace commreplay {
 
 Ledger::Ledger(Joined& joined)
-    : joined_(joined), trace_(joined.schedule.trace), rank_indices_by_group_(trace_.groups.size()) {
+    : joined_(joined), trace_(joined.matched.trace), rank_indices_by_group_(trace_.groups.size()) {
   for (const Program& program : trace_.programs) programs_.push_back(SortCalls(program));
   for (int32_t index = 0; index < std::ssize(trace_.ranks); ++index) {
     const RankTrace& rank = trace_.ranks[index];
     for (const GroupId group : rank.groups) rank_indices_by_group_[group].push_back(index);
-    joined.schedule.operation_of.emplace_back(CallsOf(trace_, rank).size());
+    joined.matched.operation_of.emplace_back(CallsOf(trace_, rank).size());
   }
-  joined.schedule.members.reserve(CountCalls(trace_));
+  joined.matched.members.reserve(CountCalls(trace_));
 }
 
 Ledger::ProgramCalls Ledger::SortCalls(const Program& program) {
@@ -82,25 +82,25 @@ bool Ledger::Narrow(std::span<Side> sides) {
 }
 
 void Ledger::AddOperation(GroupId group, std::span<const CallRef> calls, bool complete) {
-  Schedule& schedule = joined_.schedule;
-  const auto id = static_cast<OperationId>(schedule.operations.size());
-  schedule.operations.push_back({group, static_cast<int32_t>(schedule.members.size()),
-                                 static_cast<int32_t>(calls.size()), complete});
+  MatchedTrace& matched = joined_.matched;
+  const auto id = static_cast<OperationId>(matched.operations.size());
+  matched.operations.push_back({group, static_cast<int32_t>(matched.members.size()),
+                                static_cast<int32_t>(calls.size()), complete});
   for (const CallRef call : calls) {
-    schedule.members.push_back(call);
-    schedule.operation_of[call.rank_index][call.call] = id;
+    matched.members.push_back(call);
+    matched.operation_of[call.rank_index][call.call] = id;
   }
 }
 
 void Ledger::Distrust(size_t first_operation) {
-  for (Operation& operation : std::span(joined_.schedule.operations).subspan(first_operation)) {
+  for (Operation& operation : std::span(joined_.matched.operations).subspan(first_operation)) {
     operation.complete = false;
   }
 }
 
 void Ledger::Mark(std::span<const CallRef> calls, std::vector<OperationId>& operations) const {
   for (const CallRef call : calls) {
-    operations.push_back(joined_.schedule.operation_of[call.rank_index][call.call]);
+    operations.push_back(joined_.matched.operation_of[call.rank_index][call.call]);
   }
 }
 

@@ -37,7 +37,7 @@ class Ledger {
   // NarrowToCommonSteps, which also keeps the first ranks that have no step in common.
   bool Narrow(std::span<Side> sides);
 
-  [[nodiscard]] size_t operation_count() const { return joined_.schedule.operations.size(); }
+  [[nodiscard]] size_t operation_count() const { return joined_.matched.operations.size(); }
   void AddOperation(GroupId group, std::span<const CallRef> calls, bool complete);
   // Positions prove nothing once a call is missing or of another kind: the ranks may be out of step
   // anywhere. So no operation from this one on is complete.

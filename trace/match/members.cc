@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
 
@@ -83,7 +84,7 @@ void AssumePeers(Trace& trace, int32_t rank_index) {
   rank.program = static_cast<int32_t>(trace.programs.size());
   trace.programs.push_back(std::move(program));
   trace.notes.Add(
-      NoteKind::kAssumed,
+      NoteId::kPeerAssumed,
       "In a group of two, a send or receive without a recorded peer has the other rank.", lacking);
 }
 
@@ -125,7 +126,7 @@ void AssumeMembers(Trace& trace) {
       rank.groups[slot] = id;
     }
   }
-  trace.notes.Add(NoteKind::kAssumed,
+  trace.notes.Add(NoteId::kMembersAssumed,
                   "Groups whose members were not recorded are taken to be evenly spaced ranks, "
                   "and neighbours unless the recorded ranks show otherwise.",
                   std::ssize(id_by_first_member));

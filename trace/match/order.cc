@@ -62,17 +62,17 @@ struct Arrivals {
 
 class Trial {
  public:
-  Trial(const Schedule& schedule, Overtaking overtaking)
-      : schedule_(schedule),
+  Trial(const MatchedTrace& matched, Overtaking overtaking)
+      : matched_(matched),
         overtaking_(overtaking == Overtaking::kYes),
-        done_(schedule.operations.size()) {
-    for (const Program& program : schedule.trace.programs) plans_.push_back(PlanOf(program));
+        done_(matched.operations.size()) {
+    for (const Program& program : matched.trace.programs) plans_.push_back(PlanOf(program));
     in_turn_.members.resize(done_.size());
     if (overtaking_) {
       on_streams_.members.resize(done_.size());
-      result_.calls_as_run.resize(schedule.trace.ranks.size());
+      result_.calls_as_run.resize(matched.trace.ranks.size());
     }
-    for (const RankTrace& rank : schedule.trace.ranks) Start(plans_[rank.program]);
+    for (const RankTrace& rank : matched.trace.ranks) Start(plans_[rank.program]);
   }
 
   OrderTrial Run() {
@@ -83,7 +83,7 @@ class Trial {
       overtaking_ ? ready.pop_front() : ready.pop_back();
       if (done_[id]) continue;
       done_[id] = true;
-      for (const CallRef call : MembersOf(schedule_, schedule_.operations[id])) End(call);
+      for (const CallRef call : MembersOf(matched_, matched_.operations[id])) End(call);
     }
     const auto stuck = std::find_if(ranks_.begin(), ranks_.end(),
                                     [](const RankState& rank) { return !rank.finished(); });
@@ -111,8 +111,8 @@ class Trial {
   void Arrive(Arrivals& arrivals, int32_t rank_index, int32_t launch_index) {
     const Launch& launch = ranks_[rank_index].plan->launches[launch_index];
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
-      const OperationId id = schedule_.operation_of[rank_index][call];
-      if (++arrivals.members[id] == schedule_.operations[id].member_count) {
+      const OperationId id = matched_.operation_of[rank_index][call];
+      if (++arrivals.members[id] == matched_.operations[id].member_count) {
         arrivals.ready.push_back(id);
       }
     }
@@ -150,7 +150,7 @@ class Trial {
   // A call that keeps the launch from ending.
   [[nodiscard]] CallRef OpenCall(int64_t rank_index, int32_t launch) const {
     int32_t call = ranks_[rank_index].plan->launches[launch].first_call;
-    while (done_[schedule_.operation_of[rank_index][call]]) ++call;
+    while (done_[matched_.operation_of[rank_index][call]]) ++call;
     return {static_cast<int32_t>(rank_index), call};
   }
 
@@ -170,8 +170,8 @@ class Trial {
 
   // Where a member that has not reached this call's operation is stuck.
   [[nodiscard]] CallRef AwaitedBy(CallRef call) const {
-    const OperationId id = schedule_.operation_of[call.rank_index][call.call];
-    for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
+    const OperationId id = matched_.operation_of[call.rank_index][call.call];
+    for (const CallRef member : MembersOf(matched_, matched_.operations[id])) {
       const RankState& rank = ranks_[member.rank_index];
       const int32_t launch = rank.plan->launch_of_call[member.call];
       const int32_t blocker = Blocker(rank, launch);
@@ -189,7 +189,7 @@ class Trial {
       call = AwaitedBy(call);
     }
     const auto cycle = std::span(path).subspan(place.at({call.rank_index, call.call}));
-    const Trace& trace = schedule_.trace;
+    const Trace& trace = matched_.trace;
     std::string text;
     for (int64_t step = 0; step < std::min(kMaxLines, std::ssize(cycle)); ++step) {
       const CallRef waiting = cycle[step];
@@ -205,7 +205,7 @@ class Trial {
     return text;
   }
 
-  const Schedule& schedule_;
+  const MatchedTrace& matched_;
   bool overtaking_;
   std::vector<Plan> plans_;  // By program.
   std::vector<RankState> ranks_;
@@ -217,8 +217,8 @@ class Trial {
 
 }  // namespace
 
-OrderTrial TryOrder(const Schedule& schedule, Overtaking overtaking) {
-  return Trial(schedule, overtaking).Run();
+OrderTrial TryOrder(const MatchedTrace& matched, Overtaking overtaking) {
+  return Trial(matched, overtaking).Run();
 }
 
 }  // namespace commreplay

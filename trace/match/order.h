@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 
@@ -20,6 +20,6 @@ struct OrderTrial {
 
 // Runs the ranks as trace/launch.h describes them, without time. An operation waits only for the
 // members that it has, so a deadlock among the recorded ranks is one in the whole job.
-OrderTrial TryOrder(const Schedule& schedule, Overtaking overtaking);
+OrderTrial TryOrder(const MatchedTrace& matched, Overtaking overtaking);
 
 }  // namespace commreplay

@@ -8,7 +8,6 @@
 
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
-#include "trace/match/coverage.h"
 
 namespace commreplay {
 namespace {
@@ -23,7 +22,7 @@ struct Wait {
 // Finds the operation at which each rank stood, and who kept it from ending.
 class WaitFinder {
  public:
-  explicit WaitFinder(const Schedule& schedule) : schedule_(schedule), trace_(schedule.trace) {
+  explicit WaitFinder(const MatchedTrace& matched) : matched_(matched), trace_(matched.trace) {
     for (const RankTrace& rank : trace_.ranks) {
       const std::span<const Call> calls = CallsOf(trace_, rank);
       const auto first = std::find_if(calls.begin(), calls.end(),
@@ -41,11 +40,11 @@ class WaitFinder {
     std::map<OperationId, size_t> wait_of_operation;
     for (int32_t rank_index = 0; rank_index < std::ssize(trace_.ranks); ++rank_index) {
       const CallRef ref{rank_index, first_unfinished_[rank_index]};
-      const std::vector<OperationId>& operations = schedule_.operation_of[rank_index];
+      const std::vector<OperationId>& operations = matched_.operation_of[rank_index];
       if (ref.call == std::ssize(operations)) continue;
       const auto [entry, is_new] =
           wait_of_operation.try_emplace(operations[ref.call], waits.size());
-      if (is_new) waits.push_back(WaitAt(ref, schedule_.operations[operations[ref.call]]));
+      if (is_new) waits.push_back(WaitAt(ref, matched_.operations[operations[ref.call]]));
       waits[entry->second].waiting.push_back(trace_.ranks[rank_index].rank);
     }
     return waits;
@@ -77,7 +76,7 @@ class WaitFinder {
     } else if (call.peer && !members.empty()) {
       missing.insert(members[*call.peer]);
     }
-    for (const CallRef member : MembersOf(schedule_, operation)) {
+    for (const CallRef member : MembersOf(matched_, operation)) {
       if (WasReached(member)) missing.erase(trace_.ranks[member.rank_index].rank);
       if (!IsUnfinished(trace_, CallAt(trace_, member))) wait.others_finished = true;
     }
@@ -91,7 +90,7 @@ class WaitFinder {
     return wait;
   }
 
-  const Schedule& schedule_;
+  const MatchedTrace& matched_;
   const Trace& trace_;
   std::vector<int32_t> first_unfinished_;  // By rank index; the number of calls if there is none.
   std::map<std::pair<GroupId, int32_t>, int64_t> first_sequence_;  // By group and rank.
@@ -161,27 +160,15 @@ std::string Advise(const Trace& trace, std::span<const Wait> waits) {
 
 }  // namespace
 
-bool IsUnfinished(const Trace& trace, const Call& call) {
-  return trace.blocks.name(call.block) == kUnfinishedBlock;
-}
-
-int64_t CountUnfinished(const Trace& trace) {
-  int64_t count = 0;
-  for (const RankTrace& rank : trace.ranks) {
-    for (const Call& call : CallsOf(trace, rank)) count += IsUnfinished(trace, call) ? 1 : 0;
-  }
-  return count;
-}
-
-Stall ExplainStall(const Schedule& schedule) {
-  if (!EndsAtOneMoment(schedule.trace)) return {};
-  const std::vector<Wait> waits = WaitFinder(schedule).Find();
+Stall ExplainStall(const MatchedTrace& matched) {
+  if (matched.trace.coverage.end != RecordingEnd::kSnapshot) return {};
+  const std::vector<Wait> waits = WaitFinder(matched).Find();
   if (waits.empty()) return {};
-  Stall stall{.advice = Advise(schedule.trace, waits)};
+  Stall stall{.advice = Advise(matched.trace, waits)};
   for (const Wait& wait : waits) {
-    stall.waits.Add([&] { return DescribeWait(schedule.trace, wait); });
+    stall.waits.Add([&] { return DescribeWait(matched.trace, wait); });
     for (const int32_t rank : wait.missing) {
-      if (!IndexOfRank(schedule.trace, rank)) stall.lacks_awaited_dump = true;
+      if (!IndexOfRank(matched.trace, rank)) stall.lacks_awaited_dump = true;
     }
   }
   return stall;

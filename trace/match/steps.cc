@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "trace/match/schedule.h"
+#include "trace/match/matched_trace.h"
 
 namespace commreplay {
 namespace {

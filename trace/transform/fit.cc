@@ -5,7 +5,9 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/fill/schedule.h"
 #include "trace/transform/gaps.h"
 #include "trace/transform/resize.h"
 
@@ -48,7 +50,7 @@ void SettleUnknownSizes(Trace& trace, int32_t ranks) {
   }
   Compact(trace);
   Validate(trace);
-  trace.notes.Add(NoteKind::kAssumed,
+  trace.notes.Add(NoteId::kUnsizedGroupsAreJob,
                   fmt::format("Groups of unknown size are taken for the whole job, of {}.",
                               Plural(trace.world_size, "rank")),
                   std::ssize(by_name));
@@ -94,9 +96,9 @@ Trace FitToRanks(Trace trace, int32_t ranks) {
     Trace fitted = ResizeAxis(schedule, axis);
     if (CountCalls(fitted) == 0 || (axis.kind == Axis::kRing && !Closes(fitted))) continue;
     Validate(fitted);
-    fitted.notes.Add(NoteKind::kChanged, DescribeFit(axis, world_size, ranks));
+    fitted.notes.Add(NoteId::kFittedToRanks, DescribeFit(axis, world_size, ranks));
     if (HasLoneMember(fitted) && !HasLoneMember(schedule.trace)) {
-      fitted.notes.Add(NoteKind::kCaution,
+      fitted.notes.Add(NoteId::kGroupsShrankToOne,
                        "Some groups shrank to one rank, so their calls send nothing.");
     }
     return fitted;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/pacing.h"
 
 namespace commreplay {
@@ -57,7 +58,7 @@ void ReplaceLatenciesWithGaps(Trace& trace) {
     if (HasLatencies(rank)) rank.times = {};
   }
   trace.clock = Clock::kNone;
-  trace.notes.Add(NoteKind::kChanged,
+  trace.notes.Add(NoteId::kLatenciesDropped,
                   "Recorded latencies were dropped, since the traffic has changed; the compute "
                   "between calls was kept.");
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "trace/base/note_ids.h"
 #include "trace/match/join.h"
 #include "trace/transform/gaps.h"
 
@@ -11,13 +12,13 @@ namespace commreplay {
 namespace {
 
 // What each member sends to each once the operation is even; unknown if it is to stay as it is.
-Maybe<int64_t> EqualShareBytes(const Schedule& schedule, const Operation& operation) {
+Maybe<int64_t> EqualShareBytes(const MatchedTrace& matched, const Operation& operation) {
   bool all_even = true;
   double total_bytes = 0;
   int buffers = 0;
   int element_bytes = 1;
-  for (const CallRef member : MembersOf(schedule, operation)) {
-    const Call& call = CallAt(schedule.trace, member);
+  for (const CallRef member : MembersOf(matched, operation)) {
+    const Call& call = CallAt(matched.trace, member);
     if (call.op != Op::kAllToAll) return {};
     all_even = all_even && call.even;
     element_bytes = std::max(element_bytes, ElementBytes(call.dtype));
@@ -27,7 +28,7 @@ Maybe<int64_t> EqualShareBytes(const Schedule& schedule, const Operation& operat
     }
   }
   if (all_even || buffers == 0) return {};
-  const int32_t size = schedule.trace.groups[operation.group].size.value_or(1);
+  const int32_t size = matched.trace.groups[operation.group].size.value_or(1);
   const int64_t elements = std::llround(total_bytes / buffers / size / element_bytes);
   return std::max<int64_t>(elements, total_bytes > 0 ? 1 : 0) * element_bytes;
 }
@@ -60,21 +61,21 @@ Program Changed(const Program& old, std::span<const Change> changes) {
 }  // namespace
 
 Trace RebalanceEqually(Trace trace) {
-  Schedule schedule = JoinCalls(std::move(trace), /*check_exchanges=*/false).schedule;
-  std::vector<std::vector<Change>> changes(schedule.trace.ranks.size());
+  MatchedTrace matched = JoinCalls(std::move(trace), /*check_exchanges=*/false).matched;
+  std::vector<std::vector<Change>> changes(matched.trace.ranks.size());
   int64_t operations = 0;
-  for (const Operation& operation : schedule.operations) {
-    const Maybe<int64_t> share_bytes = EqualShareBytes(schedule, operation);
+  for (const Operation& operation : matched.operations) {
+    const Maybe<int64_t> share_bytes = EqualShareBytes(matched, operation);
     if (!share_bytes) continue;
     ++operations;
-    const int32_t size = schedule.trace.groups[operation.group].size.value_or(1);
-    for (const CallRef member : MembersOf(schedule, operation)) {
+    const int32_t size = matched.trace.groups[operation.group].size.value_or(1);
+    for (const CallRef member : MembersOf(matched, operation)) {
       changes[member.rank_index].push_back({member.call, *share_bytes, size});
     }
   }
-  trace = std::move(schedule.trace);
+  trace = std::move(matched.trace);
   if (operations == 0) {
-    trace.notes.Add(NoteKind::kCaution, "There is no uneven all_to_all to rebalance.");
+    trace.notes.Add(NoteId::kNothingToRebalance, "There is no uneven all_to_all to rebalance.");
     return trace;
   }
   ReplaceLatenciesWithGaps(trace);
@@ -87,7 +88,7 @@ Trace RebalanceEqually(Trace trace) {
     program = entry->second;
   }
   Compact(trace);
-  trace.notes.Add(NoteKind::kChanged, "Uneven all_to_all operations were given equal splits.",
+  trace.notes.Add(NoteId::kRebalanced, "Uneven all_to_all operations were given equal splits.",
                   operations);
   return trace;
 }

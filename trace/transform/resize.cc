@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/buffers.h"
 #include "trace/edit.h"
@@ -25,6 +26,7 @@ class Resizer {
         new_{.world_size = old_.world_size / axis.size * axis.new_size,
              .blocks = old_.blocks,
              .format = old_.format,
+             .coverage = old_.coverage,
              .clock = old_.clock,
              .expert_basis = old_.expert_basis,
              .notes = old_.notes} {
@@ -38,9 +40,10 @@ class Resizer {
       const Call& kept = CallAt(new_, {rank, call});
       return !IsPointToPoint(kept.op) || kept.peer;
     });
-    new_.notes.Add(NoteKind::kChanged, "Sends and receives whose peer is gone were left out.",
-                   dropped);
-    new_.notes.Add(NoteKind::kChanged, "Uneven all_to_all operations were resampled as matrices.",
+    new_.notes.Add(NoteId::kTransfersWithoutPeer,
+                   "Sends and receives whose peer is gone were left out.", dropped);
+    new_.notes.Add(NoteId::kSplitsResampled,
+                   "Uneven all_to_all operations were resampled as matrices.",
                    std::ssize(matrices_));
     Compact(new_);
     return std::move(new_);

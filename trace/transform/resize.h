@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/match/schedule.h"
+#include "trace/fill/schedule.h"
 #include "trace/transform/axis.h"
 
 namespace commreplay {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/edit.h"
-#include "trace/match/coverage.h"
 #include "trace/match/join.h"
 #include "trace/transform/gaps.h"
 
@@ -117,10 +117,10 @@ bool LeavesHoles(const Trace& trace, const Marks& marks) {
   return false;
 }
 
-void SpreadToAllMembers(const Schedule& schedule, Marks& marks) {
-  for (const Operation& operation : schedule.operations) {
+void SpreadToAllMembers(const MatchedTrace& matched, Marks& marks) {
+  for (const Operation& operation : matched.operations) {
     if (!operation.complete) continue;
-    const std::span<const CallRef> members = MembersOf(schedule, operation);
+    const std::span<const CallRef> members = MembersOf(matched, operation);
     if (std::any_of(members.begin(), members.end(),
                     [&](CallRef member) { return marks[member.rank_index][member.call]; })) {
       for (const CallRef member : members) marks[member.rank_index][member.call] = true;
@@ -131,11 +131,20 @@ void SpreadToAllMembers(const Schedule& schedule, Marks& marks) {
 // Returns how many calls were dropped.
 int64_t KeepStretches(Trace& trace, const Selection& selection) {
   Marks marks = MarkStretches(trace, selection);
-  Schedule schedule = JoinCalls(std::move(trace)).schedule;
-  SpreadToAllMembers(schedule, marks);
-  trace = std::move(schedule.trace);
-  if (CutsAStep(trace, marks, selection)) trace.notes.Add(NoteKind::kCaution, kStepWasCut);
-  if (LeavesHoles(trace, marks)) trace.notes.Add(NoteKind::kCaution, kHolesRemain);
+  MatchedTrace matched = JoinCalls(std::move(trace)).matched;
+  SpreadToAllMembers(matched, marks);
+  trace = std::move(matched.trace);
+  if (CutsAStep(trace, marks, selection)) {
+    trace.coverage.partial_steps = true;
+    trace.notes.Add(NoteId::kStepCut,
+                    "--max-ops ends within a step, so no time is given for a step.");
+  }
+  if (LeavesHoles(trace, marks)) {
+    trace.coverage.partial_steps = true;
+    trace.notes.Add(NoteId::kDroppedCallsKeepTime,
+                    "The trace has starts but no durations, so a paced run keeps the time of the "
+                    "calls that were left out between others, and no time is given for a step.");
+  }
   return KeepCalls(
       trace, [&](int32_t rank_index, int32_t call) { return marks[rank_index][call]; },
       TheirCompute::kGoes);
@@ -156,7 +165,7 @@ Trace Select(Trace trace, const Selection& selection) {
   if (CountCalls(trace) == 0) {
     throw Error("no call is left after --ops, --blocks and --steps; `stats` shows what there is");
   }
-  trace.notes.Add(NoteKind::kChanged, "Calls outside the selection were left out.", dropped);
+  trace.notes.Add(NoteId::kSelected, "Calls outside the selection were left out.", dropped);
   return trace;
 }
 

@@ -6,9 +6,10 @@
 #include "tests/replay/launched/spans.h"
 #include "tests/support/random_trace.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/fill/schedule.h"
 #include "trace/formats/read.h"
-#include "trace/match/schedule.h"
 
 namespace commreplay {
 namespace {
@@ -42,9 +43,10 @@ TEST_P(Backends, ValidatesEveryOpTypeAndReduction) {
   EXPECT_EQ(CountOf(result, "all_reduce"), 1 + 5 * (kDtypeCount - 1));
   EXPECT_EQ(CountOf(result, "scatter"), kDtypeCount - 1);
   EXPECT_EQ(CountOf(result, "barrier"), 1);
-  EXPECT_EQ(CountOfNotes(result, "no sum of bool; it was issued as the max of uint8"), 2);
-  EXPECT_EQ(CountOfNotes(result, "no average of float32"), OnNccl() ? 0 : 2);
-  EXPECT_EQ(CountOfNotes(result, "no max of int16"), OnNccl() ? 1 : 0);
+  EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "sum of bool"), 2);
+  EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "average of float32"),
+            OnNccl() ? 0 : 2);
+  EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "max of int16"), OnNccl() ? 1 : 0);
 }
 
 // With a core for each rank, MPI's blocking calls are used.
@@ -172,7 +174,7 @@ TEST_P(Backends, DrainsCallsThatPeersGroupDifferently) {
       TraceOf({{grouped(SendTo(1, 8)), grouped(RecvFrom(1, 8))}, {RecvFrom(0, 8), SendTo(0, 8)}});
   const Result result = For(trace).Succeed({"--blocking", "--validate"});
   EXPECT_EQ(result.mode(), "drained");
-  EXPECT_EQ(CountOfNotes(result, "without aligning"), 1);
+  EXPECT_EQ(CountOfNotes(result, NoteId::kMembersNotAligned), 1);
 }
 
 TEST_P(Backends, TimesBatchesWithAndWithoutCalls) {

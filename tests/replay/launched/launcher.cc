@@ -132,12 +132,8 @@ int32_t CountOf(const Result& result, std::string_view op) {
   return 0;
 }
 
-double CountOfNotes(const Result& result, std::string_view part) {
-  double count = 0;
-  for (const results::Note& note : result.notes()) {
-    count += Contains(note.text(), part) ? note.count() : 0;
-  }
-  return count;
+int64_t CountOfNotes(const Result& result, NoteId id, std::string_view naming) {
+  return CountOfNotes(NotesOf(result), id, naming);
 }
 
 }  // namespace commreplay

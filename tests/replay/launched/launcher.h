@@ -59,6 +59,6 @@ class Backends : public testing::TestWithParam<std::string> {
 Trace OnAllRanks(int32_t ranks, const std::vector<Call>& calls);
 
 int32_t CountOf(const Result& result, std::string_view op);
-double CountOfNotes(const Result& result, std::string_view part);
+int64_t CountOfNotes(const Result& result, NoteId id, std::string_view naming = {});
 
 }  // namespace commreplay

@@ -7,6 +7,7 @@
 #include "tests/replay/launched/spans.h"
 #include "tests/support/paths.h"
 #include "tests/support/random_trace.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -15,7 +16,7 @@ namespace {
 TEST(Nccl, LaunchesBehindTheGateWithoutWaitingAndRotatesBuffers) {
   constexpr size_t kCalls = 100;
   const Launcher launcher("nccl", OnAllRanks(2, std::vector(kCalls, AllReduce(8))));
-  if (CountOfNotes(launcher.Succeed({"--passes", "1"}), "host stalled") > 0) {
+  if (CountOfNotes(launcher.Succeed({"--passes", "1"}), NoteId::kHostStalled) > 0) {
     GTEST_SKIP() << "the machine is so busy that the watchdog opened the gate";
   }
   const Words log = launcher.LogLines(0, "");
@@ -33,7 +34,7 @@ TEST(Nccl, LaunchesBehindTheGateWithoutWaitingAndRotatesBuffers) {
 TEST(Nccl, OpensTheGateForAHostThatIsStuckBehindIt) {
   Launcher launcher("nccl", OnAllRanks(2, std::vector(20, AllReduce(8))));
   launcher.environment = {"STAND_IN_QUEUE_TASKS=10"};
-  EXPECT_EQ(CountOfNotes(launcher.Succeed({"--passes", "1"}), "host stalled"), 2);
+  EXPECT_EQ(CountOfNotes(launcher.Succeed({"--passes", "1"}), NoteId::kHostStalled), 2);
 }
 
 TEST(Nccl, DoesNotChargeACallForItsPlaceInTheLaunchOrder) {
@@ -78,10 +79,10 @@ TEST(Nccl, MakesDoWithAnOldLibrary) {
   Launcher launcher("nccl", trace);
   launcher.environment = {"STAND_IN_NCCL_VERSION=21805"};
   const Result result = launcher.Succeed({"--validate", "--mode", "paced", "--passes", "1"});
-  EXPECT_EQ(CountOfNotes(result, "one after the other"), 1);
-  EXPECT_EQ(CountOfNotes(result, "issued as the sum of uint8"), 2);
+  EXPECT_EQ(CountOfNotes(result, NoteId::kStreamsSerialised), 1);
+  EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "sum of uint8"), 2);
   launcher.environment = {"STAND_IN_CUDA_VERSION=12020"};
-  EXPECT_EQ(CountOfNotes(launcher.Succeed(), "one after the other"), 1);
+  EXPECT_EQ(CountOfNotes(launcher.Succeed(), NoteId::kStreamsSerialised), 1);
 }
 
 TEST(Nccl, KeepsItsLogOutOfTheReport) {
@@ -99,7 +100,7 @@ TEST(Nccl, SharesAGpuOnlyIfAsked) {
   const Outcome refused = launcher.Run();
   EXPECT_EQ(refused.status, 2);
   EXPECT_TRUE(Mentions(refused.err, {"ranks 0 and 1", "--share-gpu"}));
-  EXPECT_EQ(CountOfNotes(launcher.Succeed({"--share-gpu"}), "shared a GPU"), 1);
+  EXPECT_EQ(CountOfNotes(launcher.Succeed({"--share-gpu"}), NoteId::kGpuShared), 1);
 }
 
 TEST(Nccl, LoadsTheLibraryThatItIsGiven) {

@@ -8,6 +8,7 @@
 #include "proto/chakra.pb.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/chakra/schema.h"
 
@@ -134,7 +135,7 @@ void ReadHeader(const wire::Header& header, Graph& graph) {
   for (const wire::Attribute& attribute : header.attributes()) {
     const std::string_view name = attribute.name();
     if (name == "schema" && attribute.string_value() == "symbolic_tensor_network") {
-      graph.notes.Add(NoteKind::kCaution,
+      graph.notes.Add(NoteId::kElementCountsAsBytes,
                       "Symbolic Tensor Graph writes element counts as comm_size. They are read as "
                       "bytes, as ASTRA-sim reads them.");
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay::chakra {
 namespace {
@@ -114,16 +115,16 @@ void SortByDependencies(const StatedDependencies& stated, Graph& graph) {
                 stated.ids[*sorted.on_cycle]);
   }
   if (sorted.on_cycle) {
-    graph.notes.Add(NoteKind::kSkipped, "Control dependencies that form a cycle were ignored.",
-                    chosen.edges());
+    graph.notes.Add(NoteId::kControlCycleIgnored,
+                    "Control dependencies that form a cycle were ignored.", chosen.edges());
     const Adjacency<NodeIndex> none = Resolve(stated.ids, stated.data);
     Renumber(Sort(none).order, none, graph);
     return;
   }
-  graph.notes.Add(NoteKind::kSkipped,
+  graph.notes.Add(NoteId::kControlDependenciesIgnored,
                   "Control dependencies were ignored; the order follows the data dependencies.",
                   by_control ? 0 : stated.control.edges());
-  graph.notes.Add(NoteKind::kSkipped,
+  graph.notes.Add(NoteId::kDanglingDependencies,
                   "Dependencies on nodes that are not in the file were ignored.",
                   chosen.edges() - dependencies.edges());
   Renumber(sorted.order, dependencies, graph);

@@ -6,8 +6,9 @@
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/group_table.h"
+#include "trace/formats/common/pg_config.h"
 #include "trace/json/scan.h"
 #include "trace/json/value.h"
 
@@ -47,7 +48,7 @@ class Job {
 
   void NoteAssumedSize() const {
     if (!size_is_assumed_) return;
-    notes_.Add(world_size_ ? NoteKind::kAssumed : NoteKind::kCaution,
+    notes_.Add(world_size_ ? NoteId::kJobSizeInferred : NoteId::kJobSizeUnknown,
                world_size_
                    ? fmt::format("Chakra files do not state the job's size; it is taken to "
                                  "be {} ranks, the least that fits them.",
@@ -95,8 +96,8 @@ class Job {
                     [&](const auto& group) { return users_.contains(group.first); })) {
       Define(file.groups, file.path);
     } else {
-      notes_.Add(NoteKind::kSkipped, fmt::format("Skipped {}: no node uses its groups.",
-                                                 Printable(FileName(file.path))));
+      notes_.Add(NoteId::kGroupFileUnused, fmt::format("Skipped {}: no node uses its groups.",
+                                                       Printable(FileName(file.path))));
     }
   }
 
@@ -109,7 +110,7 @@ class Job {
     }
     const std::set<int32_t>& users = users_.at(name);
     definitions_[name].members.assign(users.begin(), users.end());
-    notes_.Add(NoteKind::kAssumed,
+    notes_.Add(NoteId::kMembersFromUsers,
                "A group that no group file lists is taken to be the ranks that use it.");
   }
 

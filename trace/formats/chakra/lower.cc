@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "trace/base/note_ids.h"
+
 namespace commreplay::chakra {
 namespace {
 
@@ -137,7 +139,7 @@ void LowerToProgram(Graph& graph, std::span<const NodeIndex> order, RankRecordin
   }
   rank.clock = rank.times.empty() ? Clock::kNone : graph.clock;
   rank.program.splits = std::move(graph.program.splits);
-  graph.notes.Add(NoteKind::kSkipped,
+  graph.notes.Add(NoteId::kComputeOutsideGaps,
                   "Compute nodes that no call depends on are in no gap, so a paced run omits them.",
                   calls.empty() ? 0 : lowering.UnneededComputeNodes());
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "trace/base/hasher.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay::chakra {
 namespace {
@@ -245,7 +246,7 @@ std::vector<std::vector<NodeIndex>> AgreeOnOrder(std::span<Graph> graphs, Record
   Walk walk(graphs, recording.ranks);
   if (!walk.Run()) {
     recording.notes.Add(
-        NoteKind::kCaution,
+        NoteId::kNoCommonOrder,
         "No order of the calls suits every rank's graph. From where they get stuck, "
         "each rank keeps its own; `commreplay check` shows the place.");
   }

@@ -5,6 +5,7 @@
 #include "proto/chakra.pb.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/formats/chakra/attributes.h"
@@ -65,16 +66,18 @@ class GraphBuilder {
 
   Graph Finish() && {
     Notes& notes = graph_.notes;
-    notes.Add(NoteKind::kSkipped,
+    notes.Add(NoteId::kHostNodesAsCompute,
               "Communication nodes marked is_cpu_op are the host's side of a call, and count as "
               "compute.",
               host_calls_);
-    notes.Add(NoteKind::kSkipped, "Collective nodes without a comm_type were skipped.", untyped_);
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kUntypedNodes, "Collective nodes without a comm_type were skipped.",
+              untyped_);
+    notes.Add(NoteId::kInvolvedDimIgnored,
               "Collectives on only some network dimensions (involved_dim) are read as spanning the "
               "whole job, since the file does not say which ranks those are.",
               on_some_dimensions_);
-    notes.Add(NoteKind::kCaution, "Compute nodes without a duration leave no gap between calls.",
+    notes.Add(NoteId::kComputeWithoutDuration,
+              "Compute nodes without a duration leave no gap between calls.",
               total_compute_ns_ == 0 && !graph_.in_issue_order ? compute_nodes_ : 0);
     if (!graph_.times.empty()) graph_.times.resize(graph_.program.calls.size());
     SortByDependencies(stated_, graph_);
@@ -163,7 +166,7 @@ Graph ParseGraph(std::string_view bytes, bool salvage) {
     }
   }
   Graph graph = std::move(builder).Finish();
-  graph.notes.Add(NoteKind::kRepaired, "A file ends inside a node; the nodes before it were read.",
+  graph.notes.Add(NoteId::kFileCut, "A file ends inside a node; the nodes before it were read.",
                   rest.empty() ? 0 : 1);
   return graph;
 }

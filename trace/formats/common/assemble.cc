@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/formats/common/format.h"
@@ -45,7 +46,7 @@ void SettleRank(RankRecording& rank, bool is_alone, const ReadOptions& options, 
                                      [](const Group& group) { return !group.members.empty(); });
     rank.rank = listed == rank.groups.end() ? 0 : listed->members.front();
     notes.Add(
-        NoteKind::kAssumed,
+        NoteId::kRankAssumed,
         fmt::format("The file does not say whose it is; it is read as rank {}'s.", *rank.rank));
   }
   if (!rank.rank) {
@@ -190,7 +191,7 @@ void AdoptGroups(RankRecording& from, RankTrace& rank, GroupTable& table) {
 
 void AdoptTimes(RankRecording& from, RankTrace& rank, Trace& trace) {
   if (from.clock == Clock::kHost && trace.clock == Clock::kDevice) {
-    trace.notes.Add(NoteKind::kSkipped,
+    trace.notes.Add(NoteId::kHostTimesDropped,
                     "Ranks with only host times are left untimed, since others have device times.");
   } else {
     rank.times = std::move(from.times);
@@ -204,17 +205,19 @@ Trace Assemble(Recording recording, const ReadOptions& options) {
   if (std::all_of(ranks.begin(), ranks.end(),
                   [](const RankRecording& rank) { return rank.program.calls.empty(); })) {
     Trace empty{.notes = std::move(recording.notes)};
-    if (!recording.why_empty.empty()) empty.notes.Add(NoteKind::kCaution, recording.why_empty);
+    if (!recording.why_empty.empty())
+      empty.notes.Add(NoteId::kNoCommunication, recording.why_empty);
     return empty;
   }
   SettleRanks(recording, options);
   const Maybe<int32_t> stated_size = StatedWorldSize(ranks);
-  Trace trace{.notes = std::move(recording.notes)};
+  Trace trace{.coverage = recording.coverage, .notes = std::move(recording.notes)};
   trace.world_size = stated_size ? *stated_size : LeastWorldSize(ranks, options, trace.notes);
   RequireRanksInJob(ranks, trace.world_size);
   for (const RankRecording& rank : ranks) {
     trace.ranks.push_back({.rank = *rank.rank, .host = Printable(rank.host)});
     trace.clock = std::max(trace.clock, rank.clock);
+    trace.coverage.groups_guessed |= rank.groups_guessed;
   }
 
   GroupTable table(trace, ranks, stated_size || ranks.size() > 1);

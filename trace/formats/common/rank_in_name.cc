@@ -6,6 +6,7 @@
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/formats/common/recording.h"
@@ -94,7 +95,7 @@ void DoubtSizeFromName(const std::string& path, int32_t rank, int32_t ranks_show
         "a process id; rename each file for its rank, as in rank-0.json",
         path, rank, Plural(ranks_shown, "rank"));
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kJobSizeFromName,
             fmt::format("The job is taken to have {}, only because of the number in the name {}.",
                         Plural(rank + 1, "rank"), Printable(FileName(path))));
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/formats/read.h"
+#include "trace/formats/common/read_options.h"
 #include "trace/trace.h"
 
 namespace commreplay {
@@ -25,10 +25,12 @@ struct RankRecording {
   //  - neither size nor members: the whole job;
   //  - only a size: Assemble() finds the members where the size or other ranks settle them.
   std::vector<Group> groups;
+  bool groups_guessed = false;
 };
 
 struct Recording {
   std::vector<RankRecording> ranks;
+  Coverage coverage;
   Notes notes;
   // Why a file may hold no communication, for the error if none does.
   std::string why_empty;

@@ -117,7 +117,8 @@ CtraceSections SplitSections(std::string_view file) {
   }
   std::string_view rest = file;
   if (TakeBytes(rest, kMagic.size()) != kMagic) ThrowDamagedCtrace("its magic number is wrong");
-  CheckCtraceVersion(TakeNumber<uint32_t>(rest));
+  const auto version = TakeNumber<uint32_t>(rest);
+  CheckCtraceVersion(version);
   const auto file_bytes = TakeNumber<uint64_t>(rest);
   if (file.size() < file_bytes) {
     throw Error("ends early, at offset {} of {}; copy or convert it again", file.size(),
@@ -126,7 +127,7 @@ CtraceSections SplitSections(std::string_view file) {
   if (file.size() > file_bytes) ThrowDamagedCtrace("it is longer than its header says");
   const auto catalog_bytes = TakeNumber<uint64_t>(rest);
   const std::string_view catalog = TakeBytes(rest, catalog_bytes);
-  return {catalog, rest};
+  return {version, catalog, rest};
 }
 
 }  // namespace commreplay

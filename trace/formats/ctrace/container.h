@@ -13,7 +13,7 @@ namespace commreplay {
 //   section = frames, one after the other
 //   frame   = u32 size of the data, u32 CRC-32 of the data, data: one message as one zstd frame
 
-inline constexpr uint32_t kCtraceVersion = 1;
+inline constexpr uint32_t kCtraceVersion = 2;
 
 // An Error if `version` is one that this build cannot read.
 void CheckCtraceVersion(int64_t version);
@@ -31,6 +31,7 @@ std::string_view TakeBytes(std::string_view& bytes, uint64_t count);
 std::string JoinSections(std::string_view catalog, std::span<const std::string> others);
 
 struct CtraceSections {
+  uint32_t version = 0;
   std::string_view catalog;
   std::string_view others;  // The catalog says where each ends.
 };

@@ -6,6 +6,7 @@
 #include "trace/base/units.h"
 #include "trace/formats/ctrace/columns.h"
 #include "trace/formats/ctrace/ctrace.h"
+#include "trace/formats/ctrace/version1.h"
 
 namespace commreplay {
 namespace {
@@ -16,6 +17,7 @@ constexpr int64_t kMaxGroupMembers = int64_t{1} << 28;  // Summed over groups.
 
 // The catalog, and the sections that it points to.
 struct Index {
+  uint32_t version = 0;
   ctrace::Catalog catalog;
   std::vector<std::string_view> calls;   // By program.
   std::vector<std::string_view> splits;  // By program.
@@ -58,7 +60,7 @@ void CheckReferences(const ctrace::Catalog& catalog) {
 }
 
 Index ReadIndex(std::string_view file) {
-  auto [catalog_section, rest] = SplitSections(file);
+  auto [version, catalog_section, rest] = SplitSections(file);
   // Protocol Buffers parses messages laid end to end as their merger.
   std::string messages;
   while (!catalog_section.empty()) {
@@ -66,7 +68,7 @@ Index ReadIndex(std::string_view file) {
     if (messages.size() > kMaxCatalogBytes)
       ThrowDamagedCtrace("its catalog is past the size limit");
   }
-  Index index;
+  Index index{.version = version};
   Parse(messages, index.catalog);
   CheckReferences(index.catalog);
   for (const ctrace::Program& program : index.catalog.programs()) {
@@ -156,18 +158,30 @@ Group DecodeGroup(const ctrace::Group& entry) {
           .members = {entry.members().begin(), entry.members().end()}};
 }
 
+Coverage DecodeCoverage(const ctrace::Coverage& entry) {
+  return {.end = FromWireNumber<RecordingEnd>(entry.end()),
+          .sampled = entry.sampled(),
+          .groups_guessed = entry.groups_guessed(),
+          .partial_steps = entry.partial_steps(),
+          .generated = entry.generated()};
+}
+
 // The trace without ranks, programs and groups.
-Trace DecodeOutline(const ctrace::Catalog& catalog) {
+Trace DecodeOutline(const Index& index) {
+  const ctrace::Catalog& catalog = index.catalog;
   Trace trace{.world_size = catalog.world_size(),
               .format = Printable(catalog.source_format()),
+              .coverage = DecodeCoverage(catalog.coverage()),
               .clock = FromWireNumber<Clock>(catalog.clock()),
               .expert_basis = FromWireNumber<ExpertBasis>(catalog.expert_basis())};
   for (const ctrace::Note& note : catalog.notes()) {
     if (note.count() < 1 || note.count() > kMaxFileBytes) {
       ThrowDamagedCtrace("a note's count is impossible");
     }
-    trace.notes.Add(FromWireNumber<NoteKind>(note.kind()), Printable(note.text()), note.count());
+    trace.notes.Add(Note{NoteIdNamed(note.id()), FromWireNumber<NoteKind>(note.kind()),
+                         Printable(note.text()), note.count()});
   }
+  if (index.version == 1) MigrateFromVersion1(trace);
   for (const ctrace::Block& block : catalog.blocks()) {
     const BlockId id = trace.blocks.size();
     if (!IsIndexOf(block.parent(), id) || trace.blocks.Enter(block.parent(), block.name()) != id) {
@@ -181,7 +195,7 @@ Trace DecodeOutline(const ctrace::Catalog& catalog) {
 
 Trace DecodeCtrace(std::string_view bytes) {
   const Index index = ReadIndex(bytes);
-  Trace trace = DecodeOutline(index.catalog);
+  Trace trace = DecodeOutline(index);
   for (const ctrace::Group& group : index.catalog.groups()) {
     trace.groups.push_back(DecodeGroup(group));
   }
@@ -206,7 +220,7 @@ Trace DecodeCtrace(std::string_view bytes) {
 
 Trace DecodeCtraceRank(std::string_view bytes, int32_t rank) {
   const Index index = ReadIndex(bytes);
-  Trace trace = DecodeOutline(index.catalog);
+  Trace trace = DecodeOutline(index);
   const auto& entries = index.catalog.ranks();
   const auto entry = std::find_if(entries.begin(), entries.end(),
                                   [&](const ctrace::Rank& other) { return other.rank() == rank; });

@@ -70,17 +70,27 @@ void EncodeGroup(const Group& group, ctrace::Group& entry) {
   }
 }
 
+void EncodeCoverage(const Coverage& coverage, ctrace::Coverage& entry) {
+  entry.set_end(static_cast<ctrace::RecordingEnd>(WireNumber(coverage.end)));
+  entry.set_sampled(coverage.sampled);
+  entry.set_groups_guessed(coverage.groups_guessed);
+  entry.set_partial_steps(coverage.partial_steps);
+  entry.set_generated(coverage.generated);
+}
+
 // `sections` are the ones that follow the catalog, in their order.
 std::string EncodeCatalog(const Trace& trace, std::span<const std::string> sections) {
   ListWriter<ctrace::Catalog> writer;
   ctrace::Catalog& catalog = writer.message();
   catalog.set_world_size(trace.world_size);
   catalog.set_source_format(trace.format);
+  EncodeCoverage(trace.coverage, *catalog.mutable_coverage());
   catalog.set_clock(static_cast<ctrace::Clock>(WireNumber(trace.clock)));
   catalog.set_expert_basis(static_cast<ctrace::ExpertBasis>(WireNumber(trace.expert_basis)));
   for (const Note& note : trace.notes.entries()) {
     ctrace::Note& entry = *catalog.add_notes();
     entry.set_kind(static_cast<ctrace::NoteKind>(WireNumber(note.kind)));
+    entry.set_id(std::string(Name(note.id)));
     entry.set_text(note.text);
     entry.set_count(note.count);
     writer.Added(entry);

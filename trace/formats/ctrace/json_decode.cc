@@ -7,6 +7,7 @@
 #include "trace/formats/ctrace/container.h"
 #include "trace/formats/ctrace/json.h"
 #include "trace/formats/ctrace/json_call.h"
+#include "trace/formats/ctrace/version1.h"
 #include "trace/formats/ctrace/wire_enums.h"
 #include "trace/json/records.h"
 
@@ -49,6 +50,7 @@ class JsonDecoder {
                            .on_record = [&](JsonValue call) { ReadCall(call); },
                            .on_member = [&](JsonValue member) { ReadMember(member); }});
     if (trace_.world_size == 0) throw Error("\"world_size\" is missing");
+    if (version_ == 1) MigrateFromVersion1(trace_);
     LinkPrograms();
     Validate(trace_);
     Compact(trace_);
@@ -71,11 +73,14 @@ class JsonDecoder {
   void ReadMember(JsonValue member) {
     const std::string_view key = member.key();
     if (key == kCtraceJsonKey) {
-      CheckCtraceVersion(member.Integer());
+      version_ = member.Integer();
+      CheckCtraceVersion(version_);
     } else if (key == "world_size") {
       trace_.world_size = static_cast<int32_t>(member.Integer(1, kMaxRanks));
     } else if (key == "source_format") {
       trace_.format = Printable(member.String());
+    } else if (key == "coverage") {
+      ReadCoverage(member);
     } else if (key == "clock") {
       trace_.clock = EnumOf<Clock>(member);
     } else if (key == "expert_basis") {
@@ -91,10 +96,22 @@ class JsonDecoder {
     }
   }
 
+  void ReadCoverage(JsonValue object) {
+    RefuseOtherKeys(object, {"end", "sampled", "groups_guessed", "partial_steps", "generated"});
+    const auto holds = [&](std::string_view key) { return object[key] && object[key].Boolean(); };
+    trace_.coverage = {
+        .end = object["end"] ? EnumOf<RecordingEnd>(object["end"]) : RecordingEnd::kWindow,
+        .sampled = holds("sampled"),
+        .groups_guessed = holds("groups_guessed"),
+        .partial_steps = holds("partial_steps"),
+        .generated = holds("generated")};
+  }
+
   void ReadNote(JsonValue note) {
-    RefuseOtherKeys(note, {"kind", "text", "count"});
-    trace_.notes.Add(EnumOf<NoteKind>(note["kind"]), Printable(note["text"].String()),
-                     note["count"].Integer(1, kMaxFileBytes));
+    RefuseOtherKeys(note, {"id", "kind", "text", "count"});
+    trace_.notes.Add(Note{NoteIdNamed(note["id"].Text()), EnumOf<NoteKind>(note["kind"]),
+                          Printable(note["text"].String()),
+                          note["count"].Integer(1, kMaxFileBytes)});
   }
 
   void ReadGroup(JsonValue object) {
@@ -144,6 +161,7 @@ class JsonDecoder {
     }
   }
 
+  int64_t version_ = kCtraceVersion;
   Trace trace_;
   std::map<int32_t, TimedProgram> programs_;  // By their numbers in the file.
 };

@@ -47,6 +47,15 @@ std::vector<const RankTrace*> WriteRanks(const Trace& trace, std::string& text) 
   return firsts;
 }
 
+JsonObjectWriter CoverageObject(const Coverage& coverage) {
+  return JsonObjectWriter()
+      .Text("end", Name(coverage.end))
+      .Boolean("sampled", coverage.sampled)
+      .Boolean("groups_guessed", coverage.groups_guessed)
+      .Boolean("partial_steps", coverage.partial_steps)
+      .Boolean("generated", coverage.generated);
+}
+
 }  // namespace
 
 std::string EncodeCtraceJson(const Trace& trace) {
@@ -54,12 +63,14 @@ std::string EncodeCtraceJson(const Trace& trace) {
                                .Number(kCtraceJsonKey, kCtraceVersion)
                                .Number("world_size", trace.world_size)
                                .Text("source_format", trace.format)
+                               .Object("coverage", CoverageObject(trace.coverage))
                                .Text("clock", Name(trace.clock))
                                .Text("expert_basis", Name(trace.expert_basis))
                                .members();
   ListWriter notes("notes", text);
   for (const Note& note : trace.notes.entries()) {
     notes.Add(JsonObjectWriter()
+                  .Text("id", Name(note.id))
                   .Text("kind", Name(note.kind))
                   .Text("text", note.text)
                   .Number("count", note.count));

@@ -33,6 +33,9 @@ template <>
 inline constexpr auto kByWireNumber<ExpertBasis> =
     std::array{ExpertBasis::kUnknown, ExpertBasis::kPerAssignment, ExpertBasis::kRankDeduplicated};
 template <>
+inline constexpr auto kByWireNumber<RecordingEnd> =
+    std::array{RecordingEnd::kWindow, RecordingEnd::kSnapshot, RecordingEnd::kProcessExit};
+template <>
 inline constexpr auto kByWireNumber<NoteKind> =
     std::array{NoteKind::kSkipped, NoteKind::kRepaired, NoteKind::kAssumed, NoteKind::kChanged,
                NoteKind::kCaution};

@@ -6,6 +6,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/formats/common/format.h"
@@ -58,13 +59,13 @@ class RecordReader {
     const JsonValue perf = line[is_transfer ? "p2p_perf" : "coll_perf"];
     const PerfKeys& keys = is_transfer ? kTransferKeys : kCollectiveKeys;
     if (!perf) {
-      file_.notes.Add(NoteKind::kSkipped, "Skipped records that describe no call.");
+      file_.notes.Add(NoteId::kRecordsWithoutCall, "Skipped records that describe no call.");
       return;
     }
     const std::string_view function = perf[keys.function].String();
     const std::optional<Op> op = ParseNcclFunction(function);
     if (!op) {
-      file_.notes.Add(NoteKind::kSkipped,
+      file_.notes.Add(NoteId::kUnknownOp,
                       fmt::format("Skipped calls of {}, which is not a known op.",
                                   Printable(function.substr(0, 40))));
       return;
@@ -141,7 +142,7 @@ InspectorFile ParseInspector(const InputFile& file, const ReadOptions& options) 
       } else if (text.starts_with('{') && Trim(rest).empty() && !options.salvage) {
         throw Error("the last record is not whole; --salvage reads those before it");
       } else {
-        parsed.notes.Add(NoteKind::kSkipped, "Skipped lines that are not JSON records.");
+        parsed.notes.Add(NoteId::kNotJsonLines, "Skipped lines that are not JSON records.");
       }
     } catch (const Error& error) {
       throw Error("{}: {}", PlaceInText(whole, offset), error.what());
@@ -156,10 +157,11 @@ void NoteLostAndDropRepeated(std::vector<Record>& records, Notes& notes) {
     const Op counter = IsPointToPoint(record.call.op) ? Op::kSend : record.call.op;
     return !numbers[counter].insert(record.number).second;
   });
-  notes.Add(NoteKind::kSkipped, "Skipped records that repeat an earlier one's sequence number.",
+  notes.Add(NoteId::kRepeatedRecords,
+            "Skipped records that repeat an earlier one's sequence number.",
             static_cast<int64_t>(repeated));
   for (const auto& [counter, seen] : numbers) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kLostRecords,
               "Gaps in the sequence numbers show lost records: the Inspector leaves out small "
               "calls, and those that overflow its buffer.",
               *seen.rbegin() - *seen.begin() + 1 - std::ssize(seen));
@@ -224,10 +226,10 @@ NcclRank RankOf(std::span<const Series* const> own, Clock clock, Notes& notes) {
     if (record.clock == clock) rank.recording.times.back().duration_ns = record.duration_ns;
     untimed += record.clock == clock ? 0 : 1;
   }
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kUntimedCalls,
             "Calls with a time of zero, or with a host time among device times, are untimed.",
             untimed);
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kTransfersCoalesced,
             "Neighbouring sends and receives are taken to have been issued together.",
             CoalesceTransfers(rank.recording.program.calls, {}));
   return rank;
@@ -265,10 +267,12 @@ Trace JoinInspector(std::vector<InspectorFile> files, const ReadOptions& options
   NumberCollectives(files);
   std::vector<NcclRank> ranks;
   for (InspectorFile& file : files) AddRanks(file, clock, ranks, notes);
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kInspectorSample,
             "The Inspector gives a sample: by default it leaves out calls under 8 KiB, and the "
             "order between communicators is only that of its output.");
-  return Assemble(PlaceRanks(std::move(ranks), std::move(notes), options), options);
+  Recording recording = PlaceRanks(std::move(ranks), std::move(notes), options);
+  recording.coverage.sampled = true;
+  return Assemble(std::move(recording), options);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -169,7 +170,7 @@ int32_t NumberRanks(std::span<NcclRank> ranks, const ReadOptions& options, Notes
     if (!largest_is_job || std::any_of(ranks.begin(), ranks.end(), is_anonymous)) {
       RefuseSeveralRuns(ranks);
     }
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kRanksNumberedByHost,
               "Ranks with no recorded place in a communicator of the whole job are numbered by "
               "host, device and process id; --rank-from-name takes the files' names instead.",
               NumberTheRest(ranks));
@@ -177,7 +178,8 @@ int32_t NumberRanks(std::span<NcclRank> ranks, const ReadOptions& options, Notes
   int32_t world_size = largest;
   for (const NcclRank& rank : ranks) world_size = std::max(world_size, *rank.recording.rank + 1);
   if (world_size == largest && std::ssize(ranks) < largest) {
-    notes.Add(NoteKind::kAssumed, "The largest communicator is taken to be the whole job.");
+    notes.Add(NoteId::kLargestCommunicatorIsJob,
+              "The largest communicator is taken to be the whole job.");
   }
   return world_size;
 }
@@ -230,7 +232,7 @@ void FindMembers(std::span<const Seat> seats, int32_t size, int32_t world_size, 
     const int32_t first = seat.rank - seat.position * strides.front();
     seat.group->members = StridedGroup("", first, strides.front(), size).members;
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kMembersAssumed,
             "Communicators whose members were not all recorded are taken to be evenly spaced "
             "ranks that fit the recorded positions.");
 }
@@ -251,7 +253,7 @@ void FindAllMembers(std::span<NcclRank> ranks, int32_t world_size, Notes& notes)
     }
   }
   for (const auto& [key, of_one] : seats) FindMembers(of_one, key.second, world_size, notes);
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kCommunicatorsMatchedByOrder,
             "Communicators without a recorded id are matched across ranks by size and by order of "
             "appearance.",
             ranks.size() > 1 ? matched_by_order : 0);
@@ -270,12 +272,12 @@ Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions
     return rank.recording.program.calls.empty() && LargestSize({&rank, 1}) < largest;
   });
   recording.notes.Add(
-      NoteKind::kSkipped,
+      NoteId::kIdleProcesses,
       "Skipped processes that make no call and are not in the largest communicator.",
       static_cast<int64_t>(bystanders));
   for (NcclRank& rank : ranks) NameGroups(rank);
   const int32_t world_size = NumberRanks(ranks, options, recording.notes);
-  recording.notes.Add(NoteKind::kCaution,
+  recording.notes.Add(NoteId::kDisjointRankSets,
                       "The ranks fall into sets that share no recorded communicator. If these are "
                       "several runs, as after a requeue, they are counted as one larger job; give "
                       "the logs of one run.",

@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/formats/param/rank_view.h"
@@ -53,7 +54,7 @@ Maybe<int32_t> OwnerOf(const ParamScript& script, int32_t job_size, Notes& notes
                                      [](const auto& issue) { return issue.only_rank; });
   const int32_t rank = transfer == script.issues.end() ? 0 : *transfer->only_rank;
   if (!RunsWholeScript(script, rank)) return {};
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kRankAssumed,
             fmt::format("The file does not say whose it is; it is read as rank {}'s.", rank));
   return rank;
 }
@@ -64,7 +65,7 @@ void AddEveryRank(const ParamScript& script, int32_t job_size, Recording& record
                 script.recording.path, Plural(std::ssize(script.issues), "call"),
                 Plural(job_size, "rank"));
   }
-  recording.notes.Add(NoteKind::kAssumed,
+  recording.notes.Add(NoteId::kFileServesAllRanks,
                       "The file holds calls of several ranks, so it is read as serving them all.");
   for (int32_t rank = 0; rank < job_size; ++rank) {
     recording.ranks.push_back(RankViewOf(script, rank, job_size, recording.notes));
@@ -78,7 +79,7 @@ void AddRank(ParamScript script, Maybe<int32_t> rank, int32_t job_size, Recordin
   }
   const int64_t calls = std::ssize(script.issues);
   recording.ranks.push_back(RankViewOf(std::move(script), *rank, job_size, recording.notes));
-  recording.notes.Add(NoteKind::kSkipped,
+  recording.notes.Add(NoteId::kOtherRanksEntries,
                       "Skipped entries that are for another rank than their file's, as PARAM does.",
                       calls - std::ssize(recording.ranks.back().program.calls));
 }

@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
@@ -116,10 +117,10 @@ void PlaceCompute(ParamScript& script, const WaitsByCall& waits_before, Notes& n
       ++after_all;
     }
   }
-  notes.Add(NoteKind::kChanged,
+  notes.Add(NoteId::kComputeBetweenWaits,
             "Compute entries between two waits, with no call between them, come after both.",
             between_waits);
-  notes.Add(NoteKind::kSkipped,
+  notes.Add(NoteId::kComputeOutsideGaps,
             "Compute entries after a rank's last call and a wait are in no gap, so a paced run "
             "omits them.",
             after_all);
@@ -155,7 +156,7 @@ void PeersToPositions(RankRecording& recording, int32_t job_size, Notes& notes) 
       ++unplaced;
     }
   }
-  notes.Add(NoteKind::kSkipped,
+  notes.Add(NoteId::kPeersUnplaced,
             "Roots and peers on a group without global_ranks cannot be placed, and are unknown.",
             unplaced);
 }

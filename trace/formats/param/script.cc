@@ -7,6 +7,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/param/entry.h"
 #include "trace/formats/param/sizes.h"
@@ -115,15 +116,15 @@ class ScriptParser {
   }
 
   ParamScript Finish() {
-    script_.notes.Add(NoteKind::kRepaired,
+    script_.notes.Add(NoteId::kUnclosedBatch,
                       "Sends and receives with use_batch that no batch_isend_irecv follows are "
                       "issued at the end.",
                       std::ssize(batch_));
     IssueBatch({});
-    script_.notes.Add(NoteKind::kSkipped, "Compute entries give no time, so they leave no gap.",
-                      untimed_computes_);
+    script_.notes.Add(NoteId::kUntimedComputeEntries,
+                      "Compute entries give no time, so they leave no gap.", untimed_computes_);
     for (const auto& [name, count] : skipped_) {
-      script_.notes.Add(NoteKind::kSkipped,
+      script_.notes.Add(NoteId::kUnknownOp,
                         fmt::format("Skipped entries with {}, which is not an op.", name), count);
     }
     if (!any_time_) recording().times = {};

@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -34,7 +35,8 @@ std::vector<int64_t> SharesOf(JsonValue list, size_t members, Dtype dtype, Maybe
                 shares.size(), total);
   }
   if (list.size() > 0 && elements != total) {
-    notes.Add(NoteKind::kAssumed, "Splits that add up to less than their buffer count rows of it.");
+    notes.Add(NoteId::kSplitsCountRows,
+              "Splits that add up to less than their buffer count rows of it.");
   }
   for (int64_t& share : shares) share *= *bytes / std::max<int64_t>(total, 1);
   return shares;

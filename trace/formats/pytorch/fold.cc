@@ -3,6 +3,7 @@
 #include <tuple>
 #include <utility>
 
+#include "trace/base/note_ids.h"
 #include "trace/formats/pytorch/host_rank.h"
 
 namespace commreplay {
@@ -157,12 +158,12 @@ void SeparateUnnamedWaits(HostRank& rank) {
 
 void DropUnusableCalls(std::vector<HostCall>& calls, Notes& notes) {
   const size_t unknown = std::erase_if(calls, [](const HostCall& call) { return !call.facts.op; });
-  notes.Add(NoteKind::kSkipped, "Calls of an unknown op are left out.",
+  notes.Add(NoteId::kUnknownOp, "Calls of an unknown op are left out.",
             static_cast<int64_t>(unknown));
   if (std::none_of(calls.begin(), calls.end(), [](const auto& call) { return call.on_gpu; }))
     return;
   const size_t on_cpu = std::erase_if(calls, [](const HostCall& call) { return !call.on_gpu; });
-  notes.Add(NoteKind::kSkipped, "Calls that did not go to NCCL, such as gloo's, are left out.",
+  notes.Add(NoteId::kNonNcclCalls, "Calls that did not go to NCCL, such as gloo's, are left out.",
             static_cast<int64_t>(on_cpu));
 }
 
@@ -199,7 +200,7 @@ void ExpandPieces(std::vector<HostCall>& calls, Notes& notes) {
     }
   }
   calls = std::move(expanded);
-  notes.Add(NoteKind::kChanged,
+  notes.Add(NoteId::kUnevenCollectiveSplit,
             "An uneven all_gather or reduce_scatter counts as the broadcasts or reduces that "
             "PyTorch runs for it.",
             uneven);

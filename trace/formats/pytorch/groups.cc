@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
+#include "trace/formats/common/printed_lists.h"
 #include "trace/formats/pytorch/host_rank.h"
-#include "trace/formats/pytorch/lists.h"
-#include "trace/match/coverage.h"
 
 namespace commreplay {
 namespace {
@@ -88,16 +88,22 @@ std::vector<int32_t> OnlyMembersOfSize(const HostRank& rank, int32_t size) {
   return only == nullptr ? std::vector<int32_t>() : *only;
 }
 
-void NoteAssumedGroups(const HostRank& rank, int64_t calls, Notes& notes) {
+void NoteAssumedGroups(const HostRank& rank, int64_t calls, RankRecording& recording,
+                       Notes& notes) {
   if (rank.world_size == 1) return;
   if (rank.declared_groups.empty()) {
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kWholeJobAssumed,
               "Some calls' groups were not recorded, and are taken to be the whole job; a "
               "call on a smaller group may then seem not to match.",
               calls);
   } else if (std::any_of(rank.declared_groups.begin(), rank.declared_groups.end(),
                          [&](const Group& group) { return group.size != rank.world_size; })) {
-    notes.Add(NoteKind::kAssumed, kGroupsGuessed, calls);
+    recording.groups_guessed = calls > 0;
+    notes.Add(NoteId::kGroupsGuessed,
+              "The job has subgroups, but some calls do not say which group they are on, as with "
+              "gloo, and "
+              "are taken to be on the whole job. Flight Recorder dumps name each call's group.",
+              calls);
   }
 }
 
@@ -157,7 +163,7 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
     // A call on one rank launches no kernel, so in a job of two a kernel settles the group.
     assumed += slot.is_assumed && !(call.launched && rank.world_size == 2) ? 1 : 0;
   }
-  NoteAssumedGroups(rank, assumed, notes);
+  NoteAssumedGroups(rank, assumed, recording, notes);
   return slots;
 }
 

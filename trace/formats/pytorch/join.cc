@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/parallel.h"
 
 namespace commreplay {
@@ -37,7 +38,8 @@ void DropBystanders(Pile& pile) {
   if (pile.RanksWithCalls() == 0) return;
   const size_t dropped = std::erase_if(
       pile.ranks, [](const HostRank& rank) { return rank.calls.empty() && !rank.rank; });
-  pile.notes.Add(NoteKind::kSkipped, "PyTorch files with neither calls nor a rank are left out.",
+  pile.notes.Add(NoteId::kFilesWithoutCalls,
+                 "PyTorch files with neither calls nor a rank are left out.",
                  static_cast<int64_t>(dropped));
 }
 
@@ -45,15 +47,13 @@ void TakeTimes(Pile& traces, const Pile& profiles) {
   int64_t timed = 0;
   for (HostRank& trace : traces.ranks) timed += TakeTimesFromProfile(trace, profiles.ranks) ? 1 : 0;
   // What both files of a rank have to say counts once.
-  const std::vector<Note> own = traces.notes.entries();
+  const Notes own = traces.notes;
   for (const Note& note : profiles.notes.entries()) {
-    const bool is_new = std::none_of(own.begin(), own.end(),
-                                     [&](const Note& one) { return one.text == note.text; });
-    if (is_new && timed > 0) traces.notes.Add(note.kind, note.text, note.count);
+    if (timed > 0 && own.Count(note.id) == 0) traces.notes.Add(note);
   }
-  traces.notes.Add(NoteKind::kChanged,
+  traces.notes.Add(NoteId::kTimesFromProfile,
                    "An execution trace has its times from the profile of the same process.", timed);
-  traces.notes.Add(NoteKind::kCaution,
+  traces.notes.Add(NoteId::kExecutionTraceUntimed,
                    "An execution trace has no times, since no profile beside it is of the same "
                    "process and the same calls; give the profiles alone to see theirs.",
                    std::ssize(traces.ranks) - timed);
@@ -93,7 +93,7 @@ Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& option
   DropBystanders(traces);
   ShareTimeOrigin(profiles.ranks);
   if (traces.ranks.empty() || traces.RanksWithCalls() < profiles.RanksWithCalls()) {
-    profiles.notes.Add(NoteKind::kSkipped,
+    profiles.notes.Add(NoteId::kExecutionTracesLeftOut,
                        "The execution traces are left out, since the profiles cover more ranks.",
                        std::ssize(traces.ranks));
     Trace trace = AssemblePile(std::move(profiles), options);

@@ -2,6 +2,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "trace/base/note_ids.h"
 #include "trace/formats/pytorch/host_rank.h"
 
 namespace commreplay {
@@ -165,9 +166,9 @@ void AttachToCalls(const Timeline& timeline, std::vector<HostCall>& calls, Notes
     foreign += batch.empty() ? 1 : 0;
   }
   InheritStreams(calls);
-  notes.Add(NoteKind::kSkipped, "NCCL kernels launched before the recording began are left out.",
-            early);
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kKernelsBeforeRecording,
+            "NCCL kernels launched before the recording began are left out.", early);
+  notes.Add(NoteId::kKernelsWithoutCall,
             std::string(foreign > std::ssize(calls) ? "Most" : "Some") +
                 " NCCL kernels were launched by a CUDA graph or past torch.distributed, and are "
                 "left out; a log made with NCCL_DEBUG=INFO shows such calls.",
@@ -192,11 +193,11 @@ void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, 
     AddKernel(calls.back(), *kernel, timeline.compute_stream);
     unlabelled += kernel->facts.group ? 0 : 1;
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kCallsFromKernelNames,
             "No call was recorded for some NCCL kernels, as with CUDA graphs or without "
             "ProfilerActivity.CPU; each counts as one call of the op in its name.",
             unlabelled);
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kUnnamedKernels,
             "NCCL kernels that have no recorded call and no op in their name are left out; "
             "record with ProfilerActivity.CPU as well, and without CUDA graphs.",
             std::ssize(timeline.kernels) - std::ssize(named));

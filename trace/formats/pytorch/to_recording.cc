@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/formats/pytorch/host_rank.h"
 
 namespace commreplay {
@@ -127,10 +128,10 @@ void SetTimes(const HostRank& rank, RankRecording& recording, Notes& notes) {
     untimed += needs_kernel && !time.duration_ns ? 1 : 0;
   }
   if (rank.timing == Timing::kKernels) {
-    notes.Add(NoteKind::kCaution, "The profiler did not time some calls' kernels.", untimed);
+    notes.Add(NoteId::kUntimedCalls, "The profiler did not time some calls' kernels.", untimed);
   }
   if (rank.timing == Timing::kEnqueue) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kEnqueueTimesOnly,
               "No kernel was recorded, so the times are only those of queueing the calls; record "
               "with ProfilerActivity.CUDA as well.");
   }

@@ -2,6 +2,7 @@
 #include <deque>
 #include <limits>
 
+#include "trace/base/note_ids.h"
 #include "trace/formats/pytorch/host_rank.h"
 
 namespace commreplay {
@@ -176,10 +177,10 @@ void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes) {
   for (int32_t index = 0; index < std::ssize(calls); ++index) {
     calls[index].wait_after = *places[index] - index - 1;
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kWaitsInferred,
             "Where some calls are waited for was not recorded, and follows from their order.",
             inferred);
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kTransfersCoalesced,
             "Sends and receives with no recorded wait between them are taken to be one batch.",
             BatchUnmarkedTransfers(rank, places, calls));
   RenumberBatches(calls);

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay::xla {
@@ -36,10 +37,11 @@ std::vector<Run> CommunicatingKernels(const Profile& profile, std::vector<Run> r
     int32_t& kernel = choice(run);
     if (run.kernel == 0) kernel = 0;
   }
-  notes.Add(
-      NoteKind::kSkipped, "A collective's further kernels, such as copies, are not in its time.",
-      std::ssize(runs) - std::count_if(runs.begin(), runs.end(),
-                                       [&](const Run& run) { return run.kernel == choice(run); }));
+  notes.Add(NoteId::kExtraKernelsUntimed,
+            "A collective's further kernels, such as copies, are not in its time.",
+            std::ssize(runs) - std::count_if(runs.begin(), runs.end(), [&](const Run& run) {
+              return run.kernel == choice(run);
+            }));
   std::erase_if(runs, [&](const Run& run) { return run.kernel != choice(run); });
   return runs;
 }
@@ -100,7 +102,7 @@ class DeviceReader {
       }
     }
     for (const Pending& pending : pending_) rank_.times[pending.call].duration_ns = {};
-    notes_.Add(NoteKind::kCaution, "Calls whose -done is not in the profile are untimed.",
+    notes_.Add(NoteId::kUntimedCalls, "Calls whose -done is not in the profile are untimed.",
                std::ssize(pending_));
     rank_.clock = clock;
     return std::move(rank_);
@@ -116,9 +118,9 @@ class DeviceReader {
     const Site& site = profile_.sites[run.site];
     const auto [entry, is_new] = placements_.try_emplace(run.site);
     if (is_new) entry->second = Place(site);
-    const auto& [placed, kind, note] = entry->second;
-    for (const std::string_view text : {note, site.instruction.caution}) {
-      if (!text.empty()) notes_.Add(text == note ? kind : NoteKind::kCaution, text);
+    const auto& [placed, note] = entry->second;
+    for (const std::optional<NoteText>& each : {note, site.instruction.caution}) {
+      if (each) notes_.Add(each->id, each->text);
     }
     if (!placed) return false;
     Call call = *placed;
@@ -167,7 +169,8 @@ class DeviceReader {
     }
     if (start == pending_.end()) {
       // A done that names no op may as well end a copy.
-      notes_.Add(NoteKind::kSkipped, "Calls that started before the profile did were skipped.",
+      notes_.Add(NoteId::kCallsBeforeRecording,
+                 "Calls that started before the profile did were skipped.",
                  done.call.op == Call().op ? 0 : 1);
       return;
     }
@@ -175,7 +178,7 @@ class DeviceReader {
     time.duration_ns = profile_.origin_ns + run.start_ns + run.duration_ns - *time.start_ns;
     calls[start->call].wait_after = static_cast<int32_t>(calls.size()) - start->call - 1;
     pending_.erase(start);
-    notes_.Add(NoteKind::kCaution,
+    notes_.Add(NoteId::kAsyncTimesIncludeSlack,
                "An asynchronous call is timed from its -start to the end of its -done, which may "
                "be long after the data arrived.");
   }
@@ -183,14 +186,13 @@ class DeviceReader {
   // A site's call on this rank, if it has one, and what to note each time that it runs.
   struct Placement {
     std::optional<Call> call;
-    NoteKind kind = NoteKind::kSkipped;
-    std::string_view note;
+    std::optional<NoteText> note;
   };
 
   Placement Place(const Site& site) {
     const Instruction& instruction = site.instruction;
-    if (!instruction.why_skipped.empty()) return {.note = instruction.why_skipped};
-    Placement placement{.call = instruction.call, .kind = NoteKind::kAssumed};
+    if (instruction.why_skipped) return {.note = instruction.why_skipped};
+    Placement placement{.call = instruction.call};
     Call& call = *placement.call;
     const auto& [groups, pairs] = groups_.Of(site);
     const auto own = std::find_if(groups.begin(), groups.end(), [&](const auto& members) {
@@ -202,10 +204,13 @@ class DeviceReader {
     } else if (!groups.empty() && instruction.pairs.empty()) {
       group.size = static_cast<int32_t>(groups.front().size());
       placement.note =
-          "Some calls' replica groups do not hold the device that made them, so only "
-          "the groups' size is known.";
+          NoteText{NoteId::kDeviceOutsideGroups,
+                   "Some calls' replica groups do not hold the device that made them, so only "
+                   "the groups' size is known."};
     } else if (!group.size && instruction.groups.empty() && instruction.pairs.empty()) {
-      placement.note = "Calls whose group the profile does not give are taken to span all devices.";
+      placement.note =
+          NoteText{NoteId::kWholeJobAssumed,
+                   "Calls whose group the profile does not give are taken to span all devices."};
     }
     for (const std::vector<int32_t>& pair : pairs) {
       if (pair[0] == rank_.rank && call.op != Op::kRecv)
@@ -214,9 +219,10 @@ class DeviceReader {
       (call.op == Op::kRecv ? call.peer : call.source) = PositionInGroup(group, pair[0]);
     }
     if (!instruction.pairs.empty() && !call.peer && !call.source) {
-      return {.note =
+      return {.note = NoteText{
+                  NoteId::kDeviceOutsidePairs,
                   "A device that is in none of an instruction's source and target pairs makes "
-                  "no call for it."};
+                  "no call for it."}};
     }
     if (call.op == Op::kBroadcast && instruction.from_text) call.peer = 0;
     if (group.size) CompleteBuffers(*group.size, call);

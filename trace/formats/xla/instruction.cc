@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/xla/hlo_scan.h"
 #include "trace/formats/xla/shape.h"
@@ -12,16 +13,20 @@
 namespace commreplay::xla {
 namespace {
 
-constexpr std::string_view kHiddenInFusion =
+constexpr NoteText kHiddenInFusion = {
+    NoteId::kCollectivesInFusions,
     "Collectives inside async-collective-start fusions were skipped, since the profile lacks their "
-    "HLO; an xplane.pb usually has it.";
-constexpr std::string_view kBetweenSlices =
-    "Transfers between TPU slices go through the host, and were skipped.";
-constexpr std::string_view kUnnamedKernel =
+    "HLO; an xplane.pb usually has it."};
+constexpr NoteText kBetweenSlices = {
+    NoteId::kTransfersBetweenSlices,
+    "Transfers between TPU slices go through the host, and were skipped."};
+constexpr NoteText kUnnamedKernel = {
+    NoteId::kUnnamedKernelsSkipped,
     "NCCL kernels were skipped whose name does not tell the op, and whose HLO instruction is not "
-    "known; XLA_FLAGS=--xla_gpu_enable_command_buffer= keeps kernels tied to their instructions.";
-constexpr std::string_view kRagged =
-    "The HLO of a ragged-all-to-all gives only its buffers' capacity, so its size is unknown.";
+    "known; XLA_FLAGS=--xla_gpu_enable_command_buffer= keeps kernels tied to their instructions."};
+constexpr NoteText kRagged = {
+    NoteId::kRaggedSizeUnknown,
+    "The HLO of a ragged-all-to-all gives only its buffers' capacity, so its size is unknown."};
 
 // HLO's own reduce, gather, scatter and broadcast stay within a device.
 std::optional<Op> CollectiveOp(std::string_view name) {
@@ -183,8 +188,8 @@ std::optional<Instruction> Interpret(const Parts& parts) {
   }
   if (instruction->phase == Phase::kDone) {
     instruction->start = operands.substr(operands.find_last_of(" %") + 1);
-  } else if (instruction->why_skipped.empty()) {
-    if (instruction->caution.empty()) ReadSizes(parts, operands, *instruction);
+  } else if (!instruction->why_skipped) {
+    if (!instruction->caution) ReadSizes(parts, operands, *instruction);
     ReadAttributes(attributes, *instruction);
   }
   return instruction;

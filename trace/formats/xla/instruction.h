@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "trace/base/notes.h"
 #include "trace/call.h"
 #include "trace/formats/xla/replica_groups.h"
 
@@ -26,9 +27,9 @@ struct Instruction {
   Maybe<int32_t> group_size;  // Where the sizes tell it and the groups are not given.
 
   std::string start;  // A done's operand, which is usually its start.
-  // If not empty, the instruction gives no call, and this note says why.
-  std::string_view why_skipped;
-  std::string_view caution;  // A note for each call.
+  // If set, the instruction gives no call, and this note says why.
+  std::optional<NoteText> why_skipped;
+  std::optional<NoteText> caution;  // A note for each call.
 };
 
 // Reads "%NAME = SHAPE OPCODE(OPERANDS), ATTRIBUTES". Nothing unless it communicates.

@@ -6,6 +6,7 @@
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/formats/xla/calls.h"
 
 namespace commreplay::xla {
@@ -23,7 +24,8 @@ void DropPerfettoCopies(std::vector<Profile>& profiles, Notes& notes) {
     return FileName(profile.path).starts_with("perfetto_trace.json");
   };
   if (std::all_of(profiles.begin(), profiles.end(), is_copy)) return;
-  notes.Add(NoteKind::kSkipped, "Skipped perfetto_trace.json.gz, a copy of the trace beside it.",
+  notes.Add(NoteId::kDuplicateFile,
+            "Skipped perfetto_trace.json.gz, a copy of the trace beside it.",
             static_cast<int64_t>(std::erase_if(profiles, is_copy)));
 }
 
@@ -70,7 +72,7 @@ std::vector<int64_t> FirstRanks(const std::vector<Profile>& profiles, const Read
     }
     first_ranks[index] = int64_t{*process} * (*numbers.rbegin() + 1);
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kProcessOrderFromNames,
             "Processes are taken to be in the order of their files' names; with --rank-from-name, "
             "the number in each name is the process index.",
             options.rank_from_name ? 0 : 1);

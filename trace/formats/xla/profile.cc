@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay::xla {
@@ -168,7 +169,7 @@ void ProfileBuilder::ShareHloText() {
 Profile ProfileBuilder::Finish() && {
   ShareHloText();
   // Beside a device's own events, such host events are only their launches.
-  profile_.notes.Add(NoteKind::kSkipped,
+  profile_.notes.Add(NoteId::kCallsWithoutDevice,
                      "Collectives on host threads that do not name their device were skipped; a "
                      "newer JAX names it.",
                      profile_.sites.empty() ? without_device_ : 0);

@@ -3,6 +3,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/common/format.h"
 #include "trace/formats/xla/join.h"
@@ -58,7 +59,7 @@ class JsonReader {
         text, {.array_key = "traceEvents", .salvage = salvage, .on_record = on_record});
     Profile profile = std::move(builder).Finish();
     profile.notes.Merge(notes);
-    profile.notes.Add(NoteKind::kCaution,
+    profile.notes.Add(NoteId::kEventLimitReached,
                       "JAX stops a trace.json.gz at a million events, so calls may be missing; the "
                       "xplane.pb beside it has them all.",
                       events >= kMostEventsThatJaxWrites ? 1 : 0);

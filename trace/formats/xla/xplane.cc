@@ -2,6 +2,7 @@
 
 #include "proto/xplane.pb.h"
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/common/delimited.h"
 #include "trace/formats/common/format.h"
@@ -51,12 +52,12 @@ std::vector<std::string_view> SplitPlanes(std::string_view bytes, bool salvage, 
                   offset);
     }
     if (!field) {
-      notes.Add(NoteKind::kRepaired, "A file ends inside a plane; the planes before it were read.");
+      notes.Add(NoteId::kFileCut, "A file ends inside a plane; the planes before it were read.");
       break;
     }
     if (tag == kPlaneTag) planes.push_back(*field);
     if (tag == kTags[1] || tag == kTags[2]) {
-      notes.Add(NoteKind::kCaution, "The profiler says: " + Printable(field->substr(0, 300)));
+      notes.Add(NoteId::kProfilerWarning, "The profiler says: " + Printable(field->substr(0, 300)));
     }
   }
   return planes;

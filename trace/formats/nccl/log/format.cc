@@ -5,12 +5,11 @@
 #include <map>
 
 #include "trace/base/error.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/formats/nccl/log/hosts.h"
 #include "trace/formats/nccl/log/process.h"
-#include "trace/match/coverage.h"
-#include "trace/match/join.h"
 
 namespace commreplay {
 namespace {
@@ -136,11 +135,11 @@ Log ParseLog(const InputFile& file, const ReadOptions& options) {
   }
   Log log = reader.Finish(file.path());
   log.notes.Merge(zeroed);
-  log.notes.Add(NoteKind::kSkipped,
+  log.notes.Add(NoteId::kDamagedLines,
                 "Skipped calls whose lines are damaged or name no process; NCCL_DEBUG_FILE keeps "
                 "the processes' output apart.",
                 damaged_lines);
-  log.notes.Add(NoteKind::kCaution,
+  log.notes.Add(NoteId::kRayDeduplicated,
                 "Ray left out lines that look alike, so calls are missing; set RAY_DEDUP_LOGS=0.",
                 Contains(file.bytes(), "x across cluster]") ? 1 : 0);
   return log;
@@ -160,24 +159,21 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
     all.notes.Merge(log.notes);
   }
   Recording recording = PlaceRanks(std::move(all.ranks), std::move(all.notes), options);
-  recording.notes.Add(NoteKind::kSkipped, "Skipped logs that hold no call and no communicator.",
+  recording.notes.Add(NoteId::kSilentLogs, "Skipped logs that hold no call and no communicator.",
                       recording.ranks.empty() ? 0 : silent_logs);
   recording.why_empty = "NCCL logs its calls only with NCCL_DEBUG_SUBSYS=INIT,COLL.";
+  recording.coverage.end = RecordingEnd::kProcessExit;
   Trace trace = Assemble(std::move(recording), options);
   if (std::any_of(trace.programs.begin(), trace.programs.end(), UsesSeveralStreams)) {
-    trace.notes.Add(NoteKind::kCaution,
+    trace.notes.Add(NoteId::kWaitsNotLogged,
                     "A log does not say when calls were waited for, so simulate and replay let a "
                     "rank's streams overlap freely.");
   }
-  if (!options.salvage || trace.ranks.empty()) return trace;
-  trace.format = kLogFormatName;
-  Joined joined = JoinCalls(std::move(trace));
-  return WithoutOperations(std::move(joined.schedule), joined.trailing_operations,
-                           "Calls past the end of another member's log are left out.");
+  return trace;
 }
 
 }  // namespace
 
-Format NcclLogFormat() { return MakeFormat<ParseLog, JoinLogs>(kLogFormatName, LooksLikeNcclLog); }
+Format NcclLogFormat() { return MakeFormat<ParseLog, JoinLogs>("nccl-log", LooksLikeNcclLog); }
 
 }  // namespace commreplay

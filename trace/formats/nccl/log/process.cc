@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/nccl/transfers.h"
 
@@ -25,7 +26,7 @@ Call CallOf(Op op, const CallMessage& message, Maybe<int32_t> group_size, Notes&
     call.dtype = kDtypes[message.datatype];
     call.in_bytes = MessageBytes(message.elements, call.dtype);
   } else {
-    notes.Add(NoteKind::kCaution, "Calls with a datatype that is not known have no size.");
+    notes.Add(NoteId::kUnknownDatatype, "Calls with a datatype that is not known have no size.");
   }
   if (Reduces(op)) {
     // Other codes are handles of pre-multiplied sums.
@@ -94,7 +95,7 @@ std::string LoggedProcess::IdOf(const CommunicatorMessage& message) const {
 
 void LoggedProcess::AddVersion(std::string_view text, Notes& notes) {
   if (!versions_.insert(text).second) RefuseSecondRun("prints its NCCL version");
-  notes.Add(NoteKind::kCaution,
+  notes.Add(NoteId::kSeveralRunsInLog,
             "A process prints two NCCL versions. Unless it loads two libraries, the log holds two "
             "runs, whose calls are added together.",
             versions_.size() == 2 ? 1 : 0);
@@ -133,7 +134,7 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
   has_info_calls_ = !message.is_trace_level;
   const std::optional<Op> op = ParseNcclFunction(message.function);
   if (!op) {
-    notes.Add(NoteKind::kSkipped, fmt::format("Skipped calls of {}, which is not a known op.",
+    notes.Add(NoteId::kUnknownOp, fmt::format("Skipped calls of {}, which is not a known op.",
                                               Printable(message.function.substr(0, 40))));
     return;
   }
@@ -154,7 +155,7 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
     handle.counts_collectives = false;
   }
   if (message.launch_count == 0 && handle.last_launch_count.value_or(0) > 0) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kSeveralRunsInLog,
               "A communicator's opCount starts over. Unless a new one has its address, the log "
               "holds two runs, whose calls are added together.");
   }
@@ -203,7 +204,7 @@ void LoggedProcess::SettleDevices(Notes& notes) {
     if (handle.device) devices.insert(*handle.device);
   }
   if (devices.empty() && DrivesHandlesInTurn()) {
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kOneGpuPerCommunicator,
               "A process that makes each call on several communicators in turn is taken to drive "
               "one GPU with each.");
     for (int32_t slot = 0; slot < std::ssize(handles_); ++slot) handles_[slot].device = slot;
@@ -214,7 +215,7 @@ void LoggedProcess::SettleDevices(Notes& notes) {
     if (handle.device) continue;
     const bool tag_fits = devices.contains(handle.tagged_device);
     handle.device = tag_fits ? handle.tagged_device : *devices.begin();
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kDeviceFromThread,
               "In a process with several GPUs, a communicator whose device was not logged is taken "
               "to be on the calling thread's.",
               devices.size() > 1 ? 1 : 0);
@@ -248,7 +249,7 @@ std::vector<NcclRank> LoggedProcess::TakeRanks(Notes& notes) {
   std::vector<NcclRank> ranks;
   for (auto& [device, rank] : by_device) {
     std::vector<Call>& calls = rank.recording.program.calls;
-    notes.Add(NoteKind::kAssumed,
+    notes.Add(NoteId::kTransfersCoalesced,
               "The log has no group boundaries, so neighbouring sends and receives are taken to "
               "have been issued together; NCCL_DEBUG=TRACE with the subsystem CALL records them.",
               groups_ == 0 ? CoalesceTransfers(calls, launch_counts[device]) : 0);

@@ -1,9 +1,10 @@
 #include "trace/formats/common/format.h"
 
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/formats/common/pg_config.h"
 #include "trace/formats/pytorch/execution_trace/node.h"
 #include "trace/formats/pytorch/execution_trace/node_clock.h"
-#include "trace/formats/pytorch/group_table.h"
 #include "trace/formats/pytorch/join.h"
 #include "trace/json/records.h"
 #include "trace/json/scan.h"
@@ -82,7 +83,7 @@ class TraceReader {
     JsonParser parser;
     JsonValue table = parser.TryParse(text);
     if (!table) {
-      notes_.Add(NoteKind::kRepaired,
+      notes_.Add(NoteId::kGroupTableCut,
                  "A table of groups is cut short; its whole entries are kept.");
       table = parser.TryParse(std::string(text.substr(0, text.rfind('}') + 1)) + "]");
     }

@@ -5,12 +5,12 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/formats/common/pg_config.h"
 #include "trace/formats/pytorch/flight_recorder/entry.h"
 #include "trace/formats/pytorch/flight_recorder/pickle.h"
-#include "trace/formats/pytorch/group_table.h"
 #include "trace/json/records.h"
-#include "trace/match/stall.h"
 
 namespace commreplay {
 namespace {
@@ -61,7 +61,7 @@ class DumpBuilder {
         const bool is_timed = IsPointToPoint(entry.call.op);
         entry.finished = end.finished;
         entry.duration_ns = is_timed ? end.duration_ns : Maybe<int64_t>();
-        dump_.notes.Add(NoteKind::kCaution,
+        dump_.notes.Add(NoteId::kCoalescedCallsUntimed,
                         "Collectives in a coalescing block are untimed, since the time recorded "
                         "for the block may not cover them.",
                         !is_timed && end.duration_ns ? 1 : 0);
@@ -152,7 +152,7 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
   Unpickled unpickled;
   const bool is_pickle = IsPickle(file.bytes());
   if (is_pickle) unpickled = PickleToJson(file.bytes(), "frames", options.salvage);
-  dump.notes.Add(NoteKind::kRepaired, "A pickle ends early; its whole entries were read.",
+  dump.notes.Add(NoteId::kFileCut, "A pickle ends early; its whole entries were read.",
                  unpickled.was_cut ? 1 : 0);
 
   std::vector<DumpEntry> entries;
@@ -163,7 +163,7 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
       entries.push_back(std::move(entry));
       return;
     }
-    dump.notes.Add(NoteKind::kSkipped, fmt::format("Skipped calls of {}, which is not a known op.",
+    dump.notes.Add(NoteId::kUnknownOp, fmt::format("Skipped calls of {}, which is not a known op.",
                                                    Printable(entry.function.substr(0, 40))));
   };
   const auto on_member = [&](JsonValue value) {
@@ -190,7 +190,7 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
                                                     .on_record = on_entry,
                                                     .on_member = on_member}));
   }
-  dump.notes.Add(NoteKind::kCaution,
+  dump.notes.Add(NoteId::kEarlierCallsLost,
                  "Dumps lack their ranks' earlier calls: the recorder keeps only the last "
                  "TORCH_FR_BUFFER_SIZE, or was asked for the unfinished ones.",
                  !entries.empty() && entries.front().record_id.value_or(0) > 0 ? 1 : 0);

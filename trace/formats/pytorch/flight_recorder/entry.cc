@@ -4,7 +4,7 @@
 
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/lists.h"
+#include "trace/formats/common/printed_lists.h"
 
 namespace commreplay {
 namespace {

@@ -7,11 +7,11 @@
 #include <map>
 
 #include "trace/base/limits.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/pytorch/flight_recorder/dump.h"
 #include "trace/formats/pytorch/flight_recorder/pickle.h"
 #include "trace/json/scan.h"
-#include "trace/match/stall.h"
 
 namespace commreplay {
 namespace {
@@ -53,7 +53,7 @@ void FindRank(Dump& dump, bool is_alone, const ReadOptions& options) {
   if (!is_alone || possible.empty()) return;
   if (std::find(possible.begin(), possible.end(), rank) != possible.end()) return;
   rank = possible.front();
-  dump.notes.Add(NoteKind::kAssumed,
+  dump.notes.Add(NoteId::kRankAssumed,
                  fmt::format("The file does not say whose it is; it is read as rank {}'s.", *rank));
 }
 
@@ -104,7 +104,7 @@ void FindUnlistedMembers(std::span<Dump> dumps, int32_t world_size, Notes& notes
   for (const auto& [name, usage] : usages) {
     for (Group* group : usage.groups) group->size = usage.size;  // Assemble() does the rest.
   }
-  notes.Add(NoteKind::kAssumed,
+  notes.Add(NoteId::kMembersFromUsers,
             "Groups whose members are not listed are taken to have the ranks whose dumps use them, "
             "or as many as an all_gather shows.",
             std::ssize(usages));
@@ -147,8 +147,9 @@ Trace JoinDumps(std::vector<Dump> dumps, const ReadOptions& options) {
     recording.ranks.push_back(std::move(dump.recording));
     recording.notes.Merge(dump.notes);
   }
+  recording.coverage.end = RecordingEnd::kSnapshot;
   Trace trace = Assemble(std::move(recording), options);
-  trace.notes.Add(NoteKind::kCaution,
+  trace.notes.Add(NoteId::kUnfinishedCalls,
                   fmt::format("Some calls had not finished when the dumps were taken; they are in "
                               "the block \"{}\".",
                               kUnfinishedBlock),

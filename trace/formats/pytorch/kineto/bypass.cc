@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/op.h"
 
@@ -56,7 +57,7 @@ void BypassCounter::AddNotes(int64_t library_kernels, Notes& notes) const {
     total += count;
   }
   for (const auto& [kind, count] : by_kind) {
-    notes.Add(NoteKind::kCaution,
+    notes.Add(NoteId::kTrafficBypassedNccl,
               fmt::format("{} traffic bypassed NCCL: the kernels of {} have no recorded sizes, and "
                           "are left out.",
                           total > library_kernels ? "Most" : "Some", kind),

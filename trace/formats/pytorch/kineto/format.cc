@@ -6,7 +6,7 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/group_table.h"
+#include "trace/formats/common/pg_config.h"
 #include "trace/formats/pytorch/join.h"
 #include "trace/formats/pytorch/kineto/bypass.h"
 #include "trace/formats/pytorch/kineto/event.h"

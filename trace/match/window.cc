@@ -1,14 +1,10 @@
-#include "trace/match/coverage.h"
+#include "trace/match/window.h"
 
 #include <algorithm>
 #include <limits>
 
 namespace commreplay {
 namespace {
-
-bool HasNote(const Trace& trace, std::string_view text) {
-  return std::ranges::count(trace.notes.entries(), text, &Note::text) > 0;
-}
 
 constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 constexpr Window kAllTime{-kNever, kNever};
@@ -19,18 +15,6 @@ Window WindowOf(const CallTime& time) {
 }
 
 }  // namespace
-
-bool EndsAtOneMoment(const Trace& trace) { return trace.format == "flight-recorder"; }
-
-bool EndsWithItsProcess(const Trace& trace) { return trace.format == kLogFormatName; }
-
-bool IsSample(const Trace& trace) { return trace.format == "nccl-inspector"; }
-
-bool GroupsWereGuessed(const Trace& trace) { return HasNote(trace, kGroupsGuessed); }
-
-bool HasWholeSteps(const Trace& trace) {
-  return !HasNote(trace, kStepWasCut) && !HasNote(trace, kHolesRemain);
-}
 
 Window WindowOf(const RankTrace& rank) {
   Window all{kNever, -kNever};

@@ -1,8 +1,8 @@
-#include "trace/formats/pytorch/group_table.h"
+#include "trace/formats/common/pg_config.h"
 
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/lists.h"
+#include "trace/formats/common/printed_lists.h"
 
 namespace commreplay {
 

@@ -1,4 +1,4 @@
-#include "trace/formats/pytorch/lists.h"
+#include "trace/formats/common/printed_lists.h"
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace commreplay {
+
+struct ReadOptions {
+  bool salvage = false;         // Keep the whole records of a file that ends early.
+  bool rank_from_name = false;  // Even if the contents give one.
+};
+
+}  // namespace commreplay
