@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "trace/formats/common/recording.h"
-#include "trace/trace.h"
 #include "trace/formats/read.h"
+#include "trace/trace.h"
 
 namespace commreplay {
 

@@ -119,7 +119,8 @@ TEST(Ctrace, ALongTraceTakesUnderEightBytesACall) {
 }
 
 TEST(CtraceJson, IsWrittenOneCallToALine) {
-  EXPECT_EQ(EncodeCtraceJson(DecodeCtrace(Version1("ctrace"))), ContentsOf(SourcePath("tests/fixtures/trace_v2.json")));
+  EXPECT_EQ(EncodeCtraceJson(DecodeCtrace(Version1("ctrace"))),
+            ContentsOf(SourcePath("tests/fixtures/trace_v2.json")));
 }
 
 std::string WithCalls(const std::string& calls) {

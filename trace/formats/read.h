@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "trace/trace.h"
 #include "trace/formats/common/read_options.h"
+#include "trace/trace.h"
 
 namespace commreplay {
 
