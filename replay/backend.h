@@ -20,7 +20,7 @@ struct Interval {
 struct PassTimes {
   std::vector<Interval> calls;
   GpuSample gpu;
-  // How often staged steps had to be let go before Start(), which puts host time into the times.
+  // How often staged launches had to be let go before Start(), which puts host time into the times.
   int32_t early_starts = 0;
 };
 
@@ -34,7 +34,7 @@ struct Memory {
 // A library that moves data. It plays one rank's plan, and knows nothing of the modes beyond what
 // it needs to keep its own work out of the times. Any call may throw an Error.
 //
-// A pass is BeginPass(), then Stage() and Start() for each run of steps in turn, then EndPass().
+// A pass is BeginPass(), then Stage() and Start() for each run of launches in turn, then EndPass().
 // Its clock starts with the first Start().
 class Backend {
  public:
@@ -60,15 +60,15 @@ class Backend {
   virtual void Read(int64_t offset, std::span<std::byte> bytes) = 0;
 
   virtual void BeginPass() = 0;
-  // Readies steps, as far as that can be done without starting them.
-  virtual void Stage(int32_t first_step, int32_t end_step) = 0;
-  // Issues the staged steps, each to start once its stream is free and its waits have ended.
+  // Readies launches, as far as that can be done without starting them.
+  virtual void Stage(int32_t first_launch, int32_t end_launch) = 0;
+  // Issues the staged launches, each to start once its stream is free and its waits have ended.
   virtual void Start() = 0;
-  // Keeps steps moving while the rank has nothing to issue.
+  // Keeps launches moving while the rank has nothing to issue.
   virtual void Poll() = 0;
-  // In a chained pass, only for the step that was started last.
-  virtual void Await(int32_t step) = 0;
-  // Waits for all steps.
+  // In a chained pass, only for the launch that was started last.
+  virtual void Await(int32_t launch) = 0;
+  // Waits for all launches.
   virtual const PassTimes& EndPass() = 0;
 
   // These two are called by the watchdog's thread: while the rank makes no progress, and to stop

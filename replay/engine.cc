@@ -22,9 +22,9 @@ Interval Hull(std::span<const Interval> intervals) {
 // Aligning the members is the replay's own doing, so that time is taken out of a drained pass.
 void CloseGaps(const RankPlan& plan, std::span<Interval> intervals) {
   int64_t now_ns = 0;
-  for (const Step& step : plan.steps) {
+  for (const PlannedLaunch& launch : plan.launches) {
     const std::span<Interval> calls =
-        intervals.subspan(step.first_call, step.end_call - step.first_call);
+        intervals.subspan(launch.first_call, launch.end_call - launch.first_call);
     const Interval hull = Hull(calls);
     const int64_t gap_ns = *hull.start_ns - now_ns;
     for (Interval& call : calls) call = {*call.start_ns - gap_ns, *call.end_ns - gap_ns};
@@ -55,11 +55,11 @@ Engine::Engine(Job& job, Backend& backend, const RankPlan& plan, const ReplayOpt
                Progress& progress)
     : job_(job), backend_(backend), plan_(plan), options_(options), progress_(progress) {
   if (options.mode != Mode::kPaced) return;
-  steps_in_order_of_wait_.resize(plan.steps.size());
-  std::iota(steps_in_order_of_wait_.begin(), steps_in_order_of_wait_.end(), 0);
-  std::ranges::stable_sort(steps_in_order_of_wait_, {},
-                           [&](int32_t step) { return plan.steps[step].awaited_before; });
-  late_ns_.reserve(plan.steps.size());
+  launches_in_order_of_wait_.resize(plan.launches.size());
+  std::iota(launches_in_order_of_wait_.begin(), launches_in_order_of_wait_.end(), 0);
+  std::ranges::stable_sort(launches_in_order_of_wait_, {},
+                           [&](int32_t launch) { return plan.launches[launch].awaited_before; });
+  late_ns_.reserve(plan.launches.size());
 }
 
 PassReport Engine::RunPass() {
@@ -84,19 +84,19 @@ PassReport Engine::RunPass() {
 }
 
 void Engine::IssueChained() {
-  backend_.Stage(0, StepCount(plan_));
+  backend_.Stage(0, LaunchCount(plan_));
   progress_.At(Progress::kNowhere);
   job_.Barrier();
   backend_.Start();
 }
 
 void Engine::IssueDrained() {
-  for (int32_t step = 0; step < StepCount(plan_); ++step) {
-    progress_.At(plan_.steps[step].first_call);
-    backend_.Stage(step, step + 1);
-    job_.Align(TransfersOf(plan_, plan_.steps[step]));
+  for (int32_t launch = 0; launch < LaunchCount(plan_); ++launch) {
+    progress_.At(plan_.launches[launch].first_call);
+    backend_.Stage(launch, launch + 1);
+    job_.Align(TransfersOf(plan_, plan_.launches[launch]));
     backend_.Start();
-    backend_.Await(step);
+    backend_.Await(launch);
   }
 }
 
@@ -108,23 +108,23 @@ Engine::Computed Engine::IssuePaced() {
   const int64_t origin_ns = NowNs();
   int64_t free_ns = origin_ns;
   int64_t compute_ns = 0;
-  auto awaited = steps_in_order_of_wait_.begin();
-  for (int32_t step = 0; step < StepCount(plan_); ++step) {
-    backend_.Stage(step, step + 1);
-    // The last step is awaited at the end of the pass, which ends this search.
-    for (; plan_.steps[*awaited].awaited_before == step; ++awaited) {
+  auto awaited = launches_in_order_of_wait_.begin();
+  for (int32_t launch = 0; launch < LaunchCount(plan_); ++launch) {
+    backend_.Stage(launch, launch + 1);
+    // The last launch is awaited at the end of the pass, which ends this search.
+    for (; plan_.launches[*awaited].awaited_before == launch; ++awaited) {
       backend_.Await(*awaited);
       free_ns = NowNs();
     }
-    const Hold& hold = plan_.holds[step];
+    const Hold& hold = plan_.holds[launch];
     const int64_t issue_ns = hold.gap_ns ? free_ns + *hold.gap_ns
                                          : std::max(free_ns, origin_ns + hold.due_ns.value_or(0));
-    HoldUntil(issue_ns, plan_.steps[step].first_call);
+    HoldUntil(issue_ns, plan_.launches[launch].first_call);
     if (hold.due_ns) late_ns_.push_back(std::max<int64_t>(0, NowNs() - origin_ns - *hold.due_ns));
     backend_.Start();
     compute_ns += issue_ns - free_ns + hold.overlap_ns;
     free_ns = issue_ns + hold.overlap_ns;
-    HoldUntil(free_ns, plan_.steps[step].first_call);
+    HoldUntil(free_ns, plan_.launches[launch].first_call);
   }
   return {.total_ns = compute_ns, .end_ns = free_ns - origin_ns};
 }

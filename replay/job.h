@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -64,5 +66,13 @@ class Job {
 
 // An Error that says what to install, if the program was built without MPI.
 std::unique_ptr<Job> JoinJob();
+
+// Thrown on all ranks at the same point, so that they can shut down in order. Rank 0's says why.
+struct AgreedError {
+  std::exception_ptr reason;
+};
+
+// Does `work` on all ranks. If it throws on any, all throw an AgreedError for the lowest of those.
+void RunOnAllRanks(Job& job, const std::function<void()>& work);
 
 }  // namespace commreplay

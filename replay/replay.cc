@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "replay/allocation.h"
+#include "replay/collector.h"
+#include "replay/distribution.h"
 #include "replay/engine.h"
-#include "replay/handout.h"
 #include "replay/host.h"
+#include "replay/job.h"
 #include "replay/nccl/backend.h"
-#include "replay/record.h"
-#include "replay/together.h"
 #include "replay/validation.h"
-#include "replay/watch/last_resort.h"
+#include "replay/watch/exit_timer.h"
 #include "replay/watch/watchdog.h"
 #include "replay/wire.h"
 #include "trace/base/error.h"
@@ -41,7 +41,7 @@ std::string PackWhatRanksShare(const ReplayOptions& options) {
 class Session {
  public:
   explicit Session(const ReplayClient& client)
-      : client_(client), herald_(client.print), record_(client) {}
+      : client_(client), crash_reporter_(client.print), collector_(client) {}
 
   void Run() {
     std::exception_ptr refusal;
@@ -49,7 +49,7 @@ class Session {
       JoinAndWatch();
       Prepare();
       Play();
-    } catch (const Refusal& refused) {
+    } catch (const AgreedError& refused) {
       refusal = refused.reason;
     } catch (const std::exception& error) {
       if (watchdog_) watchdog_->Fail(error.what());
@@ -58,26 +58,26 @@ class Session {
     ShutDown();
     if (!job_->is_leader()) return;
     if (refusal) std::rethrow_exception(refusal);
-    record_.Report(wrong_data_);
+    collector_.Report(wrong_data_);
     if (wrong_data_) throw Finding("{}", wrong_data_->message);
   }
 
  private:
   void JoinAndWatch() {
-    const LastResort last_resort(600, "commreplay: not all ranks started within 10 minutes\n");
+    const ExitTimer exit_timer(600, "commreplay: not all ranks started within 10 minutes\n");
     job_ = JoinJob();
-    Together(*job_, [&] {
+    RunOnAllRanks(*job_, [&] {
       options_ = client_.options();
       channel_.emplace(job_->place(), options_.network_interface);
     });
     const std::string of_leader = job_->Broadcast(PackWhatRanksShare(options_), 0);
-    Together(*job_, [&] {
+    RunOnAllRanks(*job_, [&] {
       if (PackWhatRanksShare(options_) == of_leader) return;
       throw Error("its flags for the run differ from rank 0's; start all ranks with the same");
     });
     channel_->Introduce(*job_);
-    if (job_->is_leader()) record_.Expect(job_->place().ranks, options_.mode);
-    watchdog_.emplace(*job_, *channel_, herald_, progress_, plan_, options_.timeout_seconds,
+    if (job_->is_leader()) collector_.Expect(job_->place().ranks, options_.mode);
+    watchdog_.emplace(*job_, *channel_, crash_reporter_, progress_, plan_, options_.timeout_seconds,
                       Watchdog::Hooks{.nudge = [this] { WithBackend(&Backend::Nudge); },
                                       .stop_traffic = [this] { WithBackend(&Backend::Abort); },
                                       .report = [this](const Failure& why) { ReportFailure(why); },
@@ -85,7 +85,7 @@ class Session {
   }
 
   void Prepare() {
-    Together(*job_, [&] {
+    RunOnAllRanks(*job_, [&] {
       std::unique_ptr<Backend> backend = options_.backend == BackendKind::kMpi
                                              ? job_->MakeMpiBackend(progress_)
                                              : MakeNcclBackend(*job_, options_, progress_);
@@ -95,27 +95,27 @@ class Session {
     Timings timings{.source = Source::kReplayed, .mode = options_.mode};
     MakePlans(timings.notes);
     DescribeJob(timings);
-    Together(*job_, [&] { backend_->Describe(timings); });
-    if (job_->is_leader()) record_.Open(*schedule_, std::move(timings));
+    RunOnAllRanks(*job_, [&] { backend_->Describe(timings); });
+    if (job_->is_leader()) collector_.Open(*schedule_, std::move(timings));
 
     progress_.Enter(Phase::kConnecting);
     job_->MakeCommunicators(plan_, progress_);
     backend_->Connect();
     progress_.Enter(Phase::kAllocating);
-    Together(*job_, [&] { layout_ = AllocateBuffers(*job_, *backend_, plan_); });
+    RunOnAllRanks(*job_, [&] { layout_ = AllocateBuffers(*job_, *backend_, plan_); });
   }
 
-  // See replay/handout.h.
+  // See replay/distribution.h.
   void MakePlans(Notes& notes) {
-    std::optional<Handouts> handouts;
+    std::optional<PlanDistributor> distributor;
     std::optional<OwnCalls> read;
     std::optional<Digest> digest;
-    Together(*job_, [&] {
+    RunOnAllRanks(*job_, [&] {
       if (job_->is_leader()) {
         progress_.Enter(Phase::kReading);
         schedule_ = client_.load(job_->place().ranks);
         RequireRanks(schedule_->trace, job_->place().ranks);
-        handouts.emplace(
+        distributor.emplace(
             *schedule_, options_, [&](Arithmetic wanted) { return backend_->Substitute(wanted); },
             notes);
       } else {
@@ -127,12 +127,13 @@ class Session {
     });
     const std::vector<std::string> digests = job_->Gather(Pack(digest));
     for (int32_t rank = 1; rank < std::ssize(digests); ++rank) {
-      job_->SendTo(rank, Pack(handouts->For(rank, Unpack<std::optional<Digest>>(digests[rank]))));
+      job_->SendTo(rank,
+                   Pack(distributor->For(rank, Unpack<std::optional<Digest>>(digests[rank]))));
       progress_.Beat();
     }
-    const Handout own =
-        handouts ? handouts->For(0, std::nullopt) : Unpack<Handout>(job_->ReceiveFromLeader());
-    Together(*job_, [&] {
+    const PlanInputs own = distributor ? distributor->For(0, std::nullopt)
+                                       : Unpack<PlanInputs>(job_->ReceiveFromLeader());
+    RunOnAllRanks(*job_, [&] {
       plan_ = MakePlan(own, read, options_);
       backend_->Adopt(plan_);
     });
@@ -192,7 +193,7 @@ class Session {
     for (const std::string& bytes : job_->Gather(Pack(own))) {
       reports.push_back(Unpack<PassReport>(bytes));
     }
-    if (job_->is_leader()) record_.AddPass(std::move(reports));
+    if (job_->is_leader()) collector_.AddPass(std::move(reports));
     if (progress_.pass() + 1 < options_.timed_passes) Checkpoint();
   }
 
@@ -201,7 +202,7 @@ class Session {
       const Phase phase = progress_.phase();
       const int32_t pass = progress_.pass();
       progress_.Enter(Phase::kSaving);
-      record_.CheckpointIfDue();
+      collector_.CheckpointIfDue();
       progress_.Enter(phase, pass);
     }
     job_->Barrier();
@@ -217,7 +218,7 @@ class Session {
     backend.reset();
     job_->Finish(progress_);
     watchdog_.reset();
-    herald_.Silence();
+    crash_reporter_.Disarm();
   }
 
   // The rest is for the watchdog's thread.
@@ -228,7 +229,7 @@ class Session {
 
   void ReportFailure(const Failure& failure) {
     try {
-      record_.Report(failure);
+      collector_.Report(failure);
     } catch (const std::exception& error) {
       client_.print(error.what());
     }
@@ -237,12 +238,12 @@ class Session {
   }
 
   const ReplayClient& client_;
-  Herald herald_;
+  CrashReporter crash_reporter_;
   ReplayOptions options_;
   Progress progress_;
   std::unique_ptr<Job> job_;
   std::optional<Schedule> schedule_;  // These two are used on rank 0.
-  Record record_;
+  ResultCollector collector_;
   RankPlan plan_;
   std::mutex backend_mutex_;  // Held to set `backend_`, and by the watchdog to use it.
   std::unique_ptr<Backend> backend_;

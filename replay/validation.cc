@@ -17,19 +17,19 @@ class Validator {
   Validator(Backend& backend, const RankPlan& plan, Progress& progress)
       : backend_(backend), plan_(plan), progress_(progress) {}
 
-  std::optional<std::string> RunStep(int32_t index) {
-    const Step& step = plan_.steps[index];
-    progress_.At(step.first_call);
+  std::optional<std::string> RunLaunch(int32_t index) {
+    const PlannedLaunch& launch = plan_.launches[index];
+    progress_.At(launch.first_call);
     std::vector<Pattern> patterns;
-    for (const Transfer& transfer : TransfersOf(plan_, step)) {
+    for (const Transfer& transfer : TransfersOf(plan_, launch)) {
       WriteInputs(patterns.emplace_back(plan_, transfer));
       backend_.Fill({transfer.out_offset, transfer.out_bytes}, kPoisonByte);
     }
     backend_.Stage(index, index + 1);
     backend_.Start();
     backend_.Await(index);
-    for (int32_t call = step.first_call; call < step.end_call; ++call) {
-      const auto fault = CheckOutputs(patterns[call - step.first_call], plan_.transfers[call]);
+    for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
+      const auto fault = CheckOutputs(patterns[call - launch.first_call], plan_.transfers[call]);
       if (fault) return fmt::format("{}: {}", DescribeTransfer(plan_, call), *fault);
     }
     return std::nullopt;
@@ -79,8 +79,8 @@ std::optional<std::string> ValidatePass(Backend& backend, const RankPlan& plan,
   Validator validator(backend, plan, progress);
   std::optional<std::string> first_fault;
   backend.BeginPass();
-  for (int32_t step = 0; step < StepCount(plan); ++step) {
-    std::optional<std::string> fault = validator.RunStep(step);
+  for (int32_t launch = 0; launch < LaunchCount(plan); ++launch) {
+    std::optional<std::string> fault = validator.RunLaunch(launch);
     if (!first_fault) first_fault = std::move(fault);
   }
   backend.EndPass();

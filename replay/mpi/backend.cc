@@ -68,9 +68,9 @@ class MpiBackend : public Backend {
     std::ranges::fill(times_.calls, Interval{});
   }
 
-  void Stage(int32_t first_step, int32_t end_step) override {
-    first_staged_ = first_step;
-    end_staged_ = end_step;
+  void Stage(int32_t first_launch, int32_t end_launch) override {
+    first_staged_ = first_launch;
+    end_staged_ = end_launch;
   }
 
   void Start() override {
@@ -78,9 +78,9 @@ class MpiBackend : public Backend {
     Maybe<int64_t> now_ns = NowNs();
     if (!origin_ns_) origin_ns_ = now_ns;
     for (int32_t index = first_staged_; index < end_staged_; ++index) {
-      const Step& step = plan_->steps[index];
-      if (crowded_ || !plan_->transfers[step.first_call].exclusive) {
-        for (const int32_t other : WaitsOf(*plan_, step)) Await(other);
+      const PlannedLaunch& launch = plan_->launches[index];
+      if (crowded_ || !plan_->transfers[launch.first_call].exclusive) {
+        for (const int32_t other : WaitsOf(*plan_, launch)) Await(other);
         streams_->Queue(index);
         now_ns = {};
         continue;
@@ -89,12 +89,12 @@ class MpiBackend : public Backend {
         AdvanceUntil([&] { return streams_->is_idle(); });
         now_ns = {};
       }
-      progress_.At(step.first_call);
-      if (step.times_start && !now_ns) now_ns = NowNs();
-      Interval& interval = times_.calls[step.first_call];
+      progress_.At(launch.first_call);
+      if (launch.times_start && !now_ns) now_ns = NowNs();
+      Interval& interval = times_.calls[launch.first_call];
       interval.start_ns = now_ns;
-      calls_->Run(step.first_call, At(0));
-      interval.end_ns = now_ns = step.times_end ? NowNs() : Maybe<int64_t>();
+      calls_->Run(launch.first_call, At(0));
+      interval.end_ns = now_ns = launch.times_end ? NowNs() : Maybe<int64_t>();
     }
   }
 
@@ -102,8 +102,8 @@ class MpiBackend : public Backend {
     if (!streams_->Advance() && crowded_) sched_yield();
   }
 
-  void Await(int32_t step) override {
-    AdvanceUntil([&] { return streams_->HasEnded(step); });
+  void Await(int32_t launch) override {
+    AdvanceUntil([&] { return streams_->HasEnded(launch); });
   }
 
   const PassTimes& EndPass() override {

@@ -98,8 +98,8 @@ class MpiJob : public Job {
     return gathered;
   }
 
-  void SendTo(int32_t rank, std::string_view bytes) override { Send(rank, kHandoutTag, bytes); }
-  std::string ReceiveFromLeader() override { return Receive(kHandoutTag).second; }
+  void SendTo(int32_t rank, std::string_view bytes) override { Send(rank, kFromLeaderTag, bytes); }
+  std::string ReceiveFromLeader() override { return Receive(kFromLeaderTag).second; }
 
   void MakeCommunicators(const RankPlan& plan, Progress& progress) override {
     for (int32_t round = 0; round < plan.rounds; ++round) {
@@ -113,8 +113,8 @@ class MpiJob : public Job {
       if (joins) communicators_.emplace_back(made);
     }
     size_t most_calls = 0;
-    for (const Step& step : plan.steps) {
-      most_calls = std::max(most_calls, TransfersOf(plan, step).size());
+    for (const PlannedLaunch& launch : plan.launches) {
+      most_calls = std::max(most_calls, TransfersOf(plan, launch).size());
     }
     meetings_.reserve(2 * most_calls);
   }
@@ -149,8 +149,8 @@ class MpiJob : public Job {
 
   void Idle() override {
     int has_message = 0;
-    CheckMpi(
-        MPI_Iprobe(MPI_ANY_SOURCE, kHandoutTag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE));
+    CheckMpi(MPI_Iprobe(MPI_ANY_SOURCE, kFromLeaderTag, MPI_COMM_WORLD, &has_message,
+                        MPI_STATUS_IGNORE));
   }
 
   void Finish(Progress& progress) override {

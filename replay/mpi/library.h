@@ -61,7 +61,7 @@ enum MpiTag {
   kPermuteTag,
   kSenderReadyTag,
   kReceiverReadyTag,
-  kHandoutTag,
+  kFromLeaderTag,
   kGatherTag,
   kGoodbyeTag
 };

@@ -14,8 +14,8 @@ MpiStreams::MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* m
       memory_(memory),
       intervals_(intervals),
       is_queued_(plan.transfers.size()),
-      next_on_stream_(plan.steps.size()),
-      is_unfinished_(plan.steps.size()),
+      next_on_stream_(plan.launches.size()),
+      is_unfinished_(plan.launches.size()),
       streams_(plan.streams) {
   std::vector<int32_t> latest(plan.communicators.size(), kNobody);
   for (int32_t call = 0; call < std::ssize(plan.transfers); ++call) {
@@ -23,8 +23,9 @@ MpiStreams::MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* m
         std::exchange(latest[plan.transfers[call].communicator], call));
   }
   std::vector<size_t> most_calls(plan.streams);
-  for (const Step& step : plan.steps) {
-    most_calls[step.stream] = std::max(most_calls[step.stream], TransfersOf(plan, step).size());
+  for (const PlannedLaunch& launch : plan.launches) {
+    most_calls[launch.stream] =
+        std::max(most_calls[launch.stream], TransfersOf(plan, launch).size());
   }
   size_t most_requests = 0;
   for (const size_t count : most_calls) most_requests += count * MpiCalls::kMostRequests;
@@ -35,22 +36,22 @@ MpiStreams::MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* m
 }
 
 void MpiStreams::Queue(int32_t index) {
-  const Step& step = plan_.steps[index];
-  Stream& stream = streams_[step.stream];
+  const PlannedLaunch& launch = plan_.launches[index];
+  Stream& stream = streams_[launch.stream];
   (stream.head == kNobody ? stream.head : next_on_stream_[stream.tail]) = index;
   stream.tail = index;
   next_on_stream_[index] = kNobody;
   is_unfinished_[index] = true;
-  ++unfinished_steps_;
-  for (int32_t call = step.first_call; call < step.end_call; ++call) is_queued_[call] = true;
+  ++unfinished_launches_;
+  for (int32_t call = launch.first_call; call < launch.end_call; ++call) is_queued_[call] = true;
   if (stream.head == index) StartHeads();
 }
 
 // MPI pairs a communicator's calls in the order in which they start, whatever their streams.
-bool MpiStreams::MayStart(const Step& step) const {
-  for (int32_t call = step.first_call; call < step.end_call; ++call) {
+bool MpiStreams::MayStart(const PlannedLaunch& launch) const {
+  for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
     const int32_t previous = previous_on_communicator_[call];
-    if (previous != kNobody && previous < step.first_call && is_queued_[previous]) return false;
+    if (previous != kNobody && previous < launch.first_call && is_queued_[previous]) return false;
   }
   return true;
 }
@@ -59,15 +60,15 @@ void MpiStreams::StartHeads() {
   for (bool started = true; std::exchange(started, false);) {
     for (Stream& stream : streams_) {
       if (stream.head == kNobody || stream.open_requests > 0) continue;
-      const Step& step = plan_.steps[stream.head];
-      if (!MayStart(step)) continue;
-      const Maybe<int64_t> start_ns = step.times_start ? NowNs() : Maybe<int64_t>();
+      const PlannedLaunch& launch = plan_.launches[stream.head];
+      if (!MayStart(launch)) continue;
+      const Maybe<int64_t> start_ns = launch.times_start ? NowNs() : Maybe<int64_t>();
       const size_t requests_before = requests_.size();
-      for (int32_t call = step.first_call; call < step.end_call; ++call) {
+      for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
         intervals_[call].start_ns = start_ns;
         is_queued_[call] = false;
         calls_.Post(call, memory_, requests_);
-        owners_.resize(requests_.size(), {call, step.stream});
+        owners_.resize(requests_.size(), {call, launch.stream});
       }
       stream.open_requests = requests_.size() - requests_before;
       started = true;
@@ -94,7 +95,7 @@ bool MpiStreams::Advance() {
     Stream& stream = streams_[owner.stream];
     if (--stream.open_requests > 0) continue;
     is_unfinished_[stream.head] = false;
-    --unfinished_steps_;
+    --unfinished_launches_;
     stream.head = next_on_stream_[stream.head];
   }
   std::erase(requests_, MPI_REQUEST_NULL);
@@ -104,11 +105,11 @@ bool MpiStreams::Advance() {
 }
 
 int32_t MpiStreams::OldestCall() const {
-  int32_t oldest = StepCount(plan_) - 1;
+  int32_t oldest = LaunchCount(plan_) - 1;
   for (const Stream& stream : streams_) {
     if (stream.head != kNobody) oldest = std::min(oldest, stream.head);
   }
-  return plan_.steps[oldest].first_call;
+  return plan_.launches[oldest].first_call;
 }
 
 }  // namespace commreplay

@@ -9,7 +9,7 @@
 
 namespace commreplay {
 
-// Gives MPI the streams of a GPU. Steps queue on theirs, start as non-blocking calls when they
+// Gives MPI the streams of a GPU. Launches queue on theirs, start as non-blocking calls when they
 // reach its head, and move only while Advance() is called.
 class MpiStreams {
  public:
@@ -17,14 +17,14 @@ class MpiStreams {
   MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* memory,
              std::vector<Interval>& intervals);
 
-  // Steps are queued in order; those left out must have ended.
-  void Queue(int32_t step);
+  // Launches are queued in order; those left out must have ended.
+  void Queue(int32_t launch);
   // Returns whether any call ended.
   bool Advance();
 
-  [[nodiscard]] bool is_idle() const { return unfinished_steps_ == 0; }
-  [[nodiscard]] bool HasEnded(int32_t step) const { return !is_unfinished_[step]; }
-  // The first call of the oldest step that has not ended, if not idle.
+  [[nodiscard]] bool is_idle() const { return unfinished_launches_ == 0; }
+  [[nodiscard]] bool HasEnded(int32_t launch) const { return !is_unfinished_[launch]; }
+  // The first call of the oldest launch that has not ended, if not idle.
   [[nodiscard]] int32_t OldestCall() const;
 
  private:
@@ -38,7 +38,7 @@ class MpiStreams {
     int32_t stream = 0;
   };
 
-  [[nodiscard]] bool MayStart(const Step& step) const;
+  [[nodiscard]] bool MayStart(const PlannedLaunch& launch) const;
   void StartHeads();
 
   const RankPlan& plan_;
@@ -48,10 +48,10 @@ class MpiStreams {
 
   std::vector<int32_t> previous_on_communicator_;  // These two are by call.
   std::vector<bool> is_queued_;
-  std::vector<int32_t> next_on_stream_;  // These two are by step.
+  std::vector<int32_t> next_on_stream_;  // These two are by launch.
   std::vector<bool> is_unfinished_;
   std::vector<Stream> streams_;
-  int32_t unfinished_steps_ = 0;
+  int32_t unfinished_launches_ = 0;
 
   std::vector<MPI_Request> requests_;  // These two go together.
   std::vector<Owner> owners_;

@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "replay/clock.h"
+#include "replay/nccl/inventory.h"
 #include "replay/nccl/overlap.h"
 #include "replay/nccl/streams.h"
-#include "replay/nccl/survey.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kCallsPerWindow = 64;
 // The driver stops the host once a stream holds about a thousand launches and events. Stopping
 // short of that keeps the host out of the driver, where it could neither see an error nor abort.
-constexpr int32_t kMostStepsAhead = 256;
+constexpr int32_t kMostLaunchesAhead = 256;
 
 class NcclBackend : public Backend {
  public:
@@ -64,11 +64,11 @@ class NcclBackend : public Backend {
                       "communicators safely takes NCCL 2.26 and a driver for CUDA 12.3, or 2.27 "
                       "and 12.9 in a graph.",
                       job_.Min(overlap_ == Overlap::kNone ? 0 : 1) == 0 ? 1 : 0);
-    const bool has_groups = job_.Min(plan_->steps.size() < plan_->transfers.size() ? 0 : 1) == 0;
+    const bool has_groups = job_.Min(plan_->launches.size() < plan_->transfers.size() ? 0 : 1) == 0;
     timings.notes.Add(NoteId::kGroupTimedAsOne,
                       "NCCL runs a group of calls as one, so each call has its whole group's time.",
                       has_groups && options_.time_calls ? 1 : 0);
-    SurveyGpus(job_, cuda_, nccl_, gpu_, monitor_, options_.share_gpu, timings);
+    DescribeGpus(job_, cuda_, nccl_, gpu_, monitor_, options_.share_gpu, timings);
   }
 
   void Connect() override { calls_->Connect(job_, progress_); }
@@ -113,7 +113,7 @@ class NcclBackend : public Backend {
 
   void BeginPass() override {
     has_origin_ = false;
-    next_step_ = oldest_step_ = retired_steps_ = 0;
+    next_launch_ = oldest_launch_ = retired_launches_ = 0;
     if (!is_warm_) {
       calls_->ConnectPeers(memory_.get(), streams_->first_stream());
       PollUntil([&] { return streams_->IsIdle(); });
@@ -121,16 +121,16 @@ class NcclBackend : public Backend {
     if (options_.cuda_graph && is_warm_ && !graph_) graph_ = streams_->Capture();
   }
 
-  void Stage(int32_t /*first_step*/, int32_t end_step) override {
-    end_staged_ = end_step;
+  void Stage(int32_t /*first_launch*/, int32_t end_launch) override {
+    end_staged_ = end_launch;
     if (is_warm_) LaunchWindow();
   }
 
   void Start() override {
     if (!is_warm_) LaunchWindow();
     gate_.Open();
-    while (next_step_ < end_staged_) {
-      RetireUpTo(next_step_ - kMostStepsAhead);
+    while (next_launch_ < end_staged_) {
+      RetireUpTo(next_launch_ - kMostLaunchesAhead);
       LaunchWindow();
       gate_.Open();
     }
@@ -144,8 +144,8 @@ class NcclBackend : public Backend {
     next_health_check_ns_ = NowNs() + kMillisecondNs;
   }
 
-  void Await(int32_t step) override {
-    PollUntil([&] { return streams_->HasEnded(step); });
+  void Await(int32_t launch) override {
+    PollUntil([&] { return streams_->HasEnded(launch); });
   }
 
   const PassTimes& EndPass() override {
@@ -177,32 +177,33 @@ class NcclBackend : public Backend {
     if (graph_) {
       gate_.Hold(streams_->first_stream());
       cuda_.launch_graph(graph_.get(), streams_->first_stream());
-      next_step_ = end_staged_;
+      next_launch_ = end_staged_;
     } else if (!has_origin_) {
       streams_->LaunchOrigin(gate);
     }
     has_origin_ = true;
-    if (next_step_ < end_staged_) {
-      const int32_t end_step = std::min(end_staged_, streams_->WindowEnd(next_step_));
-      for (; next_step_ < end_step; ++next_step_) {
-        progress_.At(plan_->steps[next_step_].first_call);
-        streams_->Launch(next_step_, gate);
+    if (next_launch_ < end_staged_) {
+      const int32_t end_launch = std::min(end_staged_, streams_->WindowEnd(next_launch_));
+      for (; next_launch_ < end_launch; ++next_launch_) {
+        progress_.At(plan_->launches[next_launch_].first_call);
+        streams_->Launch(next_launch_, gate);
       }
     }
     is_launching_ = false;
   }
 
-  void RetireUpTo(int32_t end_step) {
-    for (; retired_steps_ < end_step; ++retired_steps_) {
-      if (streams_->ClosesWindow(retired_steps_)) Await(retired_steps_);
+  void RetireUpTo(int32_t end_launch) {
+    for (; retired_launches_ < end_launch; ++retired_launches_) {
+      if (streams_->ClosesWindow(retired_launches_)) Await(retired_launches_);
     }
   }
 
   template <typename Condition>
   void PollUntil(const Condition& is_met) {
     while (!is_met()) {
-      while (oldest_step_ + 1 < next_step_ && streams_->HasEnded(oldest_step_)) ++oldest_step_;
-      if (oldest_step_ < next_step_) progress_.At(plan_->steps[oldest_step_].first_call);
+      while (oldest_launch_ + 1 < next_launch_ && streams_->HasEnded(oldest_launch_))
+        ++oldest_launch_;
+      if (oldest_launch_ < next_launch_) progress_.At(plan_->launches[oldest_launch_].first_call);
       Poll();
     }
   }
@@ -227,9 +228,9 @@ class NcclBackend : public Backend {
   bool is_warm_ = false;  // A pass has run, so NCCL has connected and loaded all that it needs.
   bool has_origin_ = false;
   int32_t end_staged_ = 0;
-  int32_t next_step_ = 0;
-  int32_t oldest_step_ = 0;  // All before it have ended.
-  int32_t retired_steps_ = 0;
+  int32_t next_launch_ = 0;
+  int32_t oldest_launch_ = 0;  // All before it have ended.
+  int32_t retired_launches_ = 0;
   int64_t next_health_check_ns_ = 0;
   std::atomic<bool> is_launching_ = false;
   std::atomic<int32_t> early_starts_ = 0;

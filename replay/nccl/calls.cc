@@ -39,9 +39,9 @@ bool IsMadeOfMessages(Op op) {
 
 }  // namespace
 
-int64_t CountNcclCalls(const RankPlan& plan, const Step& step) {
+int64_t CountNcclCalls(const RankPlan& plan, const PlannedLaunch& launch) {
   int64_t count = 0;
-  for (const Transfer& transfer : TransfersOf(plan, step)) {
+  for (const Transfer& transfer : TransfersOf(plan, launch)) {
     const int64_t peers =
         transfer.op == Op::kPermute ? 1 : plan.communicators[transfer.communicator].size;
     count += IsMadeOfMessages(transfer.op) ? 2 * peers : 1;
@@ -78,8 +78,8 @@ void NcclCalls::ConnectPeers(DevicePointer memory, CudaStream stream) {
   }
 }
 
-void NcclCalls::Issue(const Step& step, DevicePointer memory, CudaStream stream) {
-  const std::span<const Transfer> transfers = TransfersOf(plan_, step);
+void NcclCalls::Issue(const PlannedLaunch& launch, DevicePointer memory, CudaStream stream) {
+  const std::span<const Transfer> transfers = TransfersOf(plan_, launch);
   const bool is_group = transfers.size() > 1 || IsMadeOfMessages(transfers.front().op);
   const std::lock_guard lock(in_nccl_);
   if (is_group) nccl_.start_group();

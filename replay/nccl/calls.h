@@ -9,7 +9,7 @@
 
 namespace commreplay {
 
-// A plan's communicators, and its steps as NCCL calls.
+// A plan's communicators, and its launches as NCCL calls.
 class NcclCalls {
  public:
   NcclCalls(const Nccl& nccl, const RankPlan& plan) : nccl_(nccl), plan_(plan) {}
@@ -17,12 +17,12 @@ class NcclCalls {
   // Called on all ranks.
   void Connect(Job& job, Progress& progress);
 
-  // Called on all ranks, before any step. NCCL connects two ranks at their first message, and fails
-  // if one then asks for both directions and the other for one. So an empty message goes first
-  // along every route, in one group for each communicator.
+  // Called on all ranks, before any launch. NCCL connects two ranks at their first message, and
+  // fails if one then asks for both directions and the other for one. So an empty message goes
+  // first along every route, in one group for each communicator.
   void ConnectPeers(DevicePointer memory, CudaStream stream);
 
-  void Issue(const Step& step, DevicePointer memory, CudaStream stream);
+  void Issue(const PlannedLaunch& launch, DevicePointer memory, CudaStream stream);
   // An Error if a call that was issued has failed since.
   void CheckHealth();
 
@@ -40,7 +40,7 @@ class NcclCalls {
   std::vector<Owned<NcclCommunicator>> communicators_;  // As in RankPlan.
 };
 
-// How many collectives, sends and receives NCCL is given for a step, at most.
-int64_t CountNcclCalls(const RankPlan& plan, const Step& step);
+// How many collectives, sends and receives NCCL is given for a launch, at most.
+int64_t CountNcclCalls(const RankPlan& plan, const PlannedLaunch& launch);
 
 }  // namespace commreplay

@@ -36,10 +36,10 @@ Overlap ArrangeOverlap(const RankPlan& plan, int nccl_version, int driver_versio
 void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<Interval> calls) {
   std::vector<int64_t> free_ns(plan.communicators.size());
   int64_t latest_start_ns = 0;
-  for (const Step& step : plan.steps) {
-    Interval interval = calls[step.first_call];
+  for (const PlannedLaunch& launch : plan.launches) {
+    Interval interval = calls[launch.first_call];
     Maybe<int64_t> allowed_ns;
-    for (const Transfer& transfer : TransfersOf(plan, step)) {
+    for (const Transfer& transfer : TransfersOf(plan, launch)) {
       if (!HasKernel(plan, transfer)) continue;
       allowed_ns = std::max(allowed_ns.value_or(latest_start_ns), free_ns[transfer.communicator]);
     }
@@ -49,7 +49,7 @@ void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<Interval>
       interval.start_ns = std::min(start_ns, interval.end_ns.value_or(start_ns));
       if (overlap == Overlap::kInLaunchOrder) latest_start_ns = *interval.start_ns;
     }
-    for (int32_t call = step.first_call; call < step.end_call; ++call) {
+    for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       calls[call] = interval;
       const Transfer& transfer = plan.transfers[call];
       if (interval.end_ns && HasKernel(plan, transfer)) {

@@ -21,8 +21,8 @@ NcclStreams::NcclStreams(const Cuda& cuda, const RankPlan& plan, NcclCalls& call
   while (std::ssize(streams_) < (shape.on_one_stream ? 1 : plan.streams)) {
     streams_.push_back(Make(cuda.create_stream, cuda.destroy_stream, Cuda::kStreamNonBlocking));
   }
-  for (const Step& step : plan.steps) {
-    marks_.push_back({.stream = shape.on_one_stream ? 0 : step.stream});
+  for (const PlannedLaunch& launch : plan.launches) {
+    marks_.push_back({.stream = shape.on_one_stream ? 0 : launch.stream});
   }
   CutWindows(shape.calls_per_window);
   AssignEvents(shape.for_graph);
@@ -30,15 +30,15 @@ NcclStreams::NcclStreams(const Cuda& cuda, const RankPlan& plan, NcclCalls& call
 
 void NcclStreams::CutWindows(int64_t calls_per_window) {
   std::vector<int32_t> previous_on_stream(streams_.size(), -1);
-  for (int32_t first = 0, end = 0; first < StepCount(plan_); first = end) {
-    int64_t calls = CountNcclCalls(plan_, plan_.steps[end++]);
-    for (; end < StepCount(plan_); ++end) {
-      calls += CountNcclCalls(plan_, plan_.steps[end]);
+  for (int32_t first = 0, end = 0; first < LaunchCount(plan_); first = end) {
+    int64_t calls = CountNcclCalls(plan_, plan_.launches[end++]);
+    for (; end < LaunchCount(plan_); ++end) {
+      calls += CountNcclCalls(plan_, plan_.launches[end]);
       if (calls > calls_per_window) break;
     }
-    for (int32_t step = first; step < end; ++step) {
-      Marks& marks = marks_[step];
-      const int32_t previous = std::exchange(previous_on_stream[marks.stream], step);
+    for (int32_t launch = first; launch < end; ++launch) {
+      Marks& marks = marks_[launch];
+      const int32_t previous = std::exchange(previous_on_stream[marks.stream], launch);
       marks.window_end = end;
       marks.closes_window = true;
       marks.opens_window = previous < first;
@@ -51,26 +51,26 @@ void NcclStreams::AssignEvents(bool for_graph) {
   origin_ = NewEvent(true);
   fork_ = NewEvent(false);
   std::vector<bool> is_waited_for(marks_.size());
-  for (const int32_t step : plan_.waits) is_waited_for[step] = true;
+  for (const int32_t launch : plan_.waits) is_waited_for[launch] = true;
 
   std::vector<CudaEvent> latest_timed_end(streams_.size());
-  for (int32_t index = 0; index < StepCount(plan_); ++index) {
-    const Step& step = plan_.steps[index];
+  for (int32_t index = 0; index < LaunchCount(plan_); ++index) {
+    const PlannedLaunch& launch = plan_.launches[index];
     Marks& marks = marks_[index];
-    if (step.times_start) {
-      const bool follows_at_once = !marks.opens_window && WaitsOf(plan_, step).empty();
+    if (launch.times_start) {
+      const bool follows_at_once = !marks.opens_window && WaitsOf(plan_, launch).empty();
       marks.records_start = !follows_at_once || latest_timed_end[marks.stream] == nullptr;
       marks.start = marks.records_start ? NewEvent(true) : latest_timed_end[marks.stream];
     }
-    if (step.times_end || is_waited_for[index] || marks.closes_window) {
-      marks.end = NewEvent(step.times_end);
+    if (launch.times_end || is_waited_for[index] || marks.closes_window) {
+      marks.end = NewEvent(launch.times_end);
     }
     if (for_graph && is_waited_for[index]) marks.captured_end = NewEvent(false);
-    latest_timed_end[marks.stream] = step.times_end ? marks.end : nullptr;
+    latest_timed_end[marks.stream] = launch.times_end ? marks.end : nullptr;
   }
 
   std::vector<int32_t> next_with_end(streams_.size());
-  for (int32_t index = StepCount(plan_) - 1; index >= 0; --index) {
+  for (int32_t index = LaunchCount(plan_) - 1; index >= 0; --index) {
     Marks& marks = marks_[index];
     if (marks.end != nullptr) next_with_end[marks.stream] = index;
     marks.next_with_end = next_with_end[marks.stream];
@@ -87,7 +87,7 @@ void NcclStreams::Record(CudaEvent event, CudaStream stream) const {
 }
 
 void NcclStreams::LaunchOrigin(const Gate* gate) {
-  launched_steps_ = 0;
+  launched_launches_ = 0;
   if (gate != nullptr) gate->Hold(first_stream());
   Record(origin_, first_stream());
   if (streams_.size() > 1) cuda_.record_event(fork_, first_stream(), 0);
@@ -97,27 +97,27 @@ void NcclStreams::LaunchOrigin(const Gate* gate) {
 }
 
 void NcclStreams::Launch(int32_t index, const Gate* gate) {
-  const Step& step = plan_.steps[index];
+  const PlannedLaunch& launch = plan_.launches[index];
   const Marks& marks = marks_[index];
   CudaStream stream = streams_[marks.stream].get();
   if (gate != nullptr && marks.opens_window) gate->Hold(stream);
-  for (const int32_t other : WaitsOf(plan_, step)) {
+  for (const int32_t other : WaitsOf(plan_, launch)) {
     cuda_.wait_for_event(stream, is_capturing_ ? marks_[other].captured_end : marks_[other].end, 0);
   }
   if (marks.records_start) Record(marks.start, stream);
-  calls_.Issue(step, memory_, stream);
-  if (marks.end != nullptr && (step.times_end || !is_capturing_)) Record(marks.end, stream);
+  calls_.Issue(launch, memory_, stream);
+  if (marks.end != nullptr && (launch.times_end || !is_capturing_)) Record(marks.end, stream);
   if (is_capturing_ && marks.captured_end != nullptr) {
     cuda_.record_event(marks.captured_end, stream, 0);
   }
-  launched_steps_ = index + 1;
+  launched_launches_ = index + 1;
 }
 
 Owned<CudaGraphExec> NcclStreams::Capture() {
   cuda_.begin_capture(first_stream(), Cuda::kCaptureThreadLocal);
   is_capturing_ = true;
   LaunchOrigin(nullptr);
-  for (int32_t step = 0; step < StepCount(plan_); ++step) Launch(step, nullptr);
+  for (int32_t launch = 0; launch < LaunchCount(plan_); ++launch) Launch(launch, nullptr);
   for (const Owned<CudaStream>& stream : std::span(streams_).subspan(1)) {
     cuda_.record_event(fork_, stream.get(), 0);
     cuda_.wait_for_event(first_stream(), fork_, 0);
@@ -129,9 +129,9 @@ Owned<CudaGraphExec> NcclStreams::Capture() {
   return Make(cuda_.instantiate, cuda_.destroy_graph_exec, graph.get(), uint64_t{0});
 }
 
-bool NcclStreams::HasEnded(int32_t step) const {
-  const Marks& marks = marks_[step];
-  return marks.next_with_end < launched_steps_
+bool NcclStreams::HasEnded(int32_t launch) const {
+  const Marks& marks = marks_[launch];
+  return marks.next_with_end < launched_launches_
              ? IsReady(cuda_.query_event, marks_[marks.next_with_end].end)
              : IsReady(cuda_.query_stream, streams_[marks.stream].get());
 }
@@ -152,8 +152,8 @@ void NcclStreams::ReadTimes(std::span<Interval> calls) const {
   // CUDA gives a float, which is off by a microsecond after ten seconds. So each event is measured
   // from the one before it on its stream.
   std::vector<std::pair<CudaEvent, double>> latest(streams_.size(), {origin_, 0});
-  for (int32_t index = 0; index < StepCount(plan_); ++index) {
-    const Step& step = plan_.steps[index];
+  for (int32_t index = 0; index < LaunchCount(plan_); ++index) {
+    const PlannedLaunch& launch = plan_.launches[index];
     const Marks& marks = marks_[index];
     const auto time_ns = [&](CudaEvent event) -> int64_t {
       auto& [latest_event, latest_ns] = latest[marks.stream];
@@ -161,9 +161,9 @@ void NcclStreams::ReadTimes(std::span<Interval> calls) const {
       return std::llround(latest_ns);
     };
     Interval interval;
-    if (step.times_start) interval.start_ns = time_ns(marks.start);
-    if (step.times_end) interval.end_ns = time_ns(marks.end);
-    std::fill(calls.begin() + step.first_call, calls.begin() + step.end_call, interval);
+    if (launch.times_start) interval.start_ns = time_ns(marks.start);
+    if (launch.times_end) interval.end_ns = time_ns(marks.end);
+    std::fill(calls.begin() + launch.first_call, calls.begin() + launch.end_call, interval);
   }
 }
 

@@ -10,15 +10,15 @@
 
 namespace commreplay {
 
-// A plan's CUDA streams, and the pool of events that order and time its steps. All are made up
+// A plan's CUDA streams, and the pool of events that order and time its launches. All are made up
 // front and used again in every pass.
 //
-// Steps are launched a window at a time. Within one, a step that follows another on its stream
+// Launches are launched a window at a time. Within one, a launch that follows another on its stream
 // starts when that ends, so that one event serves both.
 class NcclStreams {
  public:
   struct Shape {
-    int64_t calls_per_window = 0;  // A window has at least one step.
+    int64_t calls_per_window = 0;  // A window has at least one launch.
     bool on_one_stream = false;
     bool for_graph = false;
   };
@@ -27,19 +27,19 @@ class NcclStreams {
               const Shape& shape);
 
   [[nodiscard]] CudaStream first_stream() const { return streams_.front().get(); }
-  // The step after the last of this one's window.
-  [[nodiscard]] int32_t WindowEnd(int32_t step) const { return marks_[step].window_end; }
-  // Whether no later step of its window is on its stream.
-  [[nodiscard]] bool ClosesWindow(int32_t step) const { return marks_[step].closes_window; }
+  // The launch after the last of this one's window.
+  [[nodiscard]] int32_t WindowEnd(int32_t launch) const { return marks_[launch].window_end; }
+  // Whether no later launch of its window is on its stream.
+  [[nodiscard]] bool ClosesWindow(int32_t launch) const { return marks_[launch].closes_window; }
 
   // Starts the pass's clock, behind the gate if there is one.
   void LaunchOrigin(const Gate* gate);
-  void Launch(int32_t step, const Gate* gate);
-  // A graph of the origin and all steps.
+  void Launch(int32_t launch, const Gate* gate);
+  // A graph of the origin and all launches.
   Owned<CudaGraphExec> Capture();
 
-  // For a step that was launched in this pass. May also wait for later steps on its stream.
-  [[nodiscard]] bool HasEnded(int32_t step) const;
+  // For a launch that was launched in this pass. May also wait for later launches on its stream.
+  [[nodiscard]] bool HasEnded(int32_t launch) const;
   [[nodiscard]] bool IsIdle() const;
 
   // Once idle.
@@ -51,8 +51,8 @@ class NcclStreams {
     int32_t window_end = 0;
     bool opens_window = false;  // Of its stream, like the next.
     bool closes_window = false;
-    int32_t next_with_end = 0;  // This step or a later one on its stream.
-    CudaEvent start = nullptr;  // May be the previous step's end.
+    int32_t next_with_end = 0;  // This launch or a later one on its stream.
+    CudaEvent start = nullptr;  // May be the previous launch's end.
     bool records_start = false;
     CudaEvent end = nullptr;
     // A captured event either keeps a time or orders streams, so a graph needs a second one.
@@ -73,8 +73,8 @@ class NcclStreams {
   std::vector<Owned<CudaEvent>> events_;
   CudaEvent origin_ = nullptr;
   CudaEvent fork_ = nullptr;
-  std::vector<Marks> marks_;  // By step.
-  int32_t launched_steps_ = 0;
+  std::vector<Marks> marks_;  // By launch.
+  int32_t launched_launches_ = 0;
   bool is_capturing_ = false;
 };
 

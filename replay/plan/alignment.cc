@@ -6,9 +6,9 @@ namespace commreplay {
 namespace {
 
 // Plays a drained pass without times, and gives up a meeting whenever nothing else can move.
-class Rehearsal {
+class AlignmentCheck {
  public:
-  Rehearsal(const Schedule& schedule, const LaunchesByRank& launches)
+  AlignmentCheck(const Schedule& schedule, const LaunchesByRank& launches)
       : schedule_(schedule),
         launches_(launches),
         ranks_(launches.size()),
@@ -106,7 +106,7 @@ class Rehearsal {
 }  // namespace
 
 std::vector<bool> FindAlignable(const Schedule& schedule, const LaunchesByRank& launches) {
-  return Rehearsal(schedule, launches).Run();
+  return AlignmentCheck(schedule, launches).Run();
 }
 
 }  // namespace commreplay

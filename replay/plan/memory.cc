@@ -16,9 +16,9 @@ int64_t Aligned(int64_t bytes) {
   return (bytes + kDeviceAlignmentBytes - 1) / kDeviceAlignmentBytes * kDeviceAlignmentBytes;
 }
 
-int64_t StepBytes(const RankPlan& plan, const Step& step) {
+int64_t LaunchBytes(const RankPlan& plan, const PlannedLaunch& launch) {
   int64_t bytes = 0;
-  for (const Transfer& transfer : TransfersOf(plan, step)) {
+  for (const Transfer& transfer : TransfersOf(plan, launch)) {
     bytes += Aligned(transfer.in_bytes) + Aligned(transfer.out_bytes);
     bytes = std::min(bytes, kHopelessBytes);
   }
@@ -46,11 +46,11 @@ int64_t FitFirst(std::vector<Lease>& live, int64_t bytes, int32_t end_launch) {
 BufferLayout::BufferLayout(const RankPlan& plan, int64_t slack_bytes)
     : slack_bytes_(Aligned(slack_bytes)) {
   const BusyPeriods busy =
-      FindBusyPeriods(std::vector<Launch>(plan.steps.begin(), plan.steps.end()));
+      FindBusyPeriods(std::vector<Launch>(plan.launches.begin(), plan.launches.end()));
   std::vector<int64_t> largest_bytes(busy.periods.size());
-  for (int32_t step = 0; step < StepCount(plan); ++step) {
-    int64_t& largest = largest_bytes[busy.of_launch[step]];
-    largest = std::max(largest, StepBytes(plan, plan.steps[step]));
+  for (int32_t launch = 0; launch < LaunchCount(plan); ++launch) {
+    int64_t& largest = largest_bytes[busy.of_launch[launch]];
+    largest = std::max(largest, LaunchBytes(plan, plan.launches[launch]));
   }
   std::vector<int64_t> offsets;
   std::vector<Lease> live;
@@ -60,20 +60,20 @@ BufferLayout::BufferLayout(const RankPlan& plan, int64_t slack_bytes)
     offsets.push_back(FitFirst(live, bytes, period.end_launch));
     total_bytes_ = std::max(total_bytes_, offsets.back() + bytes);
   }
-  for (const int32_t period : busy.of_launch) lease_offset_of_step_.push_back(offsets[period]);
+  for (const int32_t period : busy.of_launch) lease_offset_of_launch_.push_back(offsets[period]);
 }
 
 void BufferLayout::Rotate(RankPlan& plan) {
-  for (int32_t index = 0; index < StepCount(plan); ++index) {
-    const Step& step = plan.steps[index];
-    int64_t offset = lease_offset_of_step_[index] + shift_bytes_;
-    for (int32_t call = step.first_call; call < step.end_call; ++call) {
+  for (int32_t index = 0; index < LaunchCount(plan); ++index) {
+    const PlannedLaunch& launch = plan.launches[index];
+    int64_t offset = lease_offset_of_launch_[index] + shift_bytes_;
+    for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       Transfer& transfer = plan.transfers[call];
       transfer.in_offset = offset;
       transfer.out_offset = offset + Aligned(transfer.in_bytes);
       offset = transfer.out_offset + Aligned(transfer.out_bytes);
     }
-    shift_bytes_ += StepBytes(plan, step);
+    shift_bytes_ += LaunchBytes(plan, launch);
     if (shift_bytes_ > slack_bytes_) shift_bytes_ = 0;
   }
 }

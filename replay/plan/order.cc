@@ -49,7 +49,7 @@ BusyPeriods FindBusyPeriods(std::span<const Launch> launches) {
   return busy;
 }
 
-void SetSteps(std::span<const Launch> launches, RankPlan& plan) {
+void SetLaunches(std::span<const Launch> launches, RankPlan& plan) {
   plan.streams = CountStreams(launches);
   std::multimap<int32_t, int32_t> unawaited;  // Launches, by the one before which they are awaited.
   std::vector<int32_t> awaited;               // Those that no other awaited launch implies.
@@ -66,7 +66,7 @@ void SetSteps(std::span<const Launch> launches, RankPlan& plan) {
       const bool is_news = launches[other].awaited_before > previous_on_stream[launch.stream];
       if (is_news && launches[other].stream != launch.stream) plan.waits.push_back(other);
     }
-    plan.steps.push_back({launch, first_wait, static_cast<int32_t>(plan.waits.size())});
+    plan.launches.push_back({launch, first_wait, static_cast<int32_t>(plan.waits.size())});
     previous_on_stream[launch.stream] = index;
     unawaited.emplace(launch.awaited_before, index);
   }
@@ -76,17 +76,17 @@ void TimeOnlyBatches(int32_t calls_per_batch, RankPlan& plan) {
   const auto batch_of = [&](int32_t call) {
     return calls_per_batch > 0 ? call / calls_per_batch : 0;
   };
-  std::vector<Step*> previous_on_stream(plan.streams);
-  for (Step& step : plan.steps) {
-    Step*& previous = previous_on_stream[step.stream];
-    if (previous != nullptr && batch_of(previous->first_call) == batch_of(step.end_call - 1)) {
-      previous->times_end = step.times_start = false;
+  std::vector<PlannedLaunch*> previous_on_stream(plan.streams);
+  for (PlannedLaunch& launch : plan.launches) {
+    PlannedLaunch*& previous = previous_on_stream[launch.stream];
+    if (previous != nullptr && batch_of(previous->first_call) == batch_of(launch.end_call - 1)) {
+      previous->times_end = launch.times_start = false;
     }
-    previous = &step;
+    previous = &launch;
   }
   if (plan.streams == 1) return;
   // A stream's last start in a batch can hold back the next batch on another; see LeaveOutQueueing.
-  for (Step& step : plan.steps) step.times_start |= step.times_end;
+  for (PlannedLaunch& launch : plan.launches) launch.times_start |= launch.times_end;
 }
 
 }  // namespace commreplay

@@ -26,11 +26,12 @@ struct BusyPeriods {
 
 BusyPeriods FindBusyPeriods(std::span<const Launch> launches);
 
-// Fills in the plan's streams, steps and waits. Each wait of the rank becomes a dependency between
-// streams, so that a device can honour it without the host; those that others imply are left out.
-void SetSteps(std::span<const Launch> launches, RankPlan& plan);
+// Fills in the plan's streams, launches and waits. Each wait of the rank becomes a dependency
+// between streams, so that a device can honour it without the host; those that others imply are
+// left out.
+void SetLaunches(std::span<const Launch> launches, RankPlan& plan);
 
-// Leaves only those steps timed that can be the first or the last of a batch or of the pass.
+// Leaves only those launches timed that can be the first or the last of a batch or of the pass.
 void TimeOnlyBatches(int32_t calls_per_batch, RankPlan& plan);
 
 }  // namespace commreplay

@@ -43,8 +43,8 @@ struct Transfer {
 };
 
 // A launch, with what the back ends need to order and time it.
-struct Step : Launch {
-  // Into RankPlan::waits: the steps on other streams that must end before this one starts.
+struct PlannedLaunch : Launch {
+  // Into RankPlan::waits: the launches on other streams that must end before this one starts.
   int32_t first_wait = 0;
   int32_t end_wait = 0;
   bool times_start = true;
@@ -82,19 +82,21 @@ struct RankPlan {
   std::vector<Transfer> transfers;        // One for each of the rank's calls.
   std::vector<SplitOffsets> splits;
   int32_t streams = 1;
-  std::vector<Step> steps;
+  std::vector<PlannedLaunch> launches;
   std::vector<int32_t> waits;
-  std::vector<Hold> holds;  // Paced: one for each step.
+  std::vector<Hold> holds;  // Paced: one for each launch.
 };
 
-inline int32_t StepCount(const RankPlan& plan) { return static_cast<int32_t>(plan.steps.size()); }
-
-inline std::span<const Transfer> TransfersOf(const RankPlan& plan, const Step& step) {
-  return std::span(plan.transfers).subspan(step.first_call, step.end_call - step.first_call);
+inline int32_t LaunchCount(const RankPlan& plan) {
+  return static_cast<int32_t>(plan.launches.size());
 }
 
-inline std::span<const int32_t> WaitsOf(const RankPlan& plan, const Step& step) {
-  return std::span(plan.waits).subspan(step.first_wait, step.end_wait - step.first_wait);
+inline std::span<const Transfer> TransfersOf(const RankPlan& plan, const PlannedLaunch& launch) {
+  return std::span(plan.transfers).subspan(launch.first_call, launch.end_call - launch.first_call);
+}
+
+inline std::span<const int32_t> WaitsOf(const RankPlan& plan, const PlannedLaunch& launch) {
+  return std::span(plan.waits).subspan(launch.first_wait, launch.end_wait - launch.first_wait);
 }
 
 // A part of a buffer, by its offset in the rank's allocation.

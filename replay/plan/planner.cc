@@ -101,23 +101,25 @@ void Planner::ChooseArithmetic(const Substitute& substitute, Notes& notes) {
   }
 }
 
-Brief Planner::BriefOf(int32_t rank) const {
-  Brief brief{.rounds = communicators_.rounds,
-              .communicators_overlap = streams_overlap_ && communicators_.rounds > 1,
-              .communicators = communicators_.of_rank[rank],
-              .origin_ns = origin_ns_};
+RankAssignment Planner::AssignmentOf(int32_t rank) const {
+  RankAssignment assignment{.rounds = communicators_.rounds,
+                            .communicators_overlap = streams_overlap_ && communicators_.rounds > 1,
+                            .communicators = communicators_.of_rank[rank],
+                            .origin_ns = origin_ns_};
   std::map<int32_t, int32_t> index_of_id;
-  for (const Membership& own : brief.communicators) index_of_id.emplace(own.id, index_of_id.size());
-  brief.rulings.reserve(schedule_.operation_of[rank].size());
+  for (const Membership& own : assignment.communicators)
+    index_of_id.emplace(own.id, index_of_id.size());
+  assignment.operations.reserve(schedule_.operation_of[rank].size());
   for (const OperationId operation : schedule_.operation_of[rank]) {
-    brief.rulings.push_back({.operation = operation,
-                             .communicator = index_of_id.at(communicators_.of_operation[operation]),
-                             .arithmetic = arithmetic_[operation],
-                             .exclusive = exclusive_[operation],
-                             .aligned = aligned_[operation]});
+    assignment.operations.push_back(
+        {.operation = operation,
+         .communicator = index_of_id.at(communicators_.of_operation[operation]),
+         .arithmetic = arithmetic_[operation],
+         .exclusive = exclusive_[operation],
+         .aligned = aligned_[operation]});
   }
-  if (options_.coalesce) brief.merged_launches = launches_[rank];
-  return brief;
+  if (options_.coalesce) assignment.merged_launches = launches_[rank];
+  return assignment;
 }
 
 }  // namespace commreplay

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "replay/options.h"
-#include "replay/plan/brief.h"
+#include "replay/plan/assignment.h"
 #include "replay/plan/coalesce.h"
 #include "replay/plan/communicators.h"
 
@@ -22,7 +22,7 @@ class Planner {
   Planner(const Schedule& schedule, const ReplayOptions& options, const Substitute& substitute,
           Notes& notes);
 
-  [[nodiscard]] Brief BriefOf(int32_t rank) const;
+  [[nodiscard]] RankAssignment AssignmentOf(int32_t rank) const;
 
  private:
   // Returns, by operation, whether it is a lone send and receive that may overlap other streams.

@@ -25,7 +25,7 @@ std::string Whereabouts(const Progress& progress, const RankPlan& plan);
 Failure Diagnose(const Datagram& first, std::span<const std::optional<Datagram>> statuses,
                  double timeout_seconds);
 
-// What a herald says by itself.
+// What a crash reporter says by itself.
 std::string DescribeDeath(const Datagram& last_status);
 
 // What a rank says by itself when rank 0 does not answer.

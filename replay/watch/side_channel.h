@@ -17,7 +17,7 @@ enum class Trouble : uint8_t { kNone, kStalled, kSignalled, kFailed, kDied };
 
 struct Datagram {
   enum Kind : uint8_t {
-    kRollCall,  // From rank 0: send your status.
+    kStatusRequest,  // From rank 0: send your status.
     kStatus,
     kCarryOn,  // From rank 0: some rank made progress `idle_ns` ago.
     kStop,     // From rank 0: stop your traffic, and wait to be ended.

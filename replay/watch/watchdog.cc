@@ -8,15 +8,15 @@
 #include <memory>
 
 #include "replay/clock.h"
-#include "replay/watch/last_resort.h"
+#include "replay/watch/exit_timer.h"
 
 namespace commreplay {
 namespace {
 
 constexpr int64_t kTickNs = 50 * kMillisecondNs;
 constexpr int64_t kNudgeAfterNs = 200 * kMillisecondNs;
-// A roll call ends when no further rank has answered for this long.
-constexpr int64_t kRollCallNs = 2 * kSecondNs;
+// Rank 0 stops asking when no further rank has answered for this long.
+constexpr int64_t kAnswersEndAfterNs = 2 * kSecondNs;
 constexpr int64_t kLeaderAnswersWithinNs = 5 * kSecondNs;
 constexpr int64_t kTrafficStopsWithinNs = 5 * kSecondNs;
 // Rank 0 reads the trace and writes results alone, and cannot say how far it has come.
@@ -52,11 +52,12 @@ Maybe<int64_t> JobIdleNs(std::span<const std::optional<Datagram>> statuses) {
 
 }  // namespace
 
-Watchdog::Watchdog(Job& job, const SideChannel& channel, Herald& herald, const Progress& progress,
-                   const RankPlan& plan, double timeout_seconds, Hooks hooks)
+Watchdog::Watchdog(Job& job, const SideChannel& channel, CrashReporter& crash_reporter,
+                   const Progress& progress, const RankPlan& plan, double timeout_seconds,
+                   Hooks hooks)
     : job_(job),
       channel_(channel),
-      herald_(herald),
+      crash_reporter_(crash_reporter),
       progress_(progress),
       plan_(plan),
       timeout_seconds_(timeout_seconds),
@@ -93,7 +94,7 @@ Datagram Watchdog::OwnStatus() {
   Datagram status{.rank = job_.place().rank,
                   .idle_ns = std::max<int64_t>(0, now_ns - own_progress_ns_ - allowed_ns)};
   CopyText(Whereabouts(progress_, plan_), status.whereabouts);
-  herald_.Remember(channel_.Seal(0, status));
+  crash_reporter_.Remember(channel_.Seal(0, status));
   if (std::min(status.idle_ns, now_ns - job_progress_ns_) > timeout_ns_) {
     status.trouble = Trouble::kStalled;
   }
@@ -124,7 +125,7 @@ void Watchdog::Lead() {
     }
     if (first.trouble == Trouble::kNone) continue;
 
-    const std::vector<std::optional<Datagram>> statuses = CallRoll(first);
+    const std::vector<std::optional<Datagram>> statuses = AskAllRanks(first);
     if (const Maybe<int64_t> idle_ns = JobIdleNs(statuses); idle_ns && *idle_ns < timeout_ns_) {
       CarryOn(*idle_ns);
       TellOthers({.kind = Datagram::kCarryOn, .idle_ns = *idle_ns});
@@ -142,7 +143,7 @@ void Watchdog::Lead() {
   }
 }
 
-std::vector<std::optional<Datagram>> Watchdog::CallRoll(const Datagram& first) {
+std::vector<std::optional<Datagram>> Watchdog::AskAllRanks(const Datagram& first) {
   std::vector<std::optional<Datagram>> statuses(job_.place().ranks);
   statuses[0] = OwnStatus();
   statuses[first.rank] = first;
@@ -155,10 +156,10 @@ std::vector<std::optional<Datagram>> Watchdog::CallRoll(const Datagram& first) {
     answered_ns = NowNs();
     --missing;
   };
-  while (missing > 0 && NowNs() - answered_ns < kRollCallNs) {
+  while (missing > 0 && NowNs() - answered_ns < kAnswersEndAfterNs) {
     for (int32_t rank = 1; rank < job_.place().ranks; ++rank) {
       if (statuses[rank]) continue;
-      channel_.Send(rank, {.kind = Datagram::kRollCall});
+      channel_.Send(rank, {.kind = Datagram::kStatusRequest});
       listen(0);  // Thousands of answers at once would overflow the socket.
     }
     for (const int64_t until_ns = NowNs() + kTickNs; missing > 0 && NowNs() < until_ns;) {
@@ -180,14 +181,14 @@ void Watchdog::Follow() {
   while (!dismissed_) {
     const std::optional<Datagram> order = channel_.Receive(kTickNs);
     if (order && order->kind == Datagram::kStop) {
-      herald_.Silence();
+      crash_reporter_.Disarm();
       StopTraffic();
       SleepNs(kLeaderReportsWithinNs);
       EndJob();
     }
     if (order && order->kind == Datagram::kCarryOn) CarryOn(order->idle_ns);
     const Datagram status = OwnStatus();
-    const bool is_asked = order && order->kind == Datagram::kRollCall;
+    const bool is_asked = order && order->kind == Datagram::kStatusRequest;
     if (is_asked || status.trouble != Trouble::kNone) channel_.Send(0, status);
     if (order || status.trouble == Trouble::kNone) last_calm_ns = NowNs();
     if (NowNs() - last_calm_ns > patience_ns) {
@@ -209,8 +210,8 @@ void Watchdog::StopTraffic() const {
 }
 
 void Watchdog::EndJob() {
-  herald_.Silence();
-  const LastResort last_resort(10, "commreplay: MPI_Abort did not return; exiting\n");
+  crash_reporter_.Disarm();
+  const ExitTimer exit_timer(10, "commreplay: MPI_Abort did not return; exiting\n");
   // A launcher that is told to abort drops the output that it has not passed on yet.
   SleepNs(5 * kTickNs);
   job_.Abort(1);

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "replay/job.h"
+#include "replay/watch/crash_reporter.h"
 #include "replay/watch/diagnosis.h"
-#include "replay/watch/herald.h"
 #include "replay/watch/side_channel.h"
 
 namespace commreplay {
@@ -31,8 +31,8 @@ class Watchdog {
     std::function<void(std::string_view)> print;
   };
 
-  Watchdog(Job& job, const SideChannel& channel, Herald& herald, const Progress& progress,
-           const RankPlan& plan, double timeout_seconds, Hooks hooks);
+  Watchdog(Job& job, const SideChannel& channel, CrashReporter& crash_reporter,
+           const Progress& progress, const RankPlan& plan, double timeout_seconds, Hooks hooks);
   // Does not return if the job is being ended.
   ~Watchdog();
 
@@ -43,7 +43,7 @@ class Watchdog {
   void Lead();
   void Follow();
   Datagram OwnStatus();
-  std::vector<std::optional<Datagram>> CallRoll(const Datagram& first);
+  std::vector<std::optional<Datagram>> AskAllRanks(const Datagram& first);
   void TellOthers(const Datagram& datagram) const;
   void CarryOn(int64_t idle_ns);
   void StopTraffic() const;
@@ -51,7 +51,7 @@ class Watchdog {
 
   Job& job_;
   const SideChannel& channel_;
-  Herald& herald_;
+  CrashReporter& crash_reporter_;
   const Progress& progress_;
   const RankPlan& plan_;
   double timeout_seconds_;

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "replay/handout.h"
+#include "replay/distribution.h"
 #include "replay/nccl/overlap.h"
 #include "replay/plan/memory.h"
 #include "replay/plan/order.h"
@@ -19,8 +19,9 @@ RankPlan PlanOf(Trace trace, int32_t rank, const ReplayOptions& options = {},
                 Notes* notes = nullptr) {
   const Schedule schedule = PrepareToRun(std::move(trace));
   Notes ignored;
-  Handouts handouts(schedule, options, std::identity(), notes != nullptr ? *notes : ignored);
-  return MakePlan(handouts.For(rank, std::nullopt), std::nullopt, options);
+  PlanDistributor distributor(schedule, options, std::identity(),
+                              notes != nullptr ? *notes : ignored);
+  return MakePlan(distributor.For(rank, std::nullopt), std::nullopt, options);
 }
 
 Call OnStream(int32_t stream, int32_t wait_after, int64_t bytes = kMebibyte) {
@@ -32,19 +33,19 @@ Call OnStream(int32_t stream, int32_t wait_after, int64_t bytes = kMebibyte) {
 
 std::vector<std::vector<int32_t>> AllWaits(const RankPlan& plan) {
   std::vector<std::vector<int32_t>> waits;
-  for (const Step& step : plan.steps) {
-    waits.emplace_back(WaitsOf(plan, step).begin(), WaitsOf(plan, step).end());
+  for (const PlannedLaunch& launch : plan.launches) {
+    waits.emplace_back(WaitsOf(plan, launch).begin(), WaitsOf(plan, launch).end());
   }
   return waits;
 }
 
-// By step, the earlier ones that its stream and its waits put before it.
+// By launch, the earlier ones that its stream and its waits put before it.
 std::vector<std::set<int32_t>> Predecessors(const RankPlan& plan) {
   std::vector<std::set<int32_t>> before;
   std::vector<std::set<int32_t>> on_stream(plan.streams);
-  for (const Step& step : plan.steps) {
-    std::set<int32_t>& known = on_stream[step.stream];
-    for (const int32_t other : WaitsOf(plan, step)) {
+  for (const PlannedLaunch& launch : plan.launches) {
+    std::set<int32_t>& known = on_stream[launch.stream];
+    for (const int32_t other : WaitsOf(plan, launch)) {
       known.insert(before[other].begin(), before[other].end());
       known.insert(other);
     }
@@ -54,8 +55,8 @@ std::vector<std::set<int32_t>> Predecessors(const RankPlan& plan) {
   return before;
 }
 
-Extent ExtentOf(const RankPlan& plan, const Step& step) {
-  const std::span<const Transfer> calls = TransfersOf(plan, step);
+Extent ExtentOf(const RankPlan& plan, const PlannedLaunch& launch) {
+  const std::span<const Transfer> calls = TransfersOf(plan, launch);
   return {calls.front().in_offset,
           calls.back().out_offset + calls.back().out_bytes - calls.front().in_offset};
 }
@@ -90,20 +91,20 @@ TEST(Plan, RotatesBuffersFromPassToPass) {
   EXPECT_EQ(layout.total_bytes(), 6 * kMebibyte);
 }
 
-TEST(Plan, HonoursEveryWaitAndSharesBytesOnlyBetweenOrderedSteps) {
+TEST(Plan, HonoursEveryWaitAndSharesBytesOnlyBetweenOrderedLaunches) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     const bool coalesces = seed % 2 == 0;
     RankPlan plan = PlanOf(RandomTrace(seed), 0, {.calls_per_batch = 3, .coalesce = coalesces});
     BufferLayout layout(plan, 2048);
     layout.Rotate(plan);
     const std::vector<std::set<int32_t>> before = Predecessors(plan);
-    for (int32_t later = 0; later < StepCount(plan); ++later) {
-      const Extent b = ExtentOf(plan, plan.steps[later]);
+    for (int32_t later = 0; later < LaunchCount(plan); ++later) {
+      const Extent b = ExtentOf(plan, plan.launches[later]);
       ASSERT_LE(b.offset + b.bytes, layout.total_bytes()) << seed;
       for (int32_t earlier = 0; earlier < later; ++earlier) {
         if (before[later].contains(earlier)) continue;
-        const Extent a = ExtentOf(plan, plan.steps[earlier]);
-        ASSERT_GT(plan.steps[earlier].awaited_before, later) << seed;
+        const Extent a = ExtentOf(plan, plan.launches[earlier]);
+        ASSERT_GT(plan.launches[earlier].awaited_before, later) << seed;
         ASSERT_TRUE(a.offset + a.bytes <= b.offset || b.offset + b.bytes <= a.offset) << seed;
       }
     }
@@ -119,8 +120,8 @@ TEST(Plan, CutsABatchWhereAnyMemberMust) {
   calls[2].insert(calls[2].begin(), RecvFrom(1, 8));
   Notes notes;
   const RankPlan plan = PlanOf(TraceOf(calls), 0, {.calls_per_batch = 4, .coalesce = true}, &notes);
-  ASSERT_EQ(StepCount(plan), 2);
-  EXPECT_EQ(plan.steps[0].end_call, 3);
+  ASSERT_EQ(LaunchCount(plan), 2);
+  EXPECT_EQ(plan.launches[0].end_call, 3);
   EXPECT_EQ(CountOfNotes(notes, NoteId::kBatchesCut), 3);
 }
 
@@ -128,12 +129,12 @@ TEST(Plan, MergesMessagesOnlyWherePeersBatchesLineUp) {
   const std::vector<Call> first = {SendTo(1, 8), SendTo(1, 8), RecvFrom(1, 8)};
   std::vector<Call> second = {RecvFrom(0, 8), RecvFrom(0, 8), SendTo(0, 8)};
   const ReplayOptions options{.calls_per_batch = 3, .coalesce = true};
-  EXPECT_EQ(StepCount(PlanOf(TraceOf({first, second}), 0, options)), 1);
+  EXPECT_EQ(LaunchCount(PlanOf(TraceOf({first, second}), 0, options)), 1);
 
   // As a group, rank 0's second send would wait for a receive whose send is in the next batch.
   second.insert(second.begin(), RecvFrom(2, 8));
   Notes notes;
-  EXPECT_EQ(StepCount(PlanOf(TraceOf({first, second, {SendTo(1, 8)}}), 0, options, &notes)), 3);
+  EXPECT_EQ(LaunchCount(PlanOf(TraceOf({first, second, {SendTo(1, 8)}}), 0, options, &notes)), 3);
   EXPECT_EQ(CountOfNotes(notes, NoteId::kTransfersNotCoalesced), 1);
 }
 

@@ -42,8 +42,8 @@ int COMMREPLAY_MPI_LARGE(MPI_Iallreduce)(const void* in, void* out, MpiCount cou
 
 int COMMREPLAY_MPI_LARGE(MPI_Isend)(const void* in, MpiCount count, MPI_Datatype type, int peer,
                                     int tag, MPI_Comm group, MPI_Request* request) {
-  if (tag == commreplay::kHandoutTag) {
-    stand_in::Log(fmt::format("handout {} {}", peer, count));
+  if (tag == commreplay::kFromLeaderTag) {
+    stand_in::Log(fmt::format("inputs {} {}", peer, count));
     if (stand_in::Setting("STAND_IN_UNREACHABLE_RANK", -1) == peer) return MPI_ERR_OTHER;
   }
   return COMMREPLAY_MPI_LARGE(PMPI_Isend)(in, count, type, peer, tag, group, request);

@@ -35,7 +35,7 @@ void PutOnHosts(const Launcher& launcher, const std::vector<NamedContents>& file
 }
 
 int64_t BytesHandedTo(const Launcher& launcher, int32_t rank) {
-  const std::string line = launcher.LogLines(0, fmt::format("handout {} ", rank)).at(0);
+  const std::string line = launcher.LogLines(0, fmt::format("inputs {} ", rank)).at(0);
   return ParseInteger(Split(line, ' ').back()).value();
 }
 

@@ -1,4 +1,4 @@
-#include "replay/plan/brief.h"
+#include "replay/plan/assignment.h"
 
 #include <algorithm>
 #include <numeric>
@@ -20,16 +20,16 @@ void DropUnusedBuffers(Transfer& transfer, int32_t position) {
   if (op == Op::kPermute && transfer.source == kNobody) transfer.out_bytes = 0;
 }
 
-Transfer TransferOf(const Call& call, const Ruling& ruling, const Membership& membership) {
+Transfer TransferOf(const Call& call, const OperationPlan& agreed, const Membership& membership) {
   Transfer transfer{.op = call.op,
-                    .arithmetic = ruling.arithmetic,
-                    .exclusive = ruling.exclusive,
-                    .aligned = ruling.aligned,
-                    .communicator = ruling.communicator,
+                    .arithmetic = agreed.arithmetic,
+                    .exclusive = agreed.exclusive,
+                    .aligned = agreed.aligned,
+                    .communicator = agreed.communicator,
                     .peer = call.peer.value_or(kNobody),
                     .source = call.source.value_or(kNobody),
                     .splits = call.splits,
-                    .operation = ruling.operation,
+                    .operation = agreed.operation,
                     .share_bytes = call.splits ? 0 : ShareBytes(call, membership.size).value_or(0),
                     .in_bytes = call.in_bytes.value_or(0),
                     .out_bytes = call.out_bytes.value_or(0)};
@@ -51,8 +51,8 @@ std::vector<int64_t> Offsets(const std::vector<int64_t>& sizes) {
 void RefuseEndlessHolds(const RankPlan& plan, double timeout_seconds) {
   constexpr double kHarmlessSeconds = 60;
   int64_t previous_due_ns = 0;
-  for (int32_t step = 0; step < StepCount(plan); ++step) {
-    const Hold& hold = plan.holds[step];
+  for (int32_t launch = 0; launch < LaunchCount(plan); ++launch) {
+    const Hold& hold = plan.holds[launch];
     const int64_t due_ns = hold.due_ns.value_or(previous_due_ns);
     const int64_t gap_ns = hold.gap_ns.value_or(due_ns - previous_due_ns);
     previous_due_ns = due_ns;
@@ -62,32 +62,32 @@ void RefuseEndlessHolds(const RankPlan& plan, double timeout_seconds) {
         "the compute at {} takes {:.0f} s, which is longer than --timeout; if the ranks' recorded "
         "times are on one clock, raise that or leave this call's step out with --steps, and else "
         "use another --mode",
-        DescribeTransfer(plan, plan.steps[step].first_call), seconds);
+        DescribeTransfer(plan, plan.launches[launch].first_call), seconds);
   }
 }
 
 }  // namespace
 
-RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const Brief& brief,
-                  const ReplayOptions& options) {
-  RankPlan plan{.rounds = brief.rounds,
-                .communicators_overlap = brief.communicators_overlap,
-                .communicators = brief.communicators};
+RankPlan MakePlan(const Program& program, std::span<const CallTime> times,
+                  const RankAssignment& assignment, const ReplayOptions& options) {
+  RankPlan plan{.rounds = assignment.rounds,
+                .communicators_overlap = assignment.communicators_overlap,
+                .communicators = assignment.communicators};
   plan.transfers.reserve(program.calls.size());
   for (size_t call = 0; call < program.calls.size(); ++call) {
-    const Ruling& ruling = brief.rulings[call];
+    const OperationPlan& agreed = assignment.operations[call];
     plan.transfers.push_back(
-        TransferOf(program.calls[call], ruling, plan.communicators[ruling.communicator]));
+        TransferOf(program.calls[call], agreed, plan.communicators[agreed.communicator]));
   }
   for (const Splits& splits : program.splits) {
     plan.splits.push_back({Offsets(splits.send_bytes), Offsets(splits.recv_bytes)});
   }
-  std::vector<Launch> launches = options.coalesce ? brief.merged_launches : Launches(program);
+  std::vector<Launch> launches = options.coalesce ? assignment.merged_launches : Launches(program);
   if (options.mode == Mode::kDrained) MakeSerial(launches);
-  SetSteps(launches, plan);
+  SetLaunches(launches, plan);
   if (!options.time_calls) TimeOnlyBatches(options.calls_per_batch, plan);
   if (options.mode == Mode::kPaced) {
-    plan.holds = Holds(program.calls, times, launches, brief.origin_ns);
+    plan.holds = Holds(program.calls, times, launches, assignment.origin_ns);
     RefuseEndlessHolds(plan, options.timeout_seconds);
   }
   return plan;

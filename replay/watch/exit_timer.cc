@@ -1,4 +1,4 @@
-#include "replay/watch/last_resort.h"
+#include "replay/watch/exit_timer.h"
 
 #include <unistd.h>
 
@@ -9,22 +9,22 @@
 namespace commreplay {
 namespace {
 
-std::atomic<const char*> last_words;
+std::atomic<const char*> exit_message;
 
 void Exit(int /*signal*/) {
   [[maybe_unused]] const ssize_t written =
-      write(STDERR_FILENO, last_words, std::strlen(last_words));
+      write(STDERR_FILENO, exit_message, std::strlen(exit_message));
   _exit(1);
 }
 
 }  // namespace
 
-LastResort::LastResort(unsigned seconds, const char* message) {
-  last_words = message;
+ExitTimer::ExitTimer(unsigned seconds, const char* message) {
+  exit_message = message;
   std::signal(SIGALRM, Exit);
   alarm(seconds);
 }
 
-LastResort::~LastResort() { alarm(0); }
+ExitTimer::~ExitTimer() { alarm(0); }
 
 }  // namespace commreplay

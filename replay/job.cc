@@ -1,11 +1,11 @@
-#include "replay/together.h"
+#include "replay/job.h"
 
 #include "replay/host.h"
 #include "trace/base/error.h"
 
 namespace commreplay {
 
-void Together(Job& job, const std::function<void()>& work) {
+void RunOnAllRanks(Job& job, const std::function<void()>& work) {
   const Place& place = job.place();
   std::exception_ptr reason;
   std::string message;
@@ -17,8 +17,8 @@ void Together(Job& job, const std::function<void()>& work) {
   }
   const int32_t first = job.Min(reason ? place.rank : place.ranks);
   if (first == place.ranks) return;
-  if (first == 0) throw Refusal{reason};
-  throw Refusal{std::make_exception_ptr(Error("{}", job.Broadcast(message, first)))};
+  if (first == 0) throw AgreedError{reason};
+  throw AgreedError{std::make_exception_ptr(Error("{}", job.Broadcast(message, first)))};
 }
 
 }  // namespace commreplay

@@ -15,7 +15,7 @@ namespace commreplay {
 //   1. Rank 0 reads the whole trace, for the deadlock proof and the report. Meanwhile each other
 //      rank reads its own calls, if it can.
 //   2. Each sends rank 0 a Digest of what it has read.
-//   3. Rank 0 answers with a Handout, from which the rank makes its plan.
+//   3. Rank 0 answers with a PlanInputs, from which the rank makes its plan.
 //
 // So no rank plays calls other than those that were proved, whatever its host has at that path.
 
@@ -29,22 +29,22 @@ struct Digest {
 
 std::optional<Digest> DigestOf(const std::optional<OwnCalls>& read);
 
-struct Handout {
-  Brief brief;
+struct PlanInputs {
+  RankAssignment assignment;
   // Unless the rank has read these very calls. Selecting, fitting or filling in makes others.
   std::optional<OwnCalls> calls;
 
-  static void Fields(auto& self, const auto& visit) { visit(self.brief, self.calls); }
+  static void Fields(auto& self, const auto& visit) { visit(self.assignment, self.calls); }
 };
 
 // Rank 0's side.
-class Handouts {
+class PlanDistributor {
  public:
   // See Planner.
-  Handouts(const Schedule& schedule, const ReplayOptions& options,
-           const Planner::Substitute& substitute, Notes& notes);
+  PlanDistributor(const Schedule& schedule, const ReplayOptions& options,
+                  const Planner::Substitute& substitute, Notes& notes);
 
-  [[nodiscard]] Handout For(int32_t rank, std::optional<Digest> read);
+  [[nodiscard]] PlanInputs For(int32_t rank, std::optional<Digest> read);
 
  private:
   size_t DigestOfProgram(int32_t program);
@@ -56,7 +56,7 @@ class Handouts {
 };
 
 // Every rank's side.
-RankPlan MakePlan(const Handout& handout, const std::optional<OwnCalls>& read,
+RankPlan MakePlan(const PlanInputs& inputs, const std::optional<OwnCalls>& read,
                   const ReplayOptions& options);
 
 }  // namespace commreplay

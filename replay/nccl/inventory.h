@@ -9,7 +9,7 @@ namespace commreplay {
 // Called on all ranks. Describes the job's GPUs, libraries and NCCL_* settings in rank 0's
 // `timings`. An Error there if the ranks' NCCLs differ, or if two have one GPU and may not share
 // it.
-void SurveyGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
-                const GpuMonitor& monitor, bool may_share, Timings& timings);
+void DescribeGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
+                  const GpuMonitor& monitor, bool may_share, Timings& timings);
 
 }  // namespace commreplay

@@ -1,4 +1,4 @@
-#include "replay/nccl/survey.h"
+#include "replay/nccl/inventory.h"
 
 #include <unistd.h>
 
@@ -78,8 +78,8 @@ void AddNcclSettings(std::map<std::string, std::string>& settings) {
 
 }  // namespace
 
-void SurveyGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
-                const GpuMonitor& monitor, bool may_share, Timings& timings) {
+void DescribeGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
+                  const GpuMonitor& monitor, bool may_share, Timings& timings) {
   const std::vector<std::string> gathered = job.Gather(Pack(
       RankGpu{HostName(), gpu.Model(), gpu.BusId(), gpu.Uuid(), monitor.Fabric(), nccl.version}));
   if (!job.is_leader()) return;

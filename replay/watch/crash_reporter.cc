@@ -1,4 +1,4 @@
-#include "replay/watch/herald.h"
+#include "replay/watch/crash_reporter.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -28,12 +28,12 @@ void Require(bool succeeded) {
 
 }  // namespace
 
-struct Herald::Shared {
+struct CrashReporter::Shared {
   std::atomic<bool> has_status = false;
   SideChannel::Envelope status;
 };
 
-Herald::Herald(const std::function<void(std::string_view)>& print) {
+CrashReporter::CrashReporter(const std::function<void(std::string_view)>& print) {
   void* page =
       mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   Require(page != MAP_FAILED);
@@ -42,27 +42,27 @@ Herald::Herald(const std::function<void(std::string_view)>& print) {
   Require(pipe2(ends.data(), O_CLOEXEC) == 0);
   child_ = fork();
   Require(child_ >= 0);
-  const bool is_herald = child_ == 0;
-  lifeline_ = ends[is_herald ? 0 : 1];
-  close(ends[is_herald ? 1 : 0]);
-  if (is_herald) Attend(print);
+  const bool is_child = child_ == 0;
+  lifeline_ = ends[is_child ? 0 : 1];
+  close(ends[is_child ? 1 : 0]);
+  if (is_child) WaitForDeath(print);
 }
 
-Herald::~Herald() {
-  Silence();
+CrashReporter::~CrashReporter() {
+  Disarm();
   close(lifeline_);
   waitpid(child_, nullptr, 0);
   munmap(shared_, sizeof(Shared));
 }
 
-void Herald::Remember(const SideChannel::Envelope& status_for_leader) {
+void CrashReporter::Remember(const SideChannel::Envelope& status_for_leader) {
   shared_->status = status_for_leader;
   shared_->has_status = true;
 }
 
-void Herald::Silence() { shared_->has_status = false; }
+void CrashReporter::Disarm() { shared_->has_status = false; }
 
-void Herald::Attend(const std::function<void(std::string_view)>& print) const {
+void CrashReporter::WaitForDeath(const std::function<void(std::string_view)>& print) const {
   for (const int number : {SIGINT, SIGTERM, SIGUSR1}) std::signal(number, SIG_IGN);
   char nothing = 0;
   while (read(lifeline_, &nothing, 1) < 0 && errno == EINTR) {

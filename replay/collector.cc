@@ -1,4 +1,4 @@
-#include "replay/record.h"
+#include "replay/collector.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,7 +8,7 @@
 
 namespace commreplay {
 
-void Record::Expect(int32_t ranks, Mode mode) {
+void ResultCollector::Expect(int32_t ranks, Mode mode) {
   without_calls_ = {.trace = {.world_size = ranks, .programs = {{}}}};
   for (int32_t rank = 0; rank < ranks; ++rank) without_calls_.trace.ranks.push_back({.rank = rank});
   without_calls_.operation_of.resize(ranks);
@@ -16,7 +16,7 @@ void Record::Expect(int32_t ranks, Mode mode) {
   timings_ = {.source = Source::kReplayed, .mode = mode};
 }
 
-void Record::Open(const MatchedTrace& matched, Timings timings) {
+void ResultCollector::Open(const MatchedTrace& matched, Timings timings) {
   const std::lock_guard lock(mutex_);
   if (matched_ == nullptr) return;  // A failure has been reported.
   matched_ = &matched;
@@ -24,7 +24,7 @@ void Record::Open(const MatchedTrace& matched, Timings timings) {
   gpu_samples_by_rank_.resize(matched.trace.world_size);
 }
 
-void Record::AddPass(std::vector<PassReport> reports) {
+void ResultCollector::AddPass(std::vector<PassReport> reports) {
   const std::lock_guard lock(mutex_);
   if (matched_ == nullptr) return;
   Pass& pass = timings_.passes.emplace_back();
@@ -40,14 +40,14 @@ void Record::AddPass(std::vector<PassReport> reports) {
                      early_starts);
 }
 
-const Timings& Record::WithOutcome(const Failure& outcome) {
+const Timings& ResultCollector::WithOutcome(const Failure& outcome) {
   timings_.status = outcome.status;
   timings_.failure = outcome.message;
   timings_.environment.gpus = JudgeGpus(gpu_samples_by_rank_);
   return timings_;
 }
 
-void Record::CheckpointIfDue() {
+void ResultCollector::CheckpointIfDue() {
   const std::lock_guard lock(mutex_);
   const int64_t begin_ns = NowNs();
   if (!client_.checkpoint || matched_ == nullptr || begin_ns < next_checkpoint_ns_) return;
@@ -60,7 +60,7 @@ void Record::CheckpointIfDue() {
   next_checkpoint_ns_ = end_ns + std::max(kSecondNs, 20 * (end_ns - begin_ns));
 }
 
-void Record::Report(const std::optional<Failure>& failure) {
+void ResultCollector::Report(const std::optional<Failure>& failure) {
   const std::lock_guard lock(mutex_);
   if (const MatchedTrace* matched = std::exchange(matched_, nullptr)) {
     client_.report(*matched, WithOutcome(failure.value_or(Failure{kStatusOk, ""})));

@@ -13,26 +13,27 @@ namespace commreplay {
 // tells rank 0 where the rank was last seen.
 //
 // MPICH's launcher kills a whole job the moment a rank's descriptors close, which leaves no time to
-// report. The herald shares them, and holds them open until rank 0 has ended, or for ten seconds.
-class Herald {
+// report. The crash reporter shares them, and holds them open until rank 0 has ended, or for ten
+// seconds.
+class CrashReporter {
  public:
   // Forks, so it must come before MPI and any thread. `print` is for when rank 0 does not end the
   // job, or is the one that died.
-  explicit Herald(const std::function<void(std::string_view)>& print);
-  Herald(const Herald&) = delete;
-  Herald& operator=(const Herald&) = delete;
-  ~Herald();
+  explicit CrashReporter(const std::function<void(std::string_view)>& print);
+  CrashReporter(const CrashReporter&) = delete;
+  CrashReporter& operator=(const CrashReporter&) = delete;
+  ~CrashReporter();
 
-  // Until the first of these, and after Silence(), the herald has nothing to say.
+  // Until the first of these, and after Disarm(), the crash reporter has nothing to say.
   void Remember(const SideChannel::Envelope& status_for_leader);
-  void Silence();
+  void Disarm();
 
  private:
   struct Shared;
-  [[noreturn]] void Attend(const std::function<void(std::string_view)>& print) const;
+  [[noreturn]] void WaitForDeath(const std::function<void(std::string_view)>& print) const;
 
   Shared* shared_;
-  int lifeline_ = -1;  // The rank holds one end of a pipe, and the herald reads the other.
+  int lifeline_ = -1;  // The rank holds one end of a pipe, and the crash reporter reads the other.
   pid_t child_ = 0;
 };
 

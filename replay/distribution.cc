@@ -1,4 +1,4 @@
-#include "replay/handout.h"
+#include "replay/distribution.h"
 
 #include <functional>
 #include <string_view>
@@ -32,33 +32,33 @@ std::optional<Digest> DigestOf(const std::optional<OwnCalls>& read) {
   return Digest{Hash(read->program), Hash(read->times)};
 }
 
-Handouts::Handouts(const Schedule& schedule, const ReplayOptions& options,
-                   const Planner::Substitute& substitute, Notes& notes)
+PlanDistributor::PlanDistributor(const Schedule& schedule, const ReplayOptions& options,
+                                 const Planner::Substitute& substitute, Notes& notes)
     : trace_(schedule.trace),
       options_(options),
       planner_(schedule, options, substitute, notes),
       program_digests_(trace_.programs.size()) {}
 
-size_t Handouts::DigestOfProgram(int32_t program) {
+size_t PlanDistributor::DigestOfProgram(int32_t program) {
   std::optional<size_t>& digest = program_digests_[program];
   if (!digest) digest = Hash(trace_.programs[program]);
   return *digest;
 }
 
-Handout Handouts::For(int32_t rank, std::optional<Digest> read) {
+PlanInputs PlanDistributor::For(int32_t rank, std::optional<Digest> read) {
   const RankTrace& proved = trace_.ranks[rank];
   std::vector<CallTime> times = TimesNeeded(proved, options_);
-  Handout handout{.brief = planner_.BriefOf(rank)};
+  PlanInputs inputs{.assignment = planner_.AssignmentOf(rank)};
   if (!read || *read != Digest{DigestOfProgram(proved.program), Hash(times)}) {
-    handout.calls = OwnCalls{trace_.programs[proved.program], std::move(times)};
+    inputs.calls = OwnCalls{trace_.programs[proved.program], std::move(times)};
   }
-  return handout;
+  return inputs;
 }
 
-RankPlan MakePlan(const Handout& handout, const std::optional<OwnCalls>& read,
+RankPlan MakePlan(const PlanInputs& inputs, const std::optional<OwnCalls>& read,
                   const ReplayOptions& options) {
-  const OwnCalls& own = handout.calls ? *handout.calls : read.value();
-  return MakePlan(own.program, own.times, handout.brief, options);
+  const OwnCalls& own = inputs.calls ? *inputs.calls : read.value();
+  return MakePlan(own.program, own.times, inputs.assignment, options);
 }
 
 }  // namespace commreplay

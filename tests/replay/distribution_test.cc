@@ -1,4 +1,4 @@
-#include "replay/handout.h"
+#include "replay/distribution.h"
 
 #include "replay/wire.h"
 #include "tests/support/harness.h"
@@ -23,18 +23,18 @@ class StartUp {
   }
 
   // As the rank receives it.
-  Handout HandoutFor(int32_t rank) {
-    return Unpack<Handout>(Pack(handouts_.For(rank, DigestOf(ReadOwnCalls(options_, rank)))));
+  PlanInputs HandoutFor(int32_t rank) {
+    return Unpack<PlanInputs>(Pack(handouts_.For(rank, DigestOf(ReadOwnCalls(options_, rank)))));
   }
 
   std::vector<int32_t> RanksThatAreSentCalls() {
     std::vector<int32_t> sent;
     for (const RankTrace& rank : schedule_->trace.ranks) {
-      const Handout handout = HandoutFor(rank.rank);
-      const OwnCalls own = handout.calls ? *handout.calls : *ReadOwnCalls(options_, rank.rank);
+      const PlanInputs inputs = HandoutFor(rank.rank);
+      const OwnCalls own = inputs.calls ? *inputs.calls : *ReadOwnCalls(options_, rank.rank);
       EXPECT_EQ(own.program, schedule_->trace.programs[rank.program]);
       EXPECT_EQ(own.times, TimesNeeded(rank, options_));
-      if (handout.calls) sent.push_back(rank.rank);
+      if (inputs.calls) sent.push_back(rank.rank);
     }
     return sent;
   }
@@ -44,7 +44,7 @@ class StartUp {
   std::optional<Schedule> schedule_;
   ReplayOptions options_;
   Notes notes_;
-  Handouts handouts_;
+  PlanDistributor handouts_;
 };
 
 std::vector<int32_t> RanksThatAreSentCalls(const Trace& loaded, const Trace& stored,
@@ -58,21 +58,21 @@ Trace AllReduces(int32_t ranks, int64_t bytes) {
 
 using Ranks = std::vector<int32_t>;
 
-TEST(Handout, HoldsNoCallsThatARankCanReadItself) {
+TEST(PlanInputs, HoldsNoCallsThatARankCanReadItself) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     const Trace trace = RandomTrace(seed);
     EXPECT_EQ(RanksThatAreSentCalls(trace, trace), Ranks{}) << seed;
   }
 }
 
-TEST(Handout, HoldsNoCallsOfAConvertedProfile) {
+TEST(PlanInputs, HoldsNoCallsOfAConvertedProfile) {
   for (const char* sample : {"traces/ddp-gloo", "traces/fsdp-nccl"}) {
     const Trace trace = ReadTrace(std::vector{SourcePath(sample)});
     EXPECT_EQ(RanksThatAreSentCalls(trace, trace, {.mode = Mode::kPaced}), Ranks{}) << sample;
   }
 }
 
-TEST(Handout, HoldsCallsThatOnlyAnotherMemberCouldComplete) {
+TEST(PlanInputs, HoldsCallsThatOnlyAnotherMemberCouldComplete) {
   Call root = Collective(Op::kScatter, 8, 2);
   root.peer = 0;
   Call unsized = root;
@@ -81,17 +81,17 @@ TEST(Handout, HoldsCallsThatOnlyAnotherMemberCouldComplete) {
   EXPECT_EQ(RanksThatAreSentCalls(trace, trace), Ranks{1});
 }
 
-TEST(Handout, HoldsTheCallsOfRanksThatWereFilledIn) {
+TEST(PlanInputs, HoldsTheCallsOfRanksThatWereFilledIn) {
   Trace trace = AllReduces(4, 8);
   trace.ranks.resize(2);
   EXPECT_EQ(RanksThatAreSentCalls(trace, trace), (Ranks{2, 3}));
 }
 
-TEST(Handout, HoldsTheProvedCallsWhereTheFileHasOthers) {
+TEST(PlanInputs, HoldsTheProvedCallsWhereTheFileHasOthers) {
   EXPECT_EQ(RanksThatAreSentCalls(AllReduces(2, 8), AllReduces(2, 16)), (Ranks{0, 1}));
 }
 
-TEST(Handout, TellsCallsApartByTheirSplitsAlone) {
+TEST(PlanInputs, TellsCallsApartByTheirSplitsAlone) {
   const auto exchange = [](int64_t kept_bytes) {
     const Call call{.op = Op::kAllToAll, .in_bytes = 10, .out_bytes = 10, .splits = 0};
     Trace trace = AllReduces(2, 8);
@@ -108,7 +108,7 @@ TEST(Handout, TellsCallsApartByTheirSplitsAlone) {
   EXPECT_EQ(RanksThatAreSentCalls(exchange(3), exchange(4)), (Ranks{0, 1}));
 }
 
-TEST(Handout, MindsRecordedTimesOnlyWhenPaced) {
+TEST(PlanInputs, MindsRecordedTimesOnlyWhenPaced) {
   Trace loaded = AllReduces(2, 8);
   for (RankTrace& rank : loaded.ranks) rank.times = {{10}, {20}, {30}};
   Trace stored = loaded;
@@ -117,7 +117,7 @@ TEST(Handout, MindsRecordedTimesOnlyWhenPaced) {
   EXPECT_EQ(RanksThatAreSentCalls(loaded, stored, {.mode = Mode::kPaced}), Ranks{1});
 }
 
-TEST(Handout, IsNoLargerInALargerJob) {
+TEST(PlanInputs, IsNoLargerInALargerJob) {
   const auto packed_bytes = [](int32_t ranks) {
     const std::vector<Call> calls(10, Collective(Op::kAllToAll, 8, ranks));
     const Trace trace = TraceOf(std::vector(ranks, calls));

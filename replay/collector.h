@@ -14,20 +14,20 @@ namespace commreplay {
 
 // What rank 0 has gathered so far. Its main thread adds to it, and its watchdog may report it at
 // any time.
-class Record {
+class ResultCollector {
  public:
-  explicit Record(const ReplayClient& client) : client_(client) {}
+  explicit ResultCollector(const ReplayClient& client) : client_(client) {}
 
   // From here on a failure is reported, at first as a run without calls.
   void Expect(int32_t ranks, Mode mode);
-  // The schedule outlives the record.
+  // The schedule outlives the collector.
   void Open(const MatchedTrace& matched, Timings timings);
   void AddPass(std::vector<PassReport> reports);
 
   // Hands the client a checkpoint, if it takes them and that will cost under 5% of the run.
   void CheckpointIfDue();
 
-  // The last use of a record. Without a failure the status is "ok".
+  // The last use of a collector. Without a failure the status is "ok".
   void Report(const std::optional<Failure>& failure);
 
  private:

@@ -10,34 +10,34 @@
 namespace commreplay {
 
 // What the members of an operation must agree on; see Transfer.
-struct Ruling {
+struct OperationPlan {
   OperationId operation = 0;
-  int32_t communicator = 0;  // Into Brief::communicators.
+  int32_t communicator = 0;  // Into RankAssignment::communicators.
   Arithmetic arithmetic;
   bool exclusive = false;
   bool aligned = false;
 };
 
 // What a rank cannot tell from its own calls, and so hears from rank 0.
-struct Brief {
+struct RankAssignment {
   int32_t rounds = 0;  // These three are as in RankPlan.
   bool communicators_overlap = false;
   std::vector<Membership> communicators;
 
-  std::vector<Ruling> rulings;  // One for each of the rank's calls.
+  std::vector<OperationPlan> operations;  // One for each of the rank's calls.
   // With --coalesce, the rank's launches, which end wherever another member's do.
   std::vector<Launch> merged_launches;
   Maybe<int64_t> origin_ns;  // See PacingOriginNs.
 
   static void Fields(auto& self, const auto& visit) {
-    visit(self.rounds, self.communicators_overlap, self.communicators, self.rulings,
+    visit(self.rounds, self.communicators_overlap, self.communicators, self.operations,
           self.merged_launches, self.origin_ns);
   }
 };
 
 // The plan of a rank that makes these calls, which are as PrepareToRun leaves them. Only a paced
 // replay needs their recorded times; an endless gap in them is an Error.
-RankPlan MakePlan(const Program& program, std::span<const CallTime> times, const Brief& brief,
-                  const ReplayOptions& options);
+RankPlan MakePlan(const Program& program, std::span<const CallTime> times,
+                  const RankAssignment& assignment, const ReplayOptions& options);
 
 }  // namespace commreplay
