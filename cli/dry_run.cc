@@ -5,6 +5,7 @@
 #include "cli/flags/report.h"
 #include "cli/flags/system.h"
 #include "cli/flags/trace.h"
+#include "cli/messages.h"
 #include "sim/engine.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
@@ -47,7 +48,8 @@ double PassUs(const Timings& timings) {
 
 Timings SimulateAsFlagged(const Arguments& arguments, const Schedule& schedule,
                           const System& system, Mode mode) {
-  const SimulationOptions options{mode, SlowRanksFrom(arguments, schedule.trace.world_size)};
+  const SimulationOptions options{mode, SlowRanksFrom(arguments, schedule.trace.world_size),
+                                  ProgressBar("simulating")};
   const double healthy_us =
       options.slow_ranks.empty() ? 0 : PassUs(Simulate(schedule, system, {.mode = mode}));
   Timings timings = Simulate(schedule, system, options);

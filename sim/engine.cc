@@ -48,6 +48,7 @@ class Engine {
   Engine(const Schedule& schedule, const System& system, const SimulationOptions& options)
       : schedule_(schedule),
         mode_(options.mode),
+        progress_(options.progress),
         pricer_(system, schedule),
         arrivals_(schedule.operations.size()) {
     const Trace& trace = schedule.trace;
@@ -154,10 +155,20 @@ class Engine {
     }
   }
 
+  void CountOperation() {
+    constexpr int64_t kBetweenReports = 64;
+    const int64_t total = std::ssize(schedule_.operations);
+    ++started_operations_;
+    if (progress_ && (started_operations_ % kBetweenReports == 0 || started_operations_ == total)) {
+      progress_(started_operations_, total);
+    }
+  }
+
   void RunReadyOperations() {
     while (!ready_.empty()) {
       const OperationId id = ready_.back();
       ready_.pop_back();
+      CountOperation();
       const Operation& operation = schedule_.operations[id];
       int64_t start_ns = 0;
       bool members_do_nothing_else = true;
@@ -237,6 +248,8 @@ class Engine {
 
   const Schedule& schedule_;
   Mode mode_;
+  ProgressCallback progress_;
+  int64_t started_operations_ = 0;
   Pricer pricer_;
   std::vector<Plan> plans_;
   std::vector<RankState> ranks_;

@@ -108,7 +108,7 @@ Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths) 
   Trace trace = ReadTrace(
       paths,
       {.salvage = arguments.Has("salvage"), .rank_from_name = arguments.Has("rank-from-name")},
-      [](size_t done, size_t files) { ShowProgress("reading", done, files); });
+      ProgressBar("reading"));
   if (arguments.Has("salvage")) trace = WithoutTrailingCalls(std::move(trace));
   selection.blocks = BlocksFrom(arguments, trace.blocks);
   trace = Select(std::move(trace), selection);

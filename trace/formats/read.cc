@@ -1,7 +1,6 @@
 #include "trace/formats/read.h"
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 
 #include "trace/base/error.h"
@@ -41,8 +40,9 @@ ParsedFile AsBystander(const InputFile& file, bool named) {
   throw Error("{}: is not a trace in a known format ({})", file.path(), FormatNames());
 }
 
-ParsedFile Parse(const ListedFile& listed, const ReadOptions& options) {
+ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressCallback progress) {
   const InputFile file(listed.path, options.salvage);
+  const ParseProgress watching(file.bytes(), std::move(progress));
   for (const Format& format : Formats()) {
     if (!format.recognize(file)) continue;
     try {
@@ -57,13 +57,11 @@ ParsedFile Parse(const ListedFile& listed, const ReadOptions& options) {
 std::vector<ParsedFile> ParseAll(std::span<const ListedFile> listed, const ReadOptions& options,
                                  const ReadProgress& progress) {
   std::vector<ParsedFile> files(listed.size());
-  std::mutex progress_lock;
-  size_t done = 0;
+  FilesProgress bytes_read(listed, progress);
   ParallelFor(listed.size(), [&](size_t index) {
-    files[index] = Parse(listed[index], options);
+    files[index] = Parse(listed[index], options, bytes_read.Of(index));
     files[index].named = listed[index].named;
-    const std::lock_guard lock(progress_lock);
-    if (progress) progress(++done, listed.size());
+    bytes_read.Advance(index, 1);
   });
   return files;
 }

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
 
+#include "trace/base/progress.h"
 #include "trace/formats/common/read_options.h"
 #include "trace/trace.h"
 
 namespace commreplay {
 
-// Told after each file, by one thread at a time.
-using ReadProgress = std::function<void(size_t files_done, size_t files)>;
+// Counts the files' bytes as they are on disk.
+using ReadProgress = ProgressCallback;
 
 // Reads files and folders in any format, gzipped or not, as one trace. A folder's other files are
 // listed in the notes. Bad input, or input without any communication, is an Error.

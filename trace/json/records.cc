@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
+#include "trace/base/progress.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/json/repair.h"
@@ -69,6 +70,7 @@ class RecordReader {
     if (Take(']')) return true;
     size_t singly_until = 0;
     do {
+      ParseProgress::Reached(text_.data() + at_);
       if (Forgive(']')) return true;
       if (at_ >= singly_until && !seam_.empty()) {
         if (Batch()) continue;

@@ -7,6 +7,7 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
+#include "trace/base/progress.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/formats/common/format.h"
@@ -127,6 +128,7 @@ InspectorFile ParseInspector(const InputFile& file, const ReadOptions& options) 
   const std::string_view whole =
       BeforeZeroedStretch(file.bytes(), kLeastZerosInLog, options.salvage, parsed.notes);
   for (std::string_view rest = whole; !rest.empty();) {
+    ParseProgress::Reached(rest.data());
     const size_t offset = whole.size() - rest.size();
     std::string_view text = Trim(TakeLine(rest));
     if (text.empty()) continue;

@@ -6,6 +6,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
+#include "trace/base/progress.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/formats/nccl/log/hosts.h"
@@ -123,6 +124,7 @@ Log ParseLog(const InputFile& file, const ReadOptions& options) {
   LogReader reader(text);
   int64_t damaged_lines = 0;
   for (int64_t line = 1; !text.empty(); ++line) {
+    ParseProgress::Reached(text.data());
     try {
       if (reader.ReadLine(TakeLine(text))) continue;
       if (text.empty() && !file.bytes().ends_with('\n') && !options.salvage) {
