@@ -87,7 +87,7 @@ void NcclStreams::Record(CudaEvent event, CudaStream stream) const {
 }
 
 void NcclStreams::LaunchOrigin(const Gate* gate) {
-  launched_launches_ = 0;
+  issued_launches_ = 0;
   if (gate != nullptr) gate->Hold(first_stream());
   Record(origin_, first_stream());
   if (streams_.size() > 1) cuda_.record_event(fork_, first_stream(), 0);
@@ -110,7 +110,7 @@ void NcclStreams::Launch(int32_t index, const Gate* gate) {
   if (is_capturing_ && marks.captured_end != nullptr) {
     cuda_.record_event(marks.captured_end, stream, 0);
   }
-  launched_launches_ = index + 1;
+  issued_launches_ = index + 1;
 }
 
 Owned<CudaGraphExec> NcclStreams::Capture() {
@@ -131,7 +131,7 @@ Owned<CudaGraphExec> NcclStreams::Capture() {
 
 bool NcclStreams::HasEnded(int32_t launch) const {
   const Marks& marks = marks_[launch];
-  return marks.next_with_end < launched_launches_
+  return marks.next_with_end < issued_launches_
              ? IsReady(cuda_.query_event, marks_[marks.next_with_end].end)
              : IsReady(cuda_.query_stream, streams_[marks.stream].get());
 }

@@ -13,7 +13,7 @@ namespace commreplay {
 // A plan's CUDA streams, and the pool of events that order and time its launches. All are made up
 // front and used again in every pass.
 //
-// Launches are launched a window at a time. Within one, a launch that follows another on its stream
+// Launches are issued a window at a time. Within one, a launch that follows another on its stream
 // starts when that ends, so that one event serves both.
 class NcclStreams {
  public:
@@ -38,7 +38,7 @@ class NcclStreams {
   // A graph of the origin and all launches.
   Owned<CudaGraphExec> Capture();
 
-  // For a launch that was launched in this pass. May also wait for later launches on its stream.
+  // For a launch that was issued in this pass. May also wait for later launches on its stream.
   [[nodiscard]] bool HasEnded(int32_t launch) const;
   [[nodiscard]] bool IsIdle() const;
 
@@ -74,7 +74,7 @@ class NcclStreams {
   CudaEvent origin_ = nullptr;
   CudaEvent fork_ = nullptr;
   std::vector<Marks> marks_;  // By launch.
-  int32_t launched_launches_ = 0;
+  int32_t issued_launches_ = 0;
   bool is_capturing_ = false;
 };
 

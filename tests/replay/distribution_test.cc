@@ -18,19 +18,19 @@ class StartUp {
   StartUp(const Trace& loaded, const Trace& stored, ReplayOptions options = {})
       : schedule_(PrepareToRun(loaded)),
         options_(std::move(options)),
-        handouts_(*schedule_, options_, std::identity(), notes_) {
+        distributor_(*schedule_, options_, std::identity(), notes_) {
     options_.ctrace_path = folder_.Write("job.ctrace", EncodeCtrace(stored));
   }
 
   // As the rank receives it.
-  PlanInputs HandoutFor(int32_t rank) {
-    return Unpack<PlanInputs>(Pack(handouts_.For(rank, DigestOf(ReadOwnCalls(options_, rank)))));
+  PlanInputs InputsFor(int32_t rank) {
+    return Unpack<PlanInputs>(Pack(distributor_.For(rank, DigestOf(ReadOwnCalls(options_, rank)))));
   }
 
   std::vector<int32_t> RanksThatAreSentCalls() {
     std::vector<int32_t> sent;
     for (const RankTrace& rank : schedule_->trace.ranks) {
-      const PlanInputs inputs = HandoutFor(rank.rank);
+      const PlanInputs inputs = InputsFor(rank.rank);
       const OwnCalls own = inputs.calls ? *inputs.calls : *ReadOwnCalls(options_, rank.rank);
       EXPECT_EQ(own.program, schedule_->trace.programs[rank.program]);
       EXPECT_EQ(own.times, TimesNeeded(rank, options_));
@@ -44,7 +44,7 @@ class StartUp {
   std::optional<Schedule> schedule_;
   ReplayOptions options_;
   Notes notes_;
-  PlanDistributor handouts_;
+  PlanDistributor distributor_;
 };
 
 std::vector<int32_t> RanksThatAreSentCalls(const Trace& loaded, const Trace& stored,
@@ -121,7 +121,7 @@ TEST(PlanInputs, IsNoLargerInALargerJob) {
   const auto packed_bytes = [](int32_t ranks) {
     const std::vector<Call> calls(10, Collective(Op::kAllToAll, 8, ranks));
     const Trace trace = TraceOf(std::vector(ranks, calls));
-    return Pack(StartUp(trace, trace).HandoutFor(1)).size();
+    return Pack(StartUp(trace, trace).InputsFor(1)).size();
   };
   EXPECT_LT(packed_bytes(2048), packed_bytes(4) + 16);
 }

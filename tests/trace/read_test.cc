@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
+#include <algorithm>
 
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
@@ -128,14 +129,20 @@ TEST(ReadTrace, RefusesDeepNesting) {
   EXPECT_TRUE(Mentions(ErrorOfReading({{"deep.json", deep}}), {"deep.json", "nested too deeply"}));
 }
 
-TEST(ReadTrace, ReportsProgressOnceForEachFile) {
+TEST(ReadTrace, ReportsProgressInBytesAlsoWithinAFile) {
   const TempFolder folder;
-  for (int rank = 0; rank < 4; ++rank)
-    folder.Write(fmt::format("{}.json", rank), ProfileOf(rank, 4));
-  std::string reports;
-  ReadTrace({&folder.path(), 1}, {},
-            [&](size_t done, size_t files) { reports += fmt::format("{}/{} ", done, files); });
-  EXPECT_EQ(reports, "1/4 2/4 3/4 4/4 ");
+  std::string text = R"([{"comms": "barrier", "world_size": 2})";
+  while (text.size() < (1 << 20)) text += R"(, {"comms": "barrier", "world_size": 2})";
+  text += "]";
+  for (const char* name : {"0.json", "1.json"}) folder.Write(name, text);
+  std::vector<int64_t> reports;
+  ReadTrace({&folder.path(), 1}, {}, [&](int64_t done, int64_t total) {
+    EXPECT_EQ(total, 2 * std::ssize(text));
+    reports.push_back(done);
+  });
+  ASSERT_GT(reports.size(), 4);
+  EXPECT_TRUE(std::is_sorted(reports.begin(), reports.end()));
+  EXPECT_EQ(reports.back(), 2 * std::ssize(text));
 }
 
 TEST(ReadTrace, RefusesARanksFileThatIsTooDamagedToRecognise) {
