@@ -153,7 +153,7 @@ void MarkCompute(std::span<ComputeKernel> kernels, HostRank& rank) {
       if (next != kernels.end()) call.compute.refilled_ns = next->launched_ns;
     }
     while (wait != rank.waits.end() && wait->extent.start <= call.extent.start) ++wait;
-    if (wait == rank.waits.end() || call.facts.blocking) continue;
+    if (wait == rank.waits.end() || call.fields.blocking) continue;
     if (index + 1 == rank.calls.size() ||
         wait->extent.start <= rank.calls[index + 1].extent.start) {
       call.compute.wait_ns = reached_ns(wait->extent.start);

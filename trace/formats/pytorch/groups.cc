@@ -18,40 +18,40 @@ const Group* DeclaredGroup(const HostRank& rank, const std::string& name) {
 }
 
 // From the surest source: a whole list, the declaration, the stride, and then a shortened list.
-std::vector<int32_t> MembersFrom(const GroupFacts& facts, const Group* declared,
+std::vector<int32_t> MembersFrom(const GroupFields& fields, const Group* declared,
                                  Maybe<int32_t> size) {
-  const std::optional<PrintedList> printed = ParsePrintedList(facts.printed_ranks);
+  const std::optional<PrintedList> printed = ParsePrintedList(fields.printed_ranks);
   if (printed && !printed->shortened && !printed->items.empty()) return MembersOf(*printed);
   if (declared != nullptr && !declared->members.empty() && declared->size == size) {
     return declared->members;
   }
-  if (size && facts.first_rank >= 0 && facts.stride > 0 &&
-      facts.first_rank + int64_t{facts.stride} * (*size - 1) < kMaxRanks) {
-    return StridedGroup({}, facts.first_rank, facts.stride, *size).members;
+  if (size && fields.first_rank >= 0 && fields.stride > 0 &&
+      fields.first_rank + int64_t{fields.stride} * (*size - 1) < kMaxRanks) {
+    return StridedGroup({}, fields.first_rank, fields.stride, *size).members;
   }
   return printed ? MembersOf(*printed, size) : std::vector<int32_t>();
 }
 
-Group StatedGroup(const HostRank& rank, const GroupFacts& facts) {
-  const auto named = rank.names_of_handles.find(facts.handle);
-  Group group{.name = named == rank.names_of_handles.end() ? facts.name : named->second};
+Group StatedGroup(const HostRank& rank, const GroupFields& fields) {
+  const auto named = rank.names_of_handles.find(fields.handle);
+  Group group{.name = named == rank.names_of_handles.end() ? fields.name : named->second};
   const Group* declared = DeclaredGroup(rank, group.name);
   if (declared != nullptr) group.size = declared->size;
-  if (facts.size > 0) group.size = facts.size;
-  group.members = MembersFrom(facts, declared, group.size);
+  if (fields.size > 0) group.size = fields.size;
+  group.members = MembersFrom(fields, declared, group.size);
   if (!group.members.empty() && !group.size) group.size = std::ssize(group.members);
   return group;
 }
 
 // What a call's buffers say about the size of its group.
-Maybe<int32_t> ImpliedSize(const CallFacts& facts) {
-  if (facts.op == Op::kAllToAll && facts.splits) {
-    const size_t shares = std::max(facts.splits->in.size(), facts.splits->out.size());
+Maybe<int32_t> ImpliedSize(const CallFields& fields) {
+  if (fields.op == Op::kAllToAll && fields.splits) {
+    const size_t shares = std::max(fields.splits->in.size(), fields.splits->out.size());
     return shares == 0 ? Maybe<int32_t>() : AsRank(static_cast<int64_t>(shares));
   }
-  if (facts.op != Op::kAllGather && facts.op != Op::kReduceScatter) return {};
-  const int64_t share = std::min(facts.in_elements.value_or(0), facts.out_elements.value_or(0));
-  const int64_t whole = std::max(facts.in_elements.value_or(0), facts.out_elements.value_or(0));
+  if (fields.op != Op::kAllGather && fields.op != Op::kReduceScatter) return {};
+  const int64_t share = std::min(fields.in_elements.value_or(0), fields.out_elements.value_or(0));
+  const int64_t whole = std::max(fields.in_elements.value_or(0), fields.out_elements.value_or(0));
   return share > 0 && whole % share == 0 ? AsRank(whole / share) : Maybe<int32_t>();
 }
 
@@ -60,16 +60,16 @@ Maybe<int32_t> ImpliedSize(const CallFacts& facts) {
 using Family = std::tuple<int32_t, int32_t, int32_t>;
 
 Family FamilyOf(const HostCall& call) {
-  if (call.facts.group) return {*call.facts.group, -1, -1};
+  if (call.fields.group) return {*call.fields.group, -1, -1};
   if (call.stream) return {-1, *call.stream, -1};
-  return {-1, -1, ImpliedSize(call.facts).value_or(-1)};
+  return {-1, -1, ImpliedSize(call.fields).value_or(-1)};
 }
 
 // The size that all of a family's calls imply, or 0 if they disagree.
 std::map<Family, int32_t> ImpliedSizes(const HostRank& rank) {
   std::map<Family, int32_t> sizes;
   for (const HostCall& call : rank.calls) {
-    if (const Maybe<int32_t> size = ImpliedSize(call.facts)) {
+    if (const Maybe<int32_t> size = ImpliedSize(call.fields)) {
       int32_t& common = sizes.try_emplace(FamilyOf(call), *size).first->second;
       if (common != *size) common = 0;
     }
@@ -121,9 +121,9 @@ class GroupAssigner {
     const Family family = FamilyOf(call);
     const auto common = implied_sizes_.find(family);
     int32_t size = common == implied_sizes_.end() ? 0 : common->second;
-    if (size == 0 && !call.facts.group) size = ImpliedSize(call.facts).value_or(0);
+    if (size == 0 && !call.fields.group) size = ImpliedSize(call.fields).value_or(0);
     const auto [entry, is_new] = slots_.try_emplace({family, size});
-    if (is_new) entry->second = NewSlot(call.facts.group, size);
+    if (is_new) entry->second = NewSlot(call.fields.group, size);
     return entry->second;
   }
 
@@ -170,12 +170,13 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
 Maybe<int32_t> RankFromCalls(const HostRank& rank) {
   std::vector<bool> tried(rank.groups.size());
   for (const HostCall& call : rank.calls) {
-    const CallFacts& facts = call.facts;
-    if (!facts.group || !facts.own_position || tried[*facts.group]) continue;
-    tried[*facts.group] = true;
-    const Group group = StatedGroup(rank, rank.groups[*facts.group]);
-    if (*facts.own_position < std::ssize(group.members)) return group.members[*facts.own_position];
-    if (group.size && group.size == rank.world_size) return facts.own_position;
+    const CallFields& fields = call.fields;
+    if (!fields.group || !fields.own_position || tried[*fields.group]) continue;
+    tried[*fields.group] = true;
+    const Group group = StatedGroup(rank, rank.groups[*fields.group]);
+    if (*fields.own_position < std::ssize(group.members))
+      return group.members[*fields.own_position];
+    if (group.size && group.size == rank.world_size) return fields.own_position;
   }
   return {};
 }

@@ -20,7 +20,7 @@ struct ComputeMarks {
 
 // A call with all that its events and its kernels say.
 struct HostCall {
-  CallFacts facts;
+  CallFields fields;
   Extent extent;
   Maybe<int64_t> record_id;
   bool on_gpu = false;
@@ -30,10 +30,10 @@ struct HostCall {
   CallTime time;
   ComputeMarks compute;
   Maybe<int32_t> stream;
-  Maybe<int32_t> batch;
+  Maybe<int32_t> coalesced;
   Maybe<int32_t> step;
   BlockId block = kNoBlock;
-  std::vector<CallFacts> pieces;
+  std::vector<CallFields> pieces;
 };
 
 enum class Timing : uint8_t {
@@ -56,7 +56,7 @@ struct HostRank {
 
   std::vector<HostCall> calls;  // In order of issue. Each has an op.
   std::vector<HostEvent> waits;
-  std::vector<GroupFacts> groups;  // By CallFacts::group.
+  std::vector<GroupFields> groups;  // By CallFields::group.
   BlockTree blocks;
   Timing timing = Timing::kNone;
 };
@@ -64,16 +64,16 @@ struct HostRank {
 // The steps from a timeline to a recording, in order.
 
 // Joins events and kernels into calls. Fills the lower half of a HostRank.
-HostRank FoldTimeline(Timeline timeline, Notes& notes);
+HostRank BuildCalls(Timeline timeline, Notes& notes);
 
-// For FoldTimeline: gives the calls their kernels, and finds those that were launched together.
+// For BuildCalls: gives the calls their kernels, and finds those that were launched together.
 // Where the host shows no call on the GPU, the kernels become the calls.
 void AttachKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes);
 
-// For FoldTimeline: sets each call's step and block.
+// For BuildCalls: sets each call's step and block.
 void AssignRegions(Timeline& timeline, HostRank& rank);
 
-// For FoldTimeline: sets each call's `compute`, where the profile has the kernels to show it.
+// For BuildCalls: sets each call's `compute`, where the profile has the kernels to show it.
 void MarkCompute(std::span<ComputeKernel> kernels, HostRank& rank);
 
 RankRecording ToRecording(HostRank rank, Notes& notes);

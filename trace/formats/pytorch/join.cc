@@ -11,7 +11,7 @@ namespace commreplay {
 namespace {
 
 // The ranks in the files of one kind.
-struct Pile {
+struct FileSet {
   std::vector<HostRank> ranks;
   Notes notes;
 
@@ -34,16 +34,16 @@ void ShareTimeOrigin(std::vector<HostRank>& ranks) {
 }
 
 // A file with neither calls nor a rank, such as a launcher's or a data loader's, is not a rank's.
-void DropBystanders(Pile& pile) {
-  if (pile.RanksWithCalls() == 0) return;
+void DropFilesWithoutCalls(FileSet& set) {
+  if (set.RanksWithCalls() == 0) return;
   const size_t dropped = std::erase_if(
-      pile.ranks, [](const HostRank& rank) { return rank.calls.empty() && !rank.rank; });
-  pile.notes.Add(NoteId::kFilesWithoutCalls,
-                 "PyTorch files with neither calls nor a rank are left out.",
-                 static_cast<int64_t>(dropped));
+      set.ranks, [](const HostRank& rank) { return rank.calls.empty() && !rank.rank; });
+  set.notes.Add(NoteId::kFilesWithoutCalls,
+                "PyTorch files with neither calls nor a rank are left out.",
+                static_cast<int64_t>(dropped));
 }
 
-void TakeTimes(Pile& traces, const Pile& profiles) {
+void TakeTimes(FileSet& traces, const FileSet& profiles) {
   int64_t timed = 0;
   for (HostRank& trace : traces.ranks) timed += TakeTimesFromProfile(trace, profiles.ranks) ? 1 : 0;
   // What both files of a rank have to say counts once.
@@ -59,18 +59,18 @@ void TakeTimes(Pile& traces, const Pile& profiles) {
                    std::ssize(traces.ranks) - timed);
 }
 
-Trace AssemblePile(Pile pile, const ReadOptions& options) {
+Trace AssembleSet(FileSet set, const ReadOptions& options) {
   Recording recording{
-      .notes = std::move(pile.notes),
+      .notes = std::move(set.notes),
       .why_empty =
           "No torch.distributed call was recorded. The job may have run on one GPU, or the "
           "recording may have missed the calls: it needs ProfilerActivity.CPU, and active steps."};
-  recording.ranks.resize(pile.ranks.size());
-  std::vector<Notes> notes(pile.ranks.size());
-  ParallelFor(pile.ranks.size(), [&](size_t index) {
-    const std::string path = pile.ranks[index].path;
+  recording.ranks.resize(set.ranks.size());
+  std::vector<Notes> notes(set.ranks.size());
+  ParallelFor(set.ranks.size(), [&](size_t index) {
+    const std::string path = set.ranks[index].path;
     try {
-      recording.ranks[index] = ToRecording(std::move(pile.ranks[index]), notes[index]);
+      recording.ranks[index] = ToRecording(std::move(set.ranks[index]), notes[index]);
     } catch (const Error& error) {
       throw Error("{}: {}", path, error.what());
     }
@@ -82,26 +82,26 @@ Trace AssemblePile(Pile pile, const ReadOptions& options) {
 }  // namespace
 
 Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& options) {
-  Pile profiles;
-  Pile traces;
+  FileSet profiles;
+  FileSet traces;
   for (PytorchFile& file : files) {
-    Pile& pile = file.is_profile ? profiles : traces;
-    std::move(file.ranks.begin(), file.ranks.end(), std::back_inserter(pile.ranks));
-    pile.notes.Merge(file.notes);
+    FileSet& set = file.is_profile ? profiles : traces;
+    std::move(file.ranks.begin(), file.ranks.end(), std::back_inserter(set.ranks));
+    set.notes.Merge(file.notes);
   }
-  DropBystanders(profiles);
-  DropBystanders(traces);
+  DropFilesWithoutCalls(profiles);
+  DropFilesWithoutCalls(traces);
   ShareTimeOrigin(profiles.ranks);
   if (traces.ranks.empty() || traces.RanksWithCalls() < profiles.RanksWithCalls()) {
     profiles.notes.Add(NoteId::kExecutionTracesLeftOut,
                        "The execution traces are left out, since the profiles cover more ranks.",
                        std::ssize(traces.ranks));
-    Trace trace = AssemblePile(std::move(profiles), options);
+    Trace trace = AssembleSet(std::move(profiles), options);
     trace.format = kProfileFormatName;
     return trace;
   }
   if (!profiles.ranks.empty()) TakeTimes(traces, profiles);
-  return AssemblePile(std::move(traces), options);
+  return AssembleSet(std::move(traces), options);
 }
 
 }  // namespace commreplay

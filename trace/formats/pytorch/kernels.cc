@@ -13,7 +13,7 @@ void AddKernel(HostCall& call, const Kernel& kernel, Maybe<int32_t> compute_stre
   call.launched = call.on_gpu = true;
   if (!call.stream) call.stream = kernel.stream;
   // A kernel among the compute kernels holds them up, whether or not anything waits for it.
-  if (kernel.stream && kernel.stream == compute_stream) call.facts.blocking = true;
+  if (kernel.stream && kernel.stream == compute_stream) call.fields.blocking = true;
   if (!kernel.time.start_ns) return;
   if (!call.time.start_ns) call.time = kernel.time;
   const int64_t start_ns = std::min(*call.time.start_ns, *kernel.time.start_ns);
@@ -22,7 +22,7 @@ void AddKernel(HostCall& call, const Kernel& kernel, Maybe<int32_t> compute_stre
   call.time = {start_ns, end_ns - start_ns};
 }
 
-bool IsTransfer(const HostCall& call) { return call.facts.op && IsPointToPoint(*call.facts.op); }
+bool IsTransfer(const HostCall& call) { return call.fields.op && IsPointToPoint(*call.fields.op); }
 
 // Finds calls by thread and time.
 class CallIndex {
@@ -71,16 +71,17 @@ class CallIndex {
 
 // The calls of a batch launch nothing themselves. One kernel follows them all, inside a
 // "nccl:coalesced" annotation or, in old versions, on its own.
-class Batcher {
+class CoalescedCallFinder {
  public:
-  Batcher(const Timeline& timeline, std::vector<HostCall>& calls, const CallIndex& index)
+  CoalescedCallFinder(const Timeline& timeline, std::vector<HostCall>& calls,
+                      const CallIndex& index)
       : timeline_(timeline), calls_(calls), index_(index) {}
 
   void CloseAtAnnotations() {
     std::map<int64_t, int64_t> last_waits;  // By thread.
     for (const HostEvent& event : timeline_.events) {
       if (event.role == Role::kWait) last_waits[event.extent.thread] = event.extent.start;
-      if (event.role != Role::kBatchEnd || index_.Around(event.extent)) continue;
+      if (event.role != Role::kCoalescedEnd || index_.Around(event.extent)) continue;
       // Without kernels, nothing shows which collectives were held back.
       const std::span<const int32_t> batch =
           Close(event.extent, last_waits[event.extent.thread], !timeline_.kernels.empty());
@@ -89,7 +90,7 @@ class Batcher {
   }
 
   // The batch that a kernel launched outside any call belongs to, if there is one.
-  std::span<const int32_t> BatchOf(const Extent& launch) {
+  std::span<const int32_t> CallsLaunchedAt(const Extent& launch) {
     const std::span<const int32_t> before = index_.Before(launch);
     if (before.empty()) return {};
     const auto end = ends_.find(before.back());
@@ -107,13 +108,13 @@ class Batcher {
     if (!IsTransfer(last) && !may_be_collectives) return {};
     const auto outsider = std::find_if_not(before.rbegin(), before.rend(), [&](int32_t index) {
       const HostCall& call = calls_[index];
-      return !call.launched && !call.batch && call.extent.start >= since &&
+      return !call.launched && !call.coalesced && call.extent.start >= since &&
              IsTransfer(call) == IsTransfer(last) && call.annotated == last.annotated &&
-             call.facts.group == last.facts.group;
+             call.fields.group == last.fields.group;
     });
     const std::span<const int32_t> batch(outsider.base(), before.end());
     for (const int32_t index : batch) {
-      calls_[index].batch = batch.front();
+      calls_[index].coalesced = batch.front();
       calls_[index].on_gpu = true;
     }
     return batch;
@@ -130,7 +131,7 @@ void InheritStreams(std::vector<HostCall>& calls) {
   std::map<std::pair<int32_t, std::optional<Op>>, int32_t> streams;
   for (HostCall& call : calls) {
     if (IsTransfer(call)) continue;
-    const std::pair kind(call.facts.group.value_or(-1), call.facts.op);
+    const std::pair kind(call.fields.group.value_or(-1), call.fields.op);
     if (call.stream) {
       streams[kind] = *call.stream;
     } else if (const auto found = streams.find(kind); found != streams.end()) {
@@ -150,18 +151,18 @@ void AttachToCalls(const Timeline& timeline, std::vector<HostCall>& calls, Notes
     } else if (const Maybe<int32_t> call = index.Around(*origin)) {
       AddKernel(calls[*call], kernel, timeline.compute_stream);
       // A profile that was thinned out may have kept the metadata only on the kernel.
-      if (calls[*call].facts.op == kernel.facts.op) FillIn(calls[*call].facts, kernel.facts);
+      if (calls[*call].fields.op == kernel.fields.op) FillIn(calls[*call].fields, kernel.fields);
     } else {
       outside.emplace_back(*origin, &kernel);
     }
   }
   std::stable_sort(outside.begin(), outside.end(),
                    [](const auto& a, const auto& b) { return a.first.start < b.first.start; });
-  Batcher batcher(timeline, calls, index);
-  batcher.CloseAtAnnotations();
+  CoalescedCallFinder finder(timeline, calls, index);
+  finder.CloseAtAnnotations();
   int64_t foreign = 0;
   for (const auto& [launch, kernel] : outside) {
-    const std::span<const int32_t> batch = batcher.BatchOf(launch);
+    const std::span<const int32_t> batch = finder.CallsLaunchedAt(launch);
     for (const int32_t call : batch) AddKernel(calls[call], *kernel, timeline.compute_stream);
     foreign += batch.empty() ? 1 : 0;
   }
@@ -178,7 +179,7 @@ void AttachToCalls(const Timeline& timeline, std::vector<HostCall>& calls, Notes
 void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes) {
   std::vector<const Kernel*> named;
   for (const Kernel& kernel : timeline.kernels) {
-    if (kernel.facts.op) named.push_back(&kernel);
+    if (kernel.fields.op) named.push_back(&kernel);
   }
   const auto order = [](const Kernel* kernel) {
     return std::pair(kernel->correlation.value_or(0), kernel->time.start_ns.value_or(0));
@@ -189,9 +190,9 @@ void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, 
   for (const Kernel* kernel : named) {
     const int64_t start_ns = kernel->time.start_ns.value_or(0);
     const Extent own{kernel->stream.value_or(0), start_ns, start_ns};
-    calls.push_back({.facts = kernel->facts, .extent = kernel->launch.value_or(own)});
+    calls.push_back({.fields = kernel->fields, .extent = kernel->launch.value_or(own)});
     AddKernel(calls.back(), *kernel, timeline.compute_stream);
-    unlabelled += kernel->facts.group ? 0 : 1;
+    unlabelled += kernel->fields.group ? 0 : 1;
   }
   notes.Add(NoteId::kCallsFromKernelNames,
             "No call was recorded for some NCCL kernels, as with CUDA graphs or without "

@@ -7,7 +7,7 @@ namespace commreplay {
 namespace {
 
 // For each call of the execution trace, the same call in the profile, or null.
-using Twins = std::vector<const HostCall*>;
+using Pairing = std::vector<const HostCall*>;
 
 template <typename T>
 bool Differ(Maybe<T> a, Maybe<T> b) {
@@ -16,9 +16,9 @@ bool Differ(Maybe<T> a, Maybe<T> b) {
 
 bool MayBeSameCall(const HostCall& a, const HostCall& b) {
   const bool sizes_differ =
-      a.facts.dtype == b.facts.dtype && Differ(a.facts.in_elements, b.facts.in_elements);
-  return a.facts.op == b.facts.op && !sizes_differ && !Differ(a.facts.sequence, b.facts.sequence) &&
-         !Differ(a.step, b.step);
+      a.fields.dtype == b.fields.dtype && Differ(a.fields.in_elements, b.fields.in_elements);
+  return a.fields.op == b.fields.op && !sizes_differ &&
+         !Differ(a.fields.sequence, b.fields.sequence) && !Differ(a.step, b.step);
 }
 
 // Processes on different hosts can have the same id.
@@ -37,26 +37,26 @@ const HostRank* ProfileOfSameProcess(const HostRank& trace, std::span<const Host
 }
 
 // Since PyTorch 2.3 both files give an event the same id. The pieces of a call share one.
-Twins TwinsById(const HostRank& trace, const HostRank& profile) {
+Pairing PairById(const HostRank& trace, const HostRank& profile) {
   std::unordered_map<int64_t, size_t> next_with_id;
   for (size_t index = 0; index < profile.calls.size(); ++index) {
     const Maybe<int64_t> id = profile.calls[index].record_id;
     if (id.value_or(0) > 0) next_with_id.try_emplace(*id, index);
   }
-  Twins twins;
+  Pairing pairing;
   bool any = false;
   for (const HostCall& call : trace.calls) {
     const auto found = next_with_id.find(call.record_id.value_or(0));
-    const bool has_twin = found != next_with_id.end() && found->second < profile.calls.size();
-    twins.push_back(has_twin ? &profile.calls[found->second++] : nullptr);
-    if (has_twin && twins.back()->facts.op != call.facts.op) return {};
-    any = any || has_twin;
+    const bool is_paired = found != next_with_id.end() && found->second < profile.calls.size();
+    pairing.push_back(is_paired ? &profile.calls[found->second++] : nullptr);
+    if (is_paired && pairing.back()->fields.op != call.fields.op) return {};
+    any = any || is_paired;
   }
-  return any ? twins : Twins();
+  return any ? pairing : Pairing();
 }
 
 // Otherwise the shorter recording must fit into the longer one in exactly one place.
-Twins TwinsByOrder(const HostRank& trace, const HostRank& profile) {
+Pairing PairByOrder(const HostRank& trace, const HostRank& profile) {
   const bool trace_is_shorter = trace.calls.size() <= profile.calls.size();
   const std::vector<HostCall>& shorter = trace_is_shorter ? trace.calls : profile.calls;
   const std::vector<HostCall>& longer = trace_is_shorter ? profile.calls : trace.calls;
@@ -67,12 +67,12 @@ Twins TwinsByOrder(const HostRank& trace, const HostRank& profile) {
   const auto place = search_from(longer.begin());
   if (place == longer.end() || search_from(place + 1) != longer.end()) return {};
   const size_t offset = place - longer.begin();
-  Twins twins(trace.calls.size());
+  Pairing pairing(trace.calls.size());
   for (size_t index = 0; index < shorter.size(); ++index) {
-    twins[trace_is_shorter ? index : index + offset] =
+    pairing[trace_is_shorter ? index : index + offset] =
         &profile.calls[trace_is_shorter ? index + offset : index];
   }
-  return twins;
+  return pairing;
 }
 
 }  // namespace
@@ -85,21 +85,21 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
   if (trace.declared_groups.empty()) trace.declared_groups = profile->declared_groups;
   trace.host = profile->host;
 
-  Twins twins = TwinsById(trace, *profile);
-  if (twins.empty()) twins = TwinsByOrder(trace, *profile);
-  if (twins.empty() || profile->timing < trace.timing) return trace.timing != Timing::kNone;
+  Pairing pairing = PairById(trace, *profile);
+  if (pairing.empty()) pairing = PairByOrder(trace, *profile);
+  if (pairing.empty() || profile->timing < trace.timing) return trace.timing != Timing::kNone;
   trace.timing = profile->timing;
   trace.time_origin_ns = profile->time_origin_ns;
-  for (size_t index = 0; index < twins.size(); ++index) {
+  for (size_t index = 0; index < pairing.size(); ++index) {
     HostCall& call = trace.calls[index];
-    const HostCall* twin = twins[index];
-    call.time = twin == nullptr ? CallTime() : twin->time;
-    if (twin == nullptr) continue;
-    call.compute = twin->compute;
-    call.stream = twin->stream;
-    call.facts.blocking = call.facts.blocking || twin->facts.blocking;
-    if (twin->launched) call.batch = twin->batch;
-    if (!call.step) call.step = twin->step;
+    const HostCall* profiled = pairing[index];
+    call.time = profiled == nullptr ? CallTime() : profiled->time;
+    if (profiled == nullptr) continue;
+    call.compute = profiled->compute;
+    call.stream = profiled->stream;
+    call.fields.blocking = call.fields.blocking || profiled->fields.blocking;
+    if (profiled->launched) call.coalesced = profiled->coalesced;
+    if (!call.step) call.step = profiled->step;
   }
   return true;
 }

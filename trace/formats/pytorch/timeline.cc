@@ -8,20 +8,20 @@
 
 namespace commreplay {
 
-CallFacts EnterGroup(Timeline& timeline, Statement statement) {
-  GroupFacts& group = statement.group;
+CallFields EnterGroup(Timeline& timeline, ParsedEvent event) {
+  GroupFields& group = event.group;
   // A wait claims a group of one rank, so only the name is of use.
-  if (statement.role == Role::kWait) group = {.name = std::move(group.name)};
-  if (group != GroupFacts()) {
-    statement.facts.group =
+  if (event.role == Role::kWait) group = {.name = std::move(group.name)};
+  if (group != GroupFields()) {
+    event.fields.group =
         timeline.groups.try_emplace(std::move(group), timeline.groups.size()).first->second;
   }
-  return std::move(statement.facts);
+  return std::move(event.fields);
 }
 
-HostEvent& AddEvent(Timeline& timeline, Statement statement) {
-  const Role role = statement.role;
-  return timeline.events.emplace_back(HostEvent{role, EnterGroup(timeline, std::move(statement))});
+HostEvent& AddEvent(Timeline& timeline, ParsedEvent event) {
+  const Role role = event.role;
+  return timeline.events.emplace_back(HostEvent{role, EnterGroup(timeline, std::move(event))});
 }
 
 bool IsLibraryKernel(std::string_view name) {
@@ -32,7 +32,7 @@ bool IsLibraryKernel(std::string_view name) {
          (name.starts_with("_Z") && Contains(name.substr(0, 8), "nccl"));
 }
 
-CallFacts FactsOfKernelName(std::string_view name) {
+CallFields FieldsOfKernelName(std::string_view name) {
   for (const std::string_view word : Split(name.substr(0, name.find('(')), '_')) {
     if (const std::optional<Op> op = ParseOp(word)) return {.op = op};
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "trace/call.h"
-#include "trace/formats/pytorch/facts.h"
+#include "trace/formats/pytorch/event_fields.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
@@ -23,7 +23,7 @@ struct Extent {
 
 struct HostEvent {
   Role role = Role::kOperator;
-  CallFacts facts;
+  CallFields fields;
   Extent extent;
   Maybe<int64_t> external_id;  // By which a kernel may refer to it.
   Maybe<int64_t> record_id;    // The same in a profile and an execution trace of one run.
@@ -39,7 +39,7 @@ struct Annotation {
 
 // A kernel of the communication library.
 struct Kernel {
-  CallFacts facts;
+  CallFields fields;
   CallTime time;
   Maybe<int32_t> stream;
   std::optional<Extent> launch;
@@ -60,24 +60,24 @@ struct Timeline {
   std::vector<HostEvent> events;
   std::vector<Annotation> annotations;
   std::vector<Kernel> kernels;
-  std::map<GroupFacts, int32_t> groups;  // With the values that CallFacts::group takes.
+  std::map<GroupFields, int32_t> groups;  // With the values that CallFields::group takes.
   Maybe<int64_t> main_thread;
   Maybe<int32_t> compute_stream;
   std::vector<ComputeKernel> compute;  // The timed ones on that stream.
   bool counts_nanoseconds = false;
 };
 
-// The statement's facts, with its group entered in the timeline.
-CallFacts EnterGroup(Timeline& timeline, Statement statement);
+// The event's fields, with its group entered in the timeline.
+CallFields EnterGroup(Timeline& timeline, ParsedEvent event);
 
-HostEvent& AddEvent(Timeline& timeline, Statement statement);
+HostEvent& AddEvent(Timeline& timeline, ParsedEvent event);
 
 // Whether a kernel of this name is NCCL's or RCCL's.
 bool IsLibraryKernel(std::string_view name);
 
-// The facts in a kernel's name: the op at most, and not that of "SendRecv" or "Generic", which run
+// The fields in a kernel's name: the op at most, and not that of "SendRecv" or "Generic", which run
 // any op. The type and the reduction in the name are often not the call's.
-CallFacts FactsOfKernelName(std::string_view name);
+CallFields FieldsOfKernelName(std::string_view name);
 
 // From microseconds, as both formats give them. Unknown unless the kernel was timed: one that the
 // profiler lost has a duration of zero.

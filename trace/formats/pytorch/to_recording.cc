@@ -12,9 +12,9 @@ namespace {
 
 // One member's share. Away from the root one buffer is empty, and some versions record a scatter's
 // two the wrong way round.
-Maybe<int64_t> ShareElements(const CallFacts& facts, bool share_is_input, int32_t group_size) {
-  const Maybe<int64_t> share = share_is_input ? facts.in_elements : facts.out_elements;
-  const Maybe<int64_t> whole = share_is_input ? facts.out_elements : facts.in_elements;
+Maybe<int64_t> ShareElements(const CallFields& fields, bool share_is_input, int32_t group_size) {
+  const Maybe<int64_t> share = share_is_input ? fields.in_elements : fields.out_elements;
+  const Maybe<int64_t> whole = share_is_input ? fields.out_elements : fields.in_elements;
   if (share) return whole.value_or(0) > 0 ? std::min(*share, *whole) : *share;
   if (whole && *whole % group_size == 0) return *whole / group_size;
   return {};
@@ -30,17 +30,17 @@ int64_t SumOfShares(const std::vector<int64_t>& shares) {
 }
 
 // PyTorch's splits count along a tensor's first dimension, so a unit may be a whole row.
-int64_t ElementsPerUnit(const CallFacts& facts, const SplitFacts& splits) {
-  for (const auto& [elements, units] : {std::pair(facts.in_elements, SumOfShares(splits.in)),
-                                        std::pair(facts.out_elements, SumOfShares(splits.out))}) {
+int64_t ElementsPerUnit(const CallFields& fields, const SplitFields& splits) {
+  for (const auto& [elements, units] : {std::pair(fields.in_elements, SumOfShares(splits.in)),
+                                        std::pair(fields.out_elements, SumOfShares(splits.out))}) {
     if (elements && units > 0) return *elements % units == 0 ? *elements / units : 1;
   }
   return 1;
 }
 
-void SetSplits(const CallFacts& facts, const SplitFacts& splits, Call& call, Program& program) {
+void SetSplits(const CallFields& fields, const SplitFields& splits, Call& call, Program& program) {
   const auto members = static_cast<int64_t>(std::max(splits.in.size(), splits.out.size()));
-  const int64_t unit_bytes = MessageBytes(ElementsPerUnit(facts, splits), facts.dtype);
+  const int64_t unit_bytes = MessageBytes(ElementsPerUnit(fields, splits), fields.dtype);
   const auto shares_in_bytes = [&](std::vector<int64_t> shares, Maybe<int64_t>& total_bytes) {
     if (shares.empty()) return std::vector<int64_t>(members, total_bytes.value_or(0) / members);
     if (unit_bytes > 0 && SumOfShares(shares) > kMaxMessageBytes / unit_bytes) {
@@ -56,46 +56,46 @@ void SetSplits(const CallFacts& facts, const SplitFacts& splits, Call& call, Pro
       {shares_in_bytes(splits.in, call.in_bytes), shares_in_bytes(splits.out, call.out_bytes)});
 }
 
-void SetSizes(const CallFacts& facts, Maybe<int32_t> group_size, Call& call, Program& program) {
+void SetSizes(const CallFields& fields, Maybe<int32_t> group_size, Call& call, Program& program) {
   // Elements of an unknown type are no size.
-  if (call.op == Op::kBarrier || facts.dtype == Dtype::kUnknown) return;
-  call.dtype = facts.dtype;
+  if (call.op == Op::kBarrier || fields.dtype == Dtype::kUnknown) return;
+  call.dtype = fields.dtype;
   const auto bytes = [&](Maybe<int64_t> elements) -> Maybe<int64_t> {
-    return elements ? MessageBytes(*elements, facts.dtype) : Maybe<int64_t>();
+    return elements ? MessageBytes(*elements, fields.dtype) : Maybe<int64_t>();
   };
   const bool gathers = call.op == Op::kAllGather || call.op == Op::kGather;
   const bool scatters = call.op == Op::kReduceScatter || call.op == Op::kScatter;
-  Maybe<int64_t> share = facts.in_elements ? facts.in_elements : facts.out_elements;
+  Maybe<int64_t> share = fields.in_elements ? fields.in_elements : fields.out_elements;
   if (call.op == Op::kAllToAll || ((gathers || scatters) && !group_size)) {
-    call.in_bytes = bytes(facts.in_elements);
-    call.out_bytes = bytes(facts.out_elements);
+    call.in_bytes = bytes(fields.in_elements);
+    call.out_bytes = bytes(fields.out_elements);
     share = {};
   } else if (gathers || scatters) {
-    share = ShareElements(facts, gathers, *group_size);
+    share = ShareElements(fields, gathers, *group_size);
   }
   if (share) SetBuffers(call, *bytes(share), group_size.value_or(1));
-  if (call.op != Op::kAllToAll || !facts.splits) return;
-  call.even = facts.splits->in.empty() && facts.splits->out.empty();
+  if (call.op != Op::kAllToAll || !fields.splits) return;
+  call.even = fields.splits->in.empty() && fields.splits->out.empty();
   if (call.even) {
     call.in_bytes = call.out_bytes =
-        bytes(facts.in_elements ? facts.in_elements : facts.out_elements);
+        bytes(fields.in_elements ? fields.in_elements : fields.out_elements);
   } else {
-    SetSplits(facts, *facts.splits, call, program);
+    SetSplits(fields, *fields.splits, call, program);
   }
 }
 
 Call ToCall(const HostCall& from, Op op, const Group& group, Program& program) {
   Call call{.op = op,
             .stream = from.stream,
-            .coalesced = from.batch,
+            .coalesced = from.coalesced,
             .step = from.step,
             .block = from.block};
-  if (!IsPointToPoint(op)) call.sequence = from.facts.sequence;
+  if (!IsPointToPoint(op)) call.sequence = from.fields.sequence;
   if (HasRoot(op) || IsPointToPoint(op)) {
-    const Maybe<int32_t> rank = from.facts.peer_rank;
-    call.peer = from.facts.peer || !rank ? from.facts.peer : PositionInGroup(group, *rank);
+    const Maybe<int32_t> rank = from.fields.peer_rank;
+    call.peer = from.fields.peer || !rank ? from.fields.peer : PositionInGroup(group, *rank);
   }
-  SetSizes(from.facts, group.size, call, program);
+  SetSizes(from.fields, group.size, call, program);
   return call;
 }
 
@@ -103,7 +103,7 @@ Call ToCall(const HostCall& from, Op op, const Group& group, Program& program) {
 void DropSharedCounters(const HostRank& rank, std::vector<Call>& calls) {
   std::set<int32_t> slots;
   for (size_t index = 0; index < calls.size(); ++index) {
-    if (IsPointToPoint(calls[index].op) && !rank.calls[index].facts.sequence_counts_transfers) {
+    if (IsPointToPoint(calls[index].op) && !rank.calls[index].fields.sequence_counts_transfers) {
       slots.insert(calls[index].group_slot);
     }
   }
@@ -147,7 +147,7 @@ RankRecording ToRecording(HostRank rank, Notes& notes) {
   program.calls.reserve(rank.calls.size());
   for (size_t index = 0; index < rank.calls.size(); ++index) {
     const HostCall& from = rank.calls[index];
-    const Op op = from.facts.op.value_or(Op::kBarrier);
+    const Op op = from.fields.op.value_or(Op::kBarrier);
     program.calls.push_back(ToCall(from, op, recording.groups[slots[index]], program));
     program.calls.back().group_slot = slots[index];
   }

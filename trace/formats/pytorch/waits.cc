@@ -27,10 +27,10 @@ class WaitMatcher {
         Issue();
       }
       const Maybe<int32_t> call =
-          wait.facts.sequence ? Numbered(wait.facts) : Likeliest(wait.facts);
+          wait.fields.sequence ? Numbered(wait.fields) : Likeliest(wait.fields);
       if (!call) continue;
       Settle(*call);
-      guesses += wait.facts.sequence ? 0 : 1;
+      guesses += wait.fields.sequence ? 0 : 1;
     }
     return guesses;
   }
@@ -41,14 +41,14 @@ class WaitMatcher {
   void Issue() {
     const int32_t index = issued_++;
     const HostCall& call = rank_.calls[index];
-    if (call.facts.sequence) by_sequence_[*call.facts.sequence].push_back(index);
+    if (call.fields.sequence) by_sequence_[*call.fields.sequence].push_back(index);
     // DistributedDataParallel waits through futures, which leave no event.
     if (index > 0 && call.step != rank_.calls[index - 1].step) lanes_.clear();
-    lanes_[{call.facts.group.value_or(-1), call.stream.value_or(-1)}].push_back(index);
+    lanes_[{call.fields.group.value_or(-1), call.stream.value_or(-1)}].push_back(index);
   }
 
-  [[nodiscard]] bool MayBeFor(const CallFacts& wait, int32_t index) const {
-    const CallFacts& call = rank_.calls[index].facts;
+  [[nodiscard]] bool MayBeFor(const CallFields& wait, int32_t index) const {
+    const CallFields& call = rank_.calls[index].fields;
     if (wait.sequence_counts_transfers &&
         wait.sequence_counts_transfers != call.sequence_counts_transfers) {
       return false;
@@ -58,7 +58,7 @@ class WaitMatcher {
   }
 
   // Each group counts for itself, and an old wait does not name its group.
-  Maybe<int32_t> Numbered(const CallFacts& wait) {
+  Maybe<int32_t> Numbered(const CallFields& wait) {
     std::vector<int32_t>& calls = by_sequence_[*wait.sequence];
     const auto latest = std::find_if(calls.rbegin(), calls.rend(),
                                      [&](int32_t index) { return MayBeFor(wait, index); });
@@ -70,7 +70,7 @@ class WaitMatcher {
 
   // The oldest call on the stream that was used last, which fits both a blocking call and one that
   // was issued ahead.
-  Maybe<int32_t> Likeliest(const CallFacts& wait) {
+  Maybe<int32_t> Likeliest(const CallFields& wait) {
     const std::deque<int32_t>* latest = nullptr;
     for (auto& [lane, calls] : lanes_) {
       while (!calls.empty() && places_[calls.front()]) calls.pop_front();
@@ -82,12 +82,12 @@ class WaitMatcher {
 
   // One wait serves a whole batch.
   void Settle(int32_t index) {
-    const Maybe<int32_t> batch = rank_.calls[index].batch;
+    const Maybe<int32_t> batch = rank_.calls[index].coalesced;
     if (places_[index]) return;
-    while (batch && index > 0 && rank_.calls[index - 1].batch == batch) --index;
+    while (batch && index > 0 && rank_.calls[index - 1].coalesced == batch) --index;
     do {
       places_[index++] = issued_;
-    } while (batch && index < issued_ && rank_.calls[index].batch == batch);
+    } while (batch && index < issued_ && rank_.calls[index].coalesced == batch);
   }
 
   const HostRank& rank_;
@@ -131,18 +131,18 @@ void KeepRecordedOverlap(const HostRank& rank, WaitPlaces& places) {
 
 // Gloo, and PyTorch before 2.3, leave no mark on a batch of sends and receives. Taken one by one,
 // its calls would seem to deadlock. Returns how many calls joined one without the times to show it.
-int64_t BatchUnmarkedTransfers(const HostRank& rank, const WaitPlaces& places,
-                               std::vector<Call>& calls) {
-  const auto is_loose = [&](int32_t index) {
+int64_t CoalesceUnmarkedTransfers(const HostRank& rank, const WaitPlaces& places,
+                                  std::vector<Call>& calls) {
+  const auto is_unmarked = [&](int32_t index) {
     const HostCall& call = rank.calls[index];
-    return IsPointToPoint(calls[index].op) && !call.batch && !call.stream &&
-           !call.facts.sequence_counts_transfers;
+    return IsPointToPoint(calls[index].op) && !call.coalesced && !call.stream &&
+           !call.fields.sequence_counts_transfers;
   };
   int64_t assumed = 0;
   for (int32_t index = 1; index < std::ssize(calls); ++index) {
     Call& previous = calls[index - 1];
     Call& call = calls[index];
-    if (!is_loose(index) || !is_loose(index - 1) || call.group_slot != previous.group_slot)
+    if (!is_unmarked(index) || !is_unmarked(index - 1) || call.group_slot != previous.group_slot)
       continue;
     const bool waits_unknown = !rank.calls[index].on_gpu && !TimesShowOverlap(rank);
     if (waits_unknown ? call.block != previous.block : *places[index - 1] <= index) continue;
@@ -154,7 +154,7 @@ int64_t BatchUnmarkedTransfers(const HostRank& rank, const WaitPlaces& places,
 }
 
 // Numbers the batches from 0. A call that is alone in its batch is still launched as one.
-void RenumberBatches(std::vector<Call>& calls) {
+void RenumberCoalesced(std::vector<Call>& calls) {
   Maybe<int32_t> previous;
   int32_t number = -1;
   for (Call& call : calls) {
@@ -169,7 +169,7 @@ void RenumberBatches(std::vector<Call>& calls) {
 void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes) {
   WaitPlaces places(calls.size());
   for (int32_t index = 0; index < std::ssize(calls); ++index) {
-    if (rank.calls[index].facts.blocking || !rank.calls[index].on_gpu) places[index] = index + 1;
+    if (rank.calls[index].fields.blocking || !rank.calls[index].on_gpu) places[index] = index + 1;
   }
   int64_t inferred = WaitMatcher(rank, places).MatchAll();
   inferred += WaitAtEndOfStep(rank, places);
@@ -182,8 +182,8 @@ void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes) {
             inferred);
   notes.Add(NoteId::kTransfersCoalesced,
             "Sends and receives with no recorded wait between them are taken to be one batch.",
-            BatchUnmarkedTransfers(rank, places, calls));
-  RenumberBatches(calls);
+            CoalesceUnmarkedTransfers(rank, places, calls));
+  RenumberCoalesced(calls);
 }
 
 }  // namespace commreplay

@@ -23,12 +23,12 @@ class TraceReader {
       if (category == "kernel" && IsLibraryKernel(name)) AddLinkedKernel(node, value);
       if (category == "kernel" || category.starts_with("gpu_")) return;
     }
-    bool is_foreign = false;
+    bool on_worker_thread = false;
     if (MayBeCommunication(name)) {
-      if (std::optional<Statement> said = node.ToStatement()) {
+      if (std::optional<ParsedEvent> parsed = node.Parse()) {
         // Gloo's workers record under the calling thread, at any moment.
-        is_foreign = said->role == Role::kCpuBackend;
-        AddEvent(timeline_, std::move(*said)).record_id = node.order();
+        on_worker_thread = parsed->role == Role::kCpuBackend;
+        AddEvent(timeline_, std::move(*parsed)).record_id = node.order();
         event_ids_.push_back(node.id());
       }
     } else if (name == "## process_group:init ##") {
@@ -38,7 +38,7 @@ class TraceReader {
       annotation_ids_.push_back(node.id());
     }
     clock_.Add(node.id(), node.parent(), node.Field("tid").IfInteger().value_or(0), node.order(),
-               is_foreign);
+               on_worker_thread);
   }
 
   void AddMember(JsonValue member) {
@@ -55,7 +55,7 @@ class TraceReader {
 
     PytorchFile file{.notes = std::move(notes)};
     file.notes.Merge(notes_);
-    HostRank& rank = file.ranks.emplace_back(FoldTimeline(std::move(timeline_), file.notes));
+    HostRank& rank = file.ranks.emplace_back(BuildCalls(std::move(timeline_), file.notes));
     rank.path = path;
     rank.process_id = process_id_;
     // The first group is the whole job's.
@@ -72,7 +72,7 @@ class TraceReader {
   // Chakra's linker adds each kernel as a child of the node that launched it.
   void AddLinkedKernel(const TraceNode& node, JsonValue value) {
     const JsonValue duration = value["dur"] ? value["dur"] : value["inclusive_dur"];
-    timeline_.kernels.push_back({.facts = FactsOfKernelName(node.name()),
+    timeline_.kernels.push_back({.fields = FieldsOfKernelName(node.name()),
                                  .time = KernelTime(value["ts"].IfReal(), duration.IfReal()),
                                  .stream = StreamOf(value["args"] ? value["args"] : value)});
     launcher_ids_.push_back(node.parent());

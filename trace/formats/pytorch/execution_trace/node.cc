@@ -106,15 +106,16 @@ JsonValue TraceNode::InputValues() const {
   return inputs.is_object() ? inputs["values"] : inputs;
 }
 
-std::optional<Statement> TraceNode::ToStatement() const {
-  std::optional<Statement> said = Interpret(name(), ReadArguments(node_, "inputs", "input_types"));
-  if (!said || said->role != Role::kParamComms) return said;
+std::optional<ParsedEvent> TraceNode::Parse() const {
+  std::optional<ParsedEvent> parsed =
+      ParseEvent(name(), ReadArguments(node_, "inputs", "input_types"));
+  if (!parsed || parsed->role != Role::kParamComms) return parsed;
   const std::vector<Argument> outputs = ReadArguments(node_, "outputs", "output_types");
-  if (outputs.empty() || outputs.front().kind != Kind::kTensors) return said;
+  if (outputs.empty() || outputs.front().kind != Kind::kTensors) return parsed;
   // Away from the root, a scatter has no input to give the type.
-  if (said->facts.dtype == Dtype::kUnknown) said->facts.dtype = outputs.front().dtype;
-  said->facts.out_elements = ElementsOf(outputs.front());
-  return said;
+  if (parsed->fields.dtype == Dtype::kUnknown) parsed->fields.dtype = outputs.front().dtype;
+  parsed->fields.out_elements = ElementsOf(outputs.front());
+  return parsed;
 }
 
 }  // namespace commreplay

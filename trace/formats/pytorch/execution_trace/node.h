@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "trace/formats/pytorch/facts.h"
+#include "trace/formats/pytorch/event_fields.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
@@ -24,7 +24,7 @@ class TraceNode {
   [[nodiscard]] JsonValue InputValues() const;
 
   // What it says of a call, if it is part of one.
-  [[nodiscard]] std::optional<Statement> ToStatement() const;
+  [[nodiscard]] std::optional<ParsedEvent> Parse() const;
 
  private:
   JsonValue node_;

@@ -7,16 +7,17 @@
 namespace commreplay {
 
 // Nodes begin on even ticks and end on odd ones, so that no two moments are equal.
-void NodeClock::Add(int64_t id, int64_t parent, int64_t thread, int64_t order, bool is_foreign) {
-  const int64_t end = is_foreign ? 2 * order + 1 : std::numeric_limits<int64_t>::max();
-  nodes_.push_back({id, parent, {thread, 2 * order, end}, is_foreign});
+void NodeClock::Add(int64_t id, int64_t parent, int64_t thread, int64_t order,
+                    bool on_worker_thread) {
+  const int64_t end = on_worker_thread ? 2 * order + 1 : std::numeric_limits<int64_t>::max();
+  nodes_.push_back({id, parent, {thread, 2 * order, end}, on_worker_thread});
 }
 
 void NodeClock::Settle() {
   std::sort(nodes_.begin(), nodes_.end(), [](const Node& a, const Node& b) { return a.id < b.id; });
   std::vector<Node*> in_order;
   for (Node& node : nodes_) {
-    if (!node.is_foreign) in_order.push_back(&node);
+    if (!node.on_worker_thread) in_order.push_back(&node);
   }
   std::stable_sort(in_order.begin(), in_order.end(),
                    [](const Node* a, const Node* b) { return a->extent.start < b->extent.start; });

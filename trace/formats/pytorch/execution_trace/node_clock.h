@@ -13,8 +13,8 @@ namespace commreplay {
 // it begins on its thread.
 class NodeClock {
  public:
-  // A node that `is_foreign` ran on another thread than it claims, so it ends no other node.
-  void Add(int64_t id, int64_t parent, int64_t thread, int64_t order, bool is_foreign);
+  // A node that `on_worker_thread` ran on another thread than it claims, so it ends no other node.
+  void Add(int64_t id, int64_t parent, int64_t thread, int64_t order, bool on_worker_thread);
 
   // Call it once, between adding and asking.
   void Settle();
@@ -26,7 +26,7 @@ class NodeClock {
     int64_t id = 0;
     int64_t parent = 0;
     Extent extent;
-    bool is_foreign = false;
+    bool on_worker_thread = false;
   };
   std::vector<Node> nodes_;
 };

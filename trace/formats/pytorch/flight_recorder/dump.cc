@@ -17,12 +17,12 @@ namespace {
 
 using Kind = DumpEntry::Kind;
 
-bool AreOfOneBatch(const DumpEntry& first, const DumpEntry& entry) {
+bool AreCoalesced(const DumpEntry& first, const DumpEntry& entry) {
   const bool is_transfer = IsPointToPoint(first.call.op);
   return (is_transfer ? first.transfer_number : first.collective_number).value_or(0) > 0 &&
          entry.group == first.group && entry.collective_number == first.collective_number &&
          entry.transfer_number == first.transfer_number &&
-         (entry.kind == Kind::kEndOfBatch || IsPointToPoint(entry.call.op) == is_transfer);
+         (entry.kind == Kind::kCoalescedEnd || IsPointToPoint(entry.call.op) == is_transfer);
 }
 
 class DumpBuilder {
@@ -33,10 +33,10 @@ class DumpBuilder {
     while (!entries.empty()) {
       size_t count = 1;
       while (count < entries.size() && entries[count - 1].kind == Kind::kCall &&
-             AreOfOneBatch(entries.front(), entries[count])) {
+             AreCoalesced(entries.front(), entries[count])) {
         ++count;
       }
-      AddBatch(entries.first(count));
+      AddLaunch(entries.first(count));
       entries = entries.subspan(count);
     }
     FinishOvertakenCollectives();
@@ -52,8 +52,8 @@ class DumpBuilder {
     bool shared_by_members = true;
   };
 
-  void AddBatch(std::span<DumpEntry> batch) {
-    if (batch.back().kind == Kind::kEndOfBatch) {
+  void AddLaunch(std::span<DumpEntry> batch) {
+    if (batch.back().kind == Kind::kCoalescedEnd) {
       const DumpEntry& end = batch.back();
       batch = batch.first(batch.size() - 1);
       for (DumpEntry& entry : batch) {
@@ -67,7 +67,7 @@ class DumpBuilder {
                         !is_timed && end.duration_ns ? 1 : 0);
       }
     }
-    const Maybe<int32_t> number = batch.size() > 1 ? batches_++ : Maybe<int32_t>();
+    const Maybe<int32_t> number = batch.size() > 1 ? coalesced_launches_++ : Maybe<int32_t>();
     for (DumpEntry& entry : batch) {
       entry.call.coalesced = number;
       AddCall(entry);
@@ -133,7 +133,7 @@ class DumpBuilder {
   std::vector<Group> listed_;
   std::map<std::string, int32_t> slots_;
   std::vector<CollectiveCount> counts_;  // By slot.
-  int32_t batches_ = 0;
+  int32_t coalesced_launches_ = 0;
   int64_t last_record_ = 0;
 };
 

@@ -84,7 +84,7 @@ void SetCall(JsonValue value, DumpEntry& entry) {
   const std::string_view function = name.substr(0, name.find(' '));
   entry.function = function;
   if (function.ends_with("coalesced") && value["input_sizes"].size() == 0) {
-    entry.kind = DumpEntry::Kind::kEndOfBatch;
+    entry.kind = DumpEntry::Kind::kCoalescedEnd;
     return;
   }
   const std::optional<Op> op = function.ends_with("barrier") ? Op::kBarrier : ParseOp(function);

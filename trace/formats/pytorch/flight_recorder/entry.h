@@ -12,7 +12,7 @@ namespace commreplay {
 struct DumpEntry {
   enum class Kind : uint8_t {
     kCall,
-    kEndOfBatch,  // "nccl:coalesced": it has the state and the time of the calls before it.
+    kCoalescedEnd,  // "nccl:coalesced": it has the state and the time of the calls before it.
     kUnknown,
   };
 

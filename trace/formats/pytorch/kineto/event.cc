@@ -59,7 +59,7 @@ void ReadElements(JsonValue count, Maybe<int64_t>& elements) {
   if (count && count.Integer() >= 0) elements = count.Integer(0, kMaxMessageBytes);
 }
 
-void ReadGroupMetadata(JsonValue args, GroupFacts& group) {
+void ReadGroupMetadata(JsonValue args, GroupFields& group) {
   if (const JsonValue name = args["Process Group Name"]) group.name = Printable(name.Text());
   // A counter within the process, from 0.
   if (const Maybe<int32_t> id = AsRank(args["Process Group ID"].IfInteger()))
@@ -72,33 +72,33 @@ void ReadGroupMetadata(JsonValue args, GroupFacts& group) {
   group.printed_ranks = args["Process Group Ranks"].Text();
 }
 
-void ReadMetadata(JsonValue args, Statement& said) {
-  CallFacts& facts = said.facts;
-  facts.dtype = ParseDtype(args["dtype"].IfString()).value_or(facts.dtype);
-  ReadElements(args["In msg nelems"], facts.in_elements);
-  ReadElements(args["Out msg nelems"], facts.out_elements);
+void ReadMetadata(JsonValue args, ParsedEvent& parsed) {
+  CallFields& fields = parsed.fields;
+  fields.dtype = ParseDtype(args["dtype"].IfString()).value_or(fields.dtype);
+  ReadElements(args["In msg nelems"], fields.in_elements);
+  ReadElements(args["Out msg nelems"], fields.out_elements);
   auto in_splits = WholeList(args["In split size"]);
   auto out_splits = WholeList(args["Out split size"]);
-  if (in_splits && out_splits) facts.splits = {std::move(*in_splits), std::move(*out_splits)};
+  if (in_splits && out_splits) fields.splits = {std::move(*in_splits), std::move(*out_splits)};
 
-  SetRecordedRank(facts, args["Rank"].IfInteger());
-  facts.peer_rank = AsRank(args[facts.op == Op::kSend ? "Dst Rank" : "Src Rank"].IfInteger());
+  SetRecordedRank(fields, args["Rank"].IfInteger());
+  fields.peer_rank = AsRank(args[fields.op == Op::kSend ? "Dst Rank" : "Src Rank"].IfInteger());
   if (const Maybe<int64_t> sequence = args["Seq"].IfInteger(); sequence.value_or(-1) >= 0) {
-    facts.sequence = sequence;
-    if (facts.op) facts.sequence_counts_transfers = IsPointToPoint(*facts.op);
+    fields.sequence = sequence;
+    if (fields.op) fields.sequence_counts_transfers = IsPointToPoint(*fields.op);
   }
   const std::string async = Lowercase(args["Is asynchronized op"].Text());
-  facts.blocking = async == "false" || async == "0";
-  ReadGroupMetadata(args, said.group);
+  fields.blocking = async == "false" || async == "0";
+  ReadGroupMetadata(args, parsed.group);
 }
 
 }  // namespace
 
-std::optional<Statement> InterpretHostEvent(std::string_view name, JsonValue args) {
+std::optional<ParsedEvent> ParseHostEvent(std::string_view name, JsonValue args) {
   const std::string_view collective = args["Collective name"].IfString();
-  std::optional<Statement> said = Interpret(name, ReadArguments(args), collective);
-  if (said && name == kParamCommsName && !collective.empty()) ReadMetadata(args, *said);
-  return said;
+  std::optional<ParsedEvent> parsed = ParseEvent(name, ReadArguments(args), collective);
+  if (parsed && name == kParamCommsName && !collective.empty()) ReadMetadata(args, *parsed);
+  return parsed;
 }
 
 // RCCL hands some calls to kernels with other names, which only the metadata gives away. PyTorch's
@@ -108,11 +108,11 @@ bool RunsCall(std::string_view kernel_name, JsonValue args) {
          (args["Collective name"] && !Contains(kernel_name, "checkForNaN"));
 }
 
-Statement InterpretKernel(std::string_view name, JsonValue args) {
-  Statement said{.facts = {.op = ParseOp(args["Collective name"].IfString())}};
-  if (!said.facts.op) return {.facts = FactsOfKernelName(name)};
-  ReadMetadata(args, said);
-  return said;
+ParsedEvent ParseKernel(std::string_view name, JsonValue args) {
+  ParsedEvent parsed{.fields = {.op = ParseOp(args["Collective name"].IfString())}};
+  if (!parsed.fields.op) return {.fields = FieldsOfKernelName(name)};
+  ReadMetadata(args, parsed);
+  return parsed;
 }
 
 }  // namespace commreplay

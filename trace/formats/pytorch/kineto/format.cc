@@ -83,15 +83,15 @@ class RankEvents {
     }
     timeline_.main_thread = process_id_;
     bypass_.AddNotes(std::ssize(timeline_.kernels), notes);
-    HostRank rank = FoldTimeline(std::move(timeline_), notes);
+    HostRank rank = BuildCalls(std::move(timeline_), notes);
     rank.process_id = process_id_;
     return rank;
   }
 
  private:
   void AddCommunication(std::string_view name, JsonValue event, JsonValue args) {
-    std::optional<Statement> said = InterpretHostEvent(name, args);
-    if (!said) return;
+    std::optional<ParsedEvent> parsed = ParseHostEvent(name, args);
+    if (!parsed) return;
     const int64_t process_id = IdOf(event["pid"]);
     if (process_id != process_id_.value_or(process_id)) {
       throw Error(
@@ -100,7 +100,7 @@ class RankEvents {
           *process_id_, process_id);
     }
     process_id_ = process_id;
-    HostEvent& added = AddEvent(timeline_, std::move(*said));
+    HostEvent& added = AddEvent(timeline_, std::move(*parsed));
     added.extent = ExtentOf(event);
     added.external_id = args["External id"].IfInteger();
     added.record_id = args["Record function id"].IfInteger();
@@ -121,7 +121,7 @@ class RankEvents {
       }
       return;
     }
-    timeline_.kernels.push_back({.facts = EnterGroup(timeline_, InterpretKernel(name, args)),
+    timeline_.kernels.push_back({.fields = EnterGroup(timeline_, ParseKernel(name, args)),
                                  .time = time,
                                  .stream = stream,
                                  .correlation = correlation,

@@ -1,4 +1,4 @@
-#include "trace/formats/pytorch/facts.h"
+#include "trace/formats/pytorch/event_fields.h"
 
 #include <algorithm>
 
@@ -41,9 +41,9 @@ Maybe<int64_t> NumberOf(const Argument& argument) {
   return argument.numbers->front();
 }
 
-std::optional<SplitFacts> SplitsOf(const Argument& in, const Argument& out, Kind kind) {
+std::optional<SplitFields> SplitsOf(const Argument& in, const Argument& out, Kind kind) {
   if (in.kind != kind || out.kind != kind || !in.numbers || !out.numbers) return std::nullopt;
-  return SplitFacts{*in.numbers, *out.numbers};
+  return SplitFields{*in.numbers, *out.numbers};
 }
 
 bool HasTwoBuffers(Op op) {
@@ -52,92 +52,92 @@ bool HasTwoBuffers(Op op) {
 }
 
 // The arguments are (tensors, group, ...) or (output, input, group, ...).
-std::optional<Statement> InterpretOperator(std::string_view name, Arguments arguments) {
+std::optional<ParsedEvent> ParseOperator(std::string_view name, Arguments arguments) {
   const std::optional<Op> op = ParseOp(name);
   if (!op) return std::nullopt;
   const Argument& out = At(arguments, 0);
   const Argument& in = HasTwoBuffers(*op) ? At(arguments, 1) : out;
-  CallFacts facts{.op = op,
-                  .dtype = in.dtype == Dtype::kUnknown ? out.dtype : in.dtype,
-                  .takes_tensor_per_peer = name == "alltoall_",
-                  .in_elements = ElementsOf(in),
-                  .out_elements = ElementsOf(out)};
+  CallFields fields{.op = op,
+                    .dtype = in.dtype == Dtype::kUnknown ? out.dtype : in.dtype,
+                    .takes_tensor_per_peer = name == "alltoall_",
+                    .in_elements = ElementsOf(in),
+                    .out_elements = ElementsOf(out)};
   if (HasRoot(*op) || (IsPointToPoint(*op) && !Contains(name, "any_source"))) {
     const size_t index = *op == Op::kBroadcast || IsPointToPoint(*op) ? 2 : 3;
-    facts.peer = AsRank(NumberOf(At(arguments, index)));
+    fields.peer = AsRank(NumberOf(At(arguments, index)));
   }
   if (*op == Op::kAllToAll) {
-    facts.splits = facts.takes_tensor_per_peer
-                       ? SplitsOf(in, out, Kind::kTensors)
-                       : SplitsOf(At(arguments, 4), At(arguments, 3), Kind::kList);
+    fields.splits = fields.takes_tensor_per_peer
+                        ? SplitsOf(in, out, Kind::kTensors)
+                        : SplitsOf(At(arguments, 4), At(arguments, 3), Kind::kList);
   }
   // The only boolean is async_op.
-  facts.blocking = std::any_of(arguments.begin(), arguments.end(), [](const Argument& argument) {
+  fields.blocking = std::any_of(arguments.begin(), arguments.end(), [](const Argument& argument) {
     return argument.kind == Kind::kBoolean && argument.numbers->front() == 0;
   });
-  return Statement{Role::kOperator, std::move(facts)};
+  return ParsedEvent{Role::kOperator, std::move(fields)};
 }
 
 // The arguments are ([tensors,] sequence, group, rank, name, input splits, output splits), then
 // nothing, (size) or (first rank, stride, size). Waits and barriers have no tensors.
-std::optional<Statement> InterpretParamComms(Arguments arguments, std::string_view name) {
-  Statement said{Role::kParamComms};
-  CallFacts& facts = said.facts;
+std::optional<ParsedEvent> ParseParamComms(Arguments arguments, std::string_view name) {
+  ParsedEvent parsed{Role::kParamComms};
+  CallFields& fields = parsed.fields;
   if (At(arguments, 3).kind == Kind::kNumber) {
-    facts.dtype = arguments.front().dtype;
-    facts.in_elements = ElementsOf(arguments.front());
+    fields.dtype = arguments.front().dtype;
+    fields.in_elements = ElementsOf(arguments.front());
     arguments = arguments.subspan(1);
   }
   if (name.empty()) name = At(arguments, 3).text;
   if (name == "init") return std::nullopt;
-  if (name == "wait") said.role = Role::kWait;
-  if (name == "coalesced") said.role = Role::kBatchEnd;
-  facts.op = ParseOp(name);
+  if (name == "wait") parsed.role = Role::kWait;
+  if (name == "coalesced") parsed.role = Role::kCoalescedEnd;
+  fields.op = ParseOp(name);
 
   const Argument& sequence = At(arguments, 0);
-  facts.sequence = NumberOf(sequence);
+  fields.sequence = NumberOf(sequence);
   if (sequence.kind == Kind::kList && sequence.numbers && sequence.numbers->size() == 2) {
-    facts.sequence = sequence.numbers->front();
-    facts.sequence_counts_transfers = sequence.numbers->back() != 0;
+    fields.sequence = sequence.numbers->front();
+    fields.sequence_counts_transfers = sequence.numbers->back() != 0;
   }
-  SetRecordedRank(facts, NumberOf(At(arguments, 2)));
-  facts.splits = SplitsOf(At(arguments, 4), At(arguments, 5), Kind::kList);
+  SetRecordedRank(fields, NumberOf(At(arguments, 2)));
+  fields.splits = SplitsOf(At(arguments, 4), At(arguments, 5), Kind::kList);
 
-  said.group.name = Printable(At(arguments, 1).text);
-  said.group.handle = NumberOf(At(arguments, 1)).value_or(0);
+  parsed.group.name = Printable(At(arguments, 1).text);
+  parsed.group.handle = NumberOf(At(arguments, 1)).value_or(0);
   const auto rank_at = [&](size_t index) { return AsRank(NumberOf(At(arguments, index))); };
   const bool has_stride = arguments.size() >= 9;
-  said.group.size = rank_at(has_stride ? 8 : 6).value_or(0);
+  parsed.group.size = rank_at(has_stride ? 8 : 6).value_or(0);
   if (has_stride) {
-    said.group.first_rank = rank_at(6).value_or(-1);
-    said.group.stride = rank_at(7).value_or(-1);
+    parsed.group.first_rank = rank_at(6).value_or(-1);
+    parsed.group.stride = rank_at(7).value_or(-1);
   }
-  return said;
+  return parsed;
 }
 
 // Names are "all_reduce", "send 0->1" or "recv 1<-0", and the arguments are the input tensors.
-Statement InterpretBackend(Role role, std::string_view name, Arguments arguments) {
-  if (name == "coalesced") return {Role::kBatchEnd};
+ParsedEvent ParseBackend(Role role, std::string_view name, Arguments arguments) {
+  if (name == "coalesced") return {Role::kCoalescedEnd};
   const std::vector<std::string_view> words = Split(name, ' ');
-  Statement said{name.ends_with("_oop") ? Role::kPiece : role};
-  CallFacts& facts = said.facts;
-  facts.op = name == "all_reduce_barrier" ? Op::kBarrier : ParseOp(words.front());
+  ParsedEvent parsed{name.ends_with("_oop") ? Role::kPiece : role};
+  CallFields& fields = parsed.fields;
+  fields.op = name == "all_reduce_barrier" ? Op::kBarrier : ParseOp(words.front());
   if (const size_t arrow = words.back().find_first_of("-<");
       words.size() > 1 && arrow != std::string_view::npos && arrow + 2 < words.back().size()) {
-    facts.peer = AsRank(ParseInteger(words.back().substr(arrow + 2)).value_or(-1));
+    fields.peer = AsRank(ParseInteger(words.back().substr(arrow + 2)).value_or(-1));
   }
-  facts.dtype = At(arguments, 0).dtype;
+  fields.dtype = At(arguments, 0).dtype;
   Argument all{.kind = Kind::kTensors, .numbers = std::vector<int64_t>()};
   for (const Argument& argument : arguments) {
     const Maybe<int64_t> elements = ElementsOf(argument);
-    if (!elements || argument.dtype != facts.dtype) return said;
+    if (!elements || argument.dtype != fields.dtype) return parsed;
     all.numbers->push_back(*elements);
   }
-  if (arguments.empty()) return said;
+  if (arguments.empty()) return parsed;
   // NCCL's scatter passes its output where the other calls pass their input.
-  const bool is_output = facts.op == Op::kScatter && role == Role::kGpuBackend;
-  (is_output ? facts.out_elements : facts.in_elements) = ElementsOf(all);
-  return said;
+  const bool is_output = fields.op == Op::kScatter && role == Role::kGpuBackend;
+  (is_output ? fields.out_elements : fields.in_elements) = ElementsOf(all);
+  return parsed;
 }
 
 }  // namespace
@@ -147,40 +147,41 @@ bool MayBeCommunication(std::string_view event_name) {
          BackendOf(event_name) != nullptr;
 }
 
-std::optional<Statement> Interpret(std::string_view event_name, std::span<const Argument> arguments,
-                                   std::string_view collective_name) {
-  if (event_name == kParamCommsName) return InterpretParamComms(arguments, collective_name);
+std::optional<ParsedEvent> ParseEvent(std::string_view event_name,
+                                      std::span<const Argument> arguments,
+                                      std::string_view collective_name) {
+  if (event_name == kParamCommsName) return ParseParamComms(arguments, collective_name);
   if (event_name.starts_with(kOperatorPrefix)) {
-    return InterpretOperator(event_name.substr(kOperatorPrefix.size()), arguments);
+    return ParseOperator(event_name.substr(kOperatorPrefix.size()), arguments);
   }
   const Backend* backend = BackendOf(event_name);
   if (backend == nullptr) return std::nullopt;
-  return InterpretBackend(backend->role, event_name.substr(backend->prefix.size()), arguments);
+  return ParseBackend(backend->role, event_name.substr(backend->prefix.size()), arguments);
 }
 
-void SetRecordedRank(CallFacts& facts, Maybe<int64_t> position) {
-  if (!facts.op || !position) return;
-  const bool names_another = HasRoot(*facts.op) || IsPointToPoint(*facts.op);
-  (names_another ? facts.peer : facts.own_position) = AsRank(position);
+void SetRecordedRank(CallFields& fields, Maybe<int64_t> position) {
+  if (!fields.op || !position) return;
+  const bool names_another = HasRoot(*fields.op) || IsPointToPoint(*fields.op);
+  (names_another ? fields.peer : fields.own_position) = AsRank(position);
 }
 
-void FillIn(CallFacts& facts, const CallFacts& other) {
+void FillIn(CallFields& fields, const CallFields& other) {
   const auto fill = [&](auto member) {
-    if (!(facts.*member).has_value()) facts.*member = other.*member;
+    if (!(fields.*member).has_value()) fields.*member = other.*member;
   };
-  fill(&CallFacts::op);
-  fill(&CallFacts::sequence_counts_transfers);
-  fill(&CallFacts::sequence);
-  fill(&CallFacts::in_elements);
-  fill(&CallFacts::out_elements);
-  fill(&CallFacts::peer);
-  fill(&CallFacts::peer_rank);
-  fill(&CallFacts::own_position);
-  fill(&CallFacts::group);
-  fill(&CallFacts::splits);
-  if (facts.dtype == Dtype::kUnknown) facts.dtype = other.dtype;
-  facts.blocking = facts.blocking || other.blocking;
-  facts.takes_tensor_per_peer = facts.takes_tensor_per_peer || other.takes_tensor_per_peer;
+  fill(&CallFields::op);
+  fill(&CallFields::sequence_counts_transfers);
+  fill(&CallFields::sequence);
+  fill(&CallFields::in_elements);
+  fill(&CallFields::out_elements);
+  fill(&CallFields::peer);
+  fill(&CallFields::peer_rank);
+  fill(&CallFields::own_position);
+  fill(&CallFields::group);
+  fill(&CallFields::splits);
+  if (fields.dtype == Dtype::kUnknown) fields.dtype = other.dtype;
+  fields.blocking = fields.blocking || other.blocking;
+  fields.takes_tensor_per_peer = fields.takes_tensor_per_peer || other.takes_tensor_per_peer;
 }
 
 Maybe<int64_t> ElementsOf(const Argument& argument) {

@@ -28,7 +28,7 @@ enum class Role : uint8_t {
   kCpuBackend,  // "gloo:all_reduce": the work itself, mostly on a worker thread.
   kPiece,       // One of the broadcasts or reduces that an uneven gather or scatter is made of.
   kWait,
-  kBatchEnd,  // "nccl:coalesced", which launches the calls before it together.
+  kCoalescedEnd,  // "nccl:coalesced", which launches the calls before it together.
 };
 
 // An argument of an event. A profile often has its kind but not its value.
@@ -43,7 +43,7 @@ struct Argument {
 };
 
 // How an event names its group. Zero, -1 and empty stand for what it does not say.
-struct GroupFacts {
+struct GroupFields {
   std::string name;
   int64_t handle = 0;  // Tells groups apart within one process only.
   int32_t size = 0;
@@ -51,16 +51,16 @@ struct GroupFacts {
   int32_t stride = -1;
   std::string printed_ranks;
 
-  friend std::strong_ordering operator<=>(const GroupFacts&, const GroupFacts&) = default;
+  friend std::strong_ordering operator<=>(const GroupFields&, const GroupFields&) = default;
 };
 
 // An all_to_all's shares, in elements or in rows. An empty list stands for equal shares.
-struct SplitFacts {
+struct SplitFields {
   std::vector<int64_t> in;
   std::vector<int64_t> out;
 };
 
-struct CallFacts {
+struct CallFields {
   std::optional<Op> op;
   Dtype dtype = Dtype::kUnknown;
   bool blocking = false;
@@ -73,15 +73,15 @@ struct CallFacts {
   Maybe<int32_t> peer;          // The root or the peer, as a position in the group.
   Maybe<int32_t> peer_rank;     // The same as a rank of the job.
   Maybe<int32_t> own_position;  // The caller's.
-  Maybe<int32_t> group;         // An index into the rank's GroupFacts.
-  std::optional<SplitFacts> splits;
+  Maybe<int32_t> group;         // An index into the rank's GroupFields.
+  std::optional<SplitFields> splits;
 };
 
 // What one event says.
-struct Statement {
+struct ParsedEvent {
   Role role = Role::kOperator;
-  CallFacts facts;
-  GroupFacts group;
+  CallFields fields;
+  GroupFields group;
 };
 
 // Quick enough to ask of every event.
@@ -89,14 +89,15 @@ bool MayBeCommunication(std::string_view event_name);
 
 // Nothing for an event that is no part of a call. `collective_name` is that of a
 // record_param_comms event, if it is not among the arguments.
-std::optional<Statement> Interpret(std::string_view event_name, std::span<const Argument> arguments,
-                                   std::string_view collective_name = {});
+std::optional<ParsedEvent> ParseEvent(std::string_view event_name,
+                                      std::span<const Argument> arguments,
+                                      std::string_view collective_name = {});
 
 // PyTorch records one rank for a call: the root or the peer if it has one, and else the caller.
-void SetRecordedRank(CallFacts& facts, Maybe<int64_t> position);
+void SetRecordedRank(CallFields& fields, Maybe<int64_t> position);
 
-// Takes from `other` whatever `facts` lacks.
-void FillIn(CallFacts& facts, const CallFacts& other);
+// Takes from `other` whatever `fields` lacks.
+void FillIn(CallFields& fields, const CallFields& other);
 
 // Unknown unless the argument holds tensors of known shapes.
 Maybe<int64_t> ElementsOf(const Argument& argument);

@@ -20,7 +20,7 @@ void SortOutermostFirst(std::vector<HostEvent>& events) {
 }
 
 // Gloo runs a reduce_scatter as one or more all_reduces.
-bool MayDoWorkOf(const CallFacts& work, const CallFacts& call) {
+bool MayDoWorkOf(const CallFields& work, const CallFields& call) {
   if (call.op == Op::kReduceScatter && work.op == Op::kAllReduce) return true;
   const bool sizes_differ =
       call.in_elements && work.in_elements && call.in_elements != work.in_elements;
@@ -28,18 +28,18 @@ bool MayDoWorkOf(const CallFacts& work, const CallFacts& call) {
 }
 
 // A barrier is recorded as an all_reduce too, and an uneven gather or scatter as its pieces.
-bool IsMeansTo(std::optional<Op> means, std::optional<Op> op) {
-  return op == Op::kBarrier || (op == Op::kAllGather && means == Op::kBroadcast) ||
-         (op == Op::kReduceScatter && means == Op::kReduce);
+bool Implements(std::optional<Op> inner, std::optional<Op> op) {
+  return op == Op::kBarrier || (op == Op::kAllGather && inner == Op::kBroadcast) ||
+         (op == Op::kReduceScatter && inner == Op::kReduce);
 }
 
 // Joins each thread's nested events into calls.
-class Folder {
+class CallBuilder {
  public:
-  explicit Folder(HostRank& rank) : rank_(rank) {}
+  explicit CallBuilder(HostRank& rank) : rank_(rank) {}
 
   void Add(const HostEvent& event) {
-    if (event.role == Role::kBatchEnd) return;
+    if (event.role == Role::kCoalescedEnd) return;
     if (event.role == Role::kWait) {
       rank_.waits.push_back(event);
     } else if (HostCall* call = OwnerOf(event)) {
@@ -56,9 +56,9 @@ class Folder {
   };
 
   HostCall* OwnerOf(const HostEvent& event) {
-    const std::optional<Op> op = event.facts.op;
+    const std::optional<Op> op = event.fields.op;
     const bool is_queued_work = event.role == Role::kCpuBackend && op && !IsPointToPoint(*op);
-    return is_queued_work ? CallOfQueuedWork(event.facts) : EnclosingCall(event);
+    return is_queued_work ? CallOfQueuedWork(event.fields) : EnclosingCall(event);
   }
 
   // A back end's annotation may outlast its call, so only an event's start counts, and nothing is
@@ -68,7 +68,7 @@ class Folder {
     if (open == open_.end() || open->second.role > Role::kParamComms) return nullptr;
     HostCall& call = rank_.calls[open->second.index];
     // An operator is inside another only where it is dispatched again, for a tensor subclass.
-    const bool is_dispatched = call.annotated || call.on_gpu || call.facts.op != event.facts.op;
+    const bool is_dispatched = call.annotated || call.on_gpu || call.fields.op != event.fields.op;
     if (event.role == Role::kOperator && is_dispatched) return nullptr;
     const bool is_first_annotation = event.role > Role::kParamComms && !call.annotated;
     const bool inside = event.extent.start < call.extent.end ||
@@ -77,7 +77,7 @@ class Folder {
   }
 
   // Gloo's workers take calls in order, though several at a time and from several groups.
-  HostCall* CallOfQueuedWork(const CallFacts& work) {
+  HostCall* CallOfQueuedWork(const CallFields& work) {
     constexpr size_t kMaxOvertaken = 256;
     const auto is_served = [&](size_t index) {
       return rank_.calls[index].annotated || rank_.calls[index].on_gpu;
@@ -85,8 +85,8 @@ class Folder {
     while (!queued_.empty() && is_served(queued_.front())) queued_.pop_front();
     for (size_t place = 0; place < std::min(queued_.size(), kMaxOvertaken); ++place) {
       const size_t index = queued_[place];
-      if (is_served(index) || !MayDoWorkOf(work, rank_.calls[index].facts)) continue;
-      if (rank_.calls[index].facts.op != work.op)
+      if (is_served(index) || !MayDoWorkOf(work, rank_.calls[index].fields)) continue;
+      if (rank_.calls[index].fields.op != work.op)
         last_reduce_scatter_ = static_cast<int64_t>(index);
       // A call that so many have overtaken has no annotation.
       if (place + 1 == kMaxOvertaken) queued_.pop_front();
@@ -104,28 +104,29 @@ class Folder {
   }
 
   static void Absorb(HostCall& call, const HostEvent& event) {
-    CallFacts said = event.facts;
+    CallFields parsed = event.fields;
     if (event.role == Role::kOperator) {
-      FillIn(call.facts, said);
+      FillIn(call.fields, parsed);
     } else if (event.role == Role::kParamComms) {
       // Its op and sizes are those that reached the library, but only the operator's root holds in
       // every version.
-      if (call.facts.op && (call.on_gpu || IsMeansTo(said.op, call.facts.op))) {
-        said.op = call.facts.op;
+      if (call.fields.op && (call.on_gpu || Implements(parsed.op, call.fields.op))) {
+        parsed.op = call.fields.op;
       }
-      if (call.facts.peer) said.peer = call.facts.peer;
-      if (call.facts.sequence) said.sequence = call.facts.sequence;
-      FillIn(said, call.facts);
-      call.facts = std::move(said);
+      if (call.fields.peer) parsed.peer = call.fields.peer;
+      if (call.fields.sequence) parsed.sequence = call.fields.sequence;
+      FillIn(parsed, call.fields);
+      call.fields = std::move(parsed);
       call.on_gpu = true;
-    } else if (event.role == Role::kPiece && said.op && call.facts.op && call.facts.op != said.op) {
-      call.pieces.push_back(std::move(said));
+    } else if (event.role == Role::kPiece && parsed.op && call.fields.op &&
+               call.fields.op != parsed.op) {
+      call.pieces.push_back(std::move(parsed));
       call.on_gpu = call.annotated = true;
     } else {
-      if (call.facts.takes_tensor_per_peer || (call.facts.op && call.facts.op != said.op)) {
-        said = {.dtype = said.dtype};
+      if (call.fields.takes_tensor_per_peer || (call.fields.op && call.fields.op != parsed.op)) {
+        parsed = {.dtype = parsed.dtype};
       }
-      FillIn(call.facts, said);
+      FillIn(call.fields, parsed);
       call.annotated = true;
       call.on_gpu = call.on_gpu || event.role != Role::kCpuBackend;
       if (!call.on_gpu) ExtendWork(call.time, event.extent);
@@ -146,18 +147,18 @@ class Folder {
 // Old profiles do not name a wait: it is a record_param_comms with nothing in or around it.
 void SeparateUnnamedWaits(HostRank& rank) {
   const auto is_wait = [](const HostCall& call) {
-    return !call.facts.op && !call.annotated && !call.facts.in_elements;
+    return !call.fields.op && !call.annotated && !call.fields.in_elements;
   };
   for (const HostCall& call : rank.calls) {
     if (!is_wait(call)) continue;
-    rank.waits.push_back({Role::kWait, {.sequence = call.facts.sequence}, call.extent});
+    rank.waits.push_back({Role::kWait, {.sequence = call.fields.sequence}, call.extent});
   }
   std::erase_if(rank.calls, is_wait);
   SortOutermostFirst(rank.waits);
 }
 
 void DropUnusableCalls(std::vector<HostCall>& calls, Notes& notes) {
-  const size_t unknown = std::erase_if(calls, [](const HostCall& call) { return !call.facts.op; });
+  const size_t unknown = std::erase_if(calls, [](const HostCall& call) { return !call.fields.op; });
   notes.Add(NoteId::kUnknownOp, "Calls of an unknown op are left out.",
             static_cast<int64_t>(unknown));
   if (std::none_of(calls.begin(), calls.end(), [](const auto& call) { return call.on_gpu; }))
@@ -167,16 +168,16 @@ void DropUnusableCalls(std::vector<HostCall>& calls, Notes& notes) {
             static_cast<int64_t>(on_cpu));
 }
 
-HostCall PieceOf(const HostCall& call, const CallFacts& said, int32_t root) {
+HostCall PieceOf(const HostCall& call, const CallFields& parsed, int32_t root) {
   HostCall piece = call;
-  CallFacts& facts = piece.facts;
+  CallFields& fields = piece.fields;
   const Maybe<int64_t> own_share =
-      facts.op == Op::kAllGather ? facts.in_elements : facts.out_elements;
-  facts.op = said.op;
-  facts.peer = root;
-  facts.in_elements = facts.out_elements =
-      facts.own_position == root ? own_share : Maybe<int64_t>();
-  FillIn(facts, said);
+      fields.op == Op::kAllGather ? fields.in_elements : fields.out_elements;
+  fields.op = parsed.op;
+  fields.peer = root;
+  fields.in_elements = fields.out_elements =
+      fields.own_position == root ? own_share : Maybe<int64_t>();
+  FillIn(fields, parsed);
   return piece;
 }
 
@@ -193,8 +194,8 @@ void ExpandPieces(std::vector<HostCall>& calls, Notes& notes) {
       continue;
     }
     ++uneven;
-    call.batch = call.batch.value_or(index);
-    const std::vector<CallFacts> pieces = std::exchange(call.pieces, {});
+    call.coalesced = call.coalesced.value_or(index);
+    const std::vector<CallFields> pieces = std::exchange(call.pieces, {});
     for (int32_t root = 0; root < std::ssize(pieces); ++root) {
       expanded.push_back(PieceOf(call, pieces[root], root));
     }
@@ -223,11 +224,11 @@ Timing SettleTimes(std::vector<HostCall>& calls, bool counts_nanoseconds) {
 
 }  // namespace
 
-HostRank FoldTimeline(Timeline timeline, Notes& notes) {
+HostRank BuildCalls(Timeline timeline, Notes& notes) {
   HostRank rank;
   SortOutermostFirst(timeline.events);
-  Folder folder(rank);
-  for (const HostEvent& event : timeline.events) folder.Add(event);
+  CallBuilder builder(rank);
+  for (const HostEvent& event : timeline.events) builder.Add(event);
   SeparateUnnamedWaits(rank);
   AttachKernels(timeline, rank.calls, notes);
   DropUnusableCalls(rank.calls, notes);
