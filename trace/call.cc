@@ -1,5 +1,8 @@
 #include "trace/call.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/units.h"
@@ -68,6 +71,34 @@ Maybe<int64_t> ShareBytes(const Call& call, int32_t group_size) {
   const Maybe<int64_t> first = in_first ? from_in : from_out;
   const Maybe<int64_t> second = in_first ? from_out : from_in;
   return first.value_or(0) > 0 || !second ? first : second;
+}
+
+Maybe<int32_t> GroupSizeFromBuffers(Op op, Maybe<int64_t> input, Maybe<int64_t> output) {
+  if (op != Op::kAllGather && op != Op::kReduceScatter) return {};
+  const int64_t share = std::min(input.value_or(0), output.value_or(0));
+  const int64_t whole = std::max(input.value_or(0), output.value_or(0));
+  if (share <= 0 || whole % share != 0 || whole / share > kMaxRanks) return {};
+  return static_cast<int32_t>(whole / share);
+}
+
+void SetBytesRoundingUp(Call& call, int64_t bytes, int32_t group_size) {
+  SetBuffers(call, ElementBytes(call.dtype), group_size);
+  const int64_t elements = (bytes + *Bytes(call) - 1) / *Bytes(call);
+  SetBuffers(call, elements * ElementBytes(call.dtype), group_size);
+}
+
+void SetSplits(Splits splits, Call& call, Program& program) {
+  // Unsigned, so that impossible shares wrap around here and are refused by Validate().
+  const auto total = [](const std::vector<int64_t>& shares) {
+    uint64_t sum = 0;
+    for (const int64_t bytes : shares) sum += bytes;
+    return static_cast<int64_t>(sum);
+  };
+  call.even = false;
+  call.in_bytes = total(splits.send_bytes);
+  call.out_bytes = total(splits.recv_bytes);
+  call.splits = static_cast<int32_t>(program.splits.size());
+  program.splits.push_back(std::move(splits));
 }
 
 }  // namespace commreplay

@@ -90,4 +90,14 @@ void SetBuffers(Call& call, int64_t share_bytes, int32_t group_size);
 // The reverse of SetBuffers, from whichever buffer tells it. Not for an uneven all_to_all.
 Maybe<int64_t> ShareBytes(const Call& call, int32_t group_size);
 
+// The size of the group that an all_gather's or reduce_scatter's two buffers imply, in any one
+// unit.
+Maybe<int32_t> GroupSizeFromBuffers(Op op, Maybe<int64_t> input, Maybe<int64_t> output);
+
+// Makes `bytes` the larger buffer, rounded up to whole elements for each member. Not for a barrier.
+void SetBytesRoundingUp(Call& call, int64_t bytes, int32_t group_size);
+
+// Adds the splits to the program, and makes the call the uneven all_to_all that they describe.
+void SetSplits(Splits splits, Call& call, Program& program);
+
 }  // namespace commreplay

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <random>
 
-#include "trace/buffers.h"
 #include "trace/transform/element_matrix.h"
 
 namespace commreplay {

@@ -5,7 +5,6 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
-#include "trace/buffers.h"
 #include "trace/fill/schedule.h"
 #include "trace/generate/llm.h"
 #include "trace/generate/sweep.h"

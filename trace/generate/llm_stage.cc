@@ -5,8 +5,6 @@
 #include <cmath>
 #include <utility>
 
-#include "trace/buffers.h"
-
 namespace commreplay {
 namespace {
 

@@ -17,10 +17,8 @@ namespace {
 // The group's size, where a call's splits or the ratio of its buffers give it away.
 Maybe<int32_t> SizeShownBy(const Call& call, const Program& program) {
   if (call.splits) return static_cast<int32_t>(program.splits[*call.splits].send_bytes.size());
-  if (call.op != Op::kAllGather && call.op != Op::kReduceScatter) return {};
-  const int64_t share = std::min(call.in_bytes.value_or(0), call.out_bytes.value_or(0));
-  const int64_t size = share > 0 && *Bytes(call) % share == 0 ? *Bytes(call) / share : 0;
-  return size > 1 && size <= kMaxRanks ? static_cast<int32_t>(size) : Maybe<int32_t>();
+  const Maybe<int32_t> size = GroupSizeFromBuffers(call.op, call.in_bytes, call.out_bytes);
+  return size == 1 ? Maybe<int32_t>() : size;
 }
 
 // Takes each group of unknown size for the whole job. That had as many ranks as the calls show, and

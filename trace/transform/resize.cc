@@ -7,7 +7,6 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
-#include "trace/buffers.h"
 #include "trace/edit.h"
 #include "trace/transform/element_matrix.h"
 

@@ -6,7 +6,6 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/buffers.h"
 
 namespace commreplay {
 namespace {
