@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "report/summarise/view.h"
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
-#include "trace/json/object_writer.h"
+#include "trace/json/writer.h"
 #include "trace/launch.h"
 
 namespace commreplay {
@@ -45,50 +44,49 @@ std::vector<Slice> SlicesOf(const Trace& trace, const Pass& pass, int32_t rank_i
   return slices;
 }
 
-std::string ArgumentsOf(const MatchedTrace& matched, CallRef ref) {
+void WriteArguments(const MatchedTrace& matched, CallRef ref, JsonWriter& json) {
   const Call& call = CallAt(matched.trace, ref);
   const Group& group = GroupOf(matched.trace, matched.trace.ranks[ref.rank_index], call);
-  std::string json = fmt::format(R"("call":{},"operation":{})", ref.call,
-                                 matched.operation_of[ref.rank_index][ref.call]);
-  const auto add_number = [&](std::string_view key, auto number) {
-    if (number) json += fmt::format(",\"{}\":{}", key, *number);
-  };
-  const auto add_text = [&](std::string_view key, std::string_view text) {
-    if (!text.empty()) json += fmt::format(",\"{}\":{}", key, QuoteJson(text));
-  };
-  add_number("in_bytes", call.in_bytes);
-  add_number("out_bytes", call.out_bytes);
-  add_text("dtype", call.dtype == Dtype::kUnknown ? "" : Name(call.dtype));
-  add_text("group", group.name);
-  add_number("group_size", group.size);
-  add_number("peer", PeerRank(group, call));
-  add_number("step", call.step);
-  add_text("blocks", Join(matched.trace.blocks.Path(call.block), " > "));
-  return json;
+  json.Key("args")
+      .BeginObject()
+      .Number("call", ref.call)
+      .Number("operation", matched.operation_of[ref.rank_index][ref.call])
+      .Number("in_bytes", call.in_bytes)
+      .Number("out_bytes", call.out_bytes)
+      .Text("dtype", call.dtype == Dtype::kUnknown ? "" : Name(call.dtype))
+      .Text("group", group.name)
+      .Number("group_size", group.size)
+      .Number("peer", PeerRank(group, call))
+      .Number("step", call.step)
+      .Text("blocks", Join(matched.trace.blocks.Path(call.block), " > "))
+      .End();
 }
 
 class TimelineWriter {
  public:
   TimelineWriter(const MatchedTrace& matched, const std::string& path)
-      : matched_(matched), file_(path) {}
+      : matched_(matched), file_(path) {
+    json_.BeginObject().Text("displayTimeUnit", "ns");
+    json_.Key("traceEvents").BeginList(JsonLayout::kItemPerLine);
+  }
 
   void AddRank(int32_t rank_index, const std::vector<Slice>& slices) {
     rank_ = matched_.trace.ranks[rank_index].rank;
     tracks_.clear();
-    Add(fmt::format(R"("ph":"M","name":"process_name","args":{{"name":"rank {}"}})", rank_));
+    AddName({}, "process_name", fmt::format("rank {}", rank_));
     for (const Slice& slice : slices) {
       const CallRef ref{rank_index, slice.call};
       const Call& call = CallAt(matched_.trace, ref);
-      const int32_t track = FreeTrack(slice, call);
-      Add(fmt::format(R"("tid":{},"ph":"X","name":"{}","ts":{},"dur":{},"args":{{{}}})", track,
-                      Name(call.op), ExactMicroseconds(slice.start_ns),
-                      ExactMicroseconds(slice.end_ns - slice.start_ns),
-                      ArgumentsOf(matched_, ref)));
+      BeginEvent(FreeTrack(slice, call), "X", Name(call.op));
+      json_.Key("ts").Literal(ExactMicroseconds(slice.start_ns));
+      json_.Key("dur").Literal(ExactMicroseconds(slice.end_ns - slice.start_ns));
+      WriteArguments(matched_, ref, json_);
+      json_.End();
     }
   }
 
   void Finish() {
-    file_.Write(pending_ + "\n]}\n");
+    file_.Write(json_.End().End().Take());
     file_.Commit();
   }
 
@@ -105,22 +103,27 @@ class TimelineWriter {
                               [&](const Track& one) { return one.free_from_ns <= slice.start_ns; });
     if (track == tracks.end()) {
       track = tracks.insert(track, {++last_track_id_});
-      Add(fmt::format(R"("tid":{},"ph":"M","name":"thread_name","args":{{"name":"stream {}"}})",
-                      track->id, call.stream.value_or(slice.stream)));
+      AddName(last_track_id_, "thread_name",
+              fmt::format("stream {}", call.stream.value_or(slice.stream)));
     }
     track->free_from_ns = slice.end_ns;
     return track->id;
   }
 
-  void Add(std::string_view fields) {
-    pending_ += fmt::format("{}\n{{\"pid\":{},{}}}", std::exchange(separator_, ","), rank_, fields);
-    if (pending_.size() >= kWriteBytes) file_.Write(std::exchange(pending_, {}));
+  void BeginEvent(Maybe<int32_t> track, std::string_view phase, std::string_view name) {
+    if (json_.size_bytes() >= kWriteBytes) file_.Write(json_.Take());
+    json_.BeginObject().Number("pid", rank_).Number("tid", track);
+    json_.Text("ph", phase).Text("name", name);
+  }
+
+  void AddName(Maybe<int32_t> track, std::string_view of_what, std::string_view name) {
+    BeginEvent(track, "M", of_what);
+    json_.Key("args").BeginObject().Text("name", name).End().End();
   }
 
   const MatchedTrace& matched_;
   OutputFile file_;
-  std::string pending_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
-  std::string_view separator_;
+  JsonWriter json_;
   int32_t rank_ = 0;
   std::map<int32_t, std::vector<Track>> tracks_;       // By stream.
   int32_t last_track_id_ = matched_.trace.world_size;  // No track shares a process's id.

@@ -139,7 +139,7 @@ TEST(Stats, ATraceWithoutTimesHasNoTimeline) {
 TEST(Stats, TimelineHasASliceForEachCall) {
   const TempFolder folder;
   EXPECT_EQ(Stats({"--timeline", folder.PathOf("t.json")}).status, 0);
-  EXPECT_EQ(CountOf(ContentsOf(folder.PathOf("t.json")), R"("ph":"X")"), 36);
+  EXPECT_EQ(CountOf(ContentsOf(folder.PathOf("t.json")), R"("ph": "X")"), 36);
 }
 
 }  // namespace

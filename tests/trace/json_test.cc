@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <limits>
+
 #include "tests/support/harness.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
@@ -11,6 +13,7 @@
 #include "trace/json/repair.h"
 #include "trace/json/scan.h"
 #include "trace/json/value.h"
+#include "trace/json/writer.h"
 
 namespace commreplay {
 namespace {
@@ -173,6 +176,26 @@ TEST(JsonRecords, DeepNestingIsRefusedWithOrWithoutRepair) {
 TEST(JsonRecords, ASecondDocumentIsNotIgnored) {
   EXPECT_TRUE(Mentions(ErrorOf([] { Read(R"({"events": []} {"events": []})", true, true); }),
                        {kTextAfterJson}));
+}
+
+TEST(JsonWriter, NestsLayoutsAndLeavesOutWhatIsUnknown) {
+  JsonWriter json;
+  json.BeginObject(JsonLayout::kItemPerLine).Text("none", "").Number("unknown", Maybe<int>());
+  json.Key("a\"b").BeginList(JsonLayout::kItemPerLine);
+  std::string text = json.Take();
+  json.BeginObject().List("sizes", std::vector{1, 2}).Boolean("even", true).End();
+  json.Value(0.5).Value(std::numeric_limits<double>::infinity()).Value("\\").End();
+  text += json.Key("empty").BeginList(JsonLayout::kItemPerLine).End().End().Take();
+  EXPECT_EQ(text, R"({
+  "a\"b": [
+    {"sizes": [1, 2], "even": true},
+    0.5,
+    null,
+    "\\"
+  ],
+  "empty": []
+}
+)");
 }
 
 }  // namespace

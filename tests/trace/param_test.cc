@@ -217,12 +217,14 @@ TEST(Param, IsWrittenInNamesAndTypesThatParamKnows) {
   Notes notes;
   WriteParam(TraceOf({{}, {gather, cast}, {gather, cast}}, {{{0}, {1, 2}}}), folder.path(), notes);
   EXPECT_EQ(ContentsOf(folder.PathOf("2.json")),
-            R"([{"comms": "init", "pg_id": 0, "world_size": 3, "global_ranks": [0, 1, 2]},
- {"comms": "init", "pg_id": 1, "world_size": 1, "global_ranks": [0]},
- {"comms": "init", "pg_id": 2, "world_size": 2, "global_ranks": [1, 2]},
- {"comms": "all_gather_base", "in_msg_size": 1, "out_msg_size": 2, "dtype": "long", "pg_id": 2, "world_size": 2, "req": 0},
- {"comms": "broadcast", "in_msg_size": 3, "out_msg_size": 3, "dtype": "byte", "exact_dtype": "float8_e4m3", "root": 1, "pg_id": 2, "world_size": 2, "req": 1},
- {"comms": "wait", "req": 0}]
+            R"([
+  {"comms": "init", "pg_id": 0, "world_size": 3, "global_ranks": [0, 1, 2]},
+  {"comms": "init", "pg_id": 1, "world_size": 1, "global_ranks": [0]},
+  {"comms": "init", "pg_id": 2, "world_size": 2, "global_ranks": [1, 2]},
+  {"comms": "all_gather_base", "in_msg_size": 1, "out_msg_size": 2, "dtype": "long", "pg_id": 2, "world_size": 2, "req": 0},
+  {"comms": "broadcast", "in_msg_size": 3, "out_msg_size": 3, "dtype": "byte", "exact_dtype": "float8_e4m3", "root": 1, "pg_id": 2, "world_size": 2, "req": 1},
+  {"comms": "wait", "req": 0}
+]
 )");
   EXPECT_EQ(CountOfNotes(notes, NoteId::kParamLacksType), 2);
   EXPECT_TRUE(Mentions(

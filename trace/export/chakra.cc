@@ -7,25 +7,26 @@
 
 #include "trace/base/note_ids.h"
 #include "trace/base/output_file.h"
-#include "trace/base/text.h"
 #include "trace/export/chakra_nodes.h"
+#include "trace/json/writer.h"
 #include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
 
-using chakra::GroupTerms;
+using chakra::GroupEncoding;
 
-void WriteGroupFile(const Trace& trace, std::span<const GroupTerms> terms,
+void WriteGroupFile(const Trace& trace, std::span<const GroupEncoding> encodings,
                     const std::string& path) {
-  std::vector<std::string> entries;
-  for (size_t id = 0; id < terms.size(); ++id) {
-    std::vector<std::string> members;
-    for (const int32_t rank : trace.groups[id].members) members.push_back(std::to_string(rank));
-    if (terms[id].pg_name.empty() || members.empty()) continue;
-    entries.push_back(fmt::format("  \"{}\": [{}]", terms[id].pg_name, Join(members, ", ")));
+  JsonWriter json;
+  json.BeginObject(JsonLayout::kItemPerLine);
+  bool has_groups = false;
+  for (size_t id = 0; id < encodings.size(); ++id) {
+    if (encodings[id].pg_name.empty() || trace.groups[id].members.empty()) continue;
+    json.List(encodings[id].pg_name, trace.groups[id].members);
+    has_groups = true;
   }
-  if (!entries.empty()) WriteFile(path, fmt::format("{{\n{}\n}}\n", Join(entries, ",\n")));
+  if (has_groups) WriteFile(path, json.End().Take());
 }
 
 using NodeIds = std::vector<uint64_t>;
@@ -55,8 +56,8 @@ class Frontier {
 };
 
 // States the model of trace/launch.h as dependencies.
-std::string EncodeRank(const Trace& trace, const RankTrace& rank, std::span<const GroupTerms> terms,
-                       Maybe<int64_t> origin_ns) {
+std::string EncodeRank(const Trace& trace, const RankTrace& rank,
+                       std::span<const GroupEncoding> encodings, Maybe<int64_t> origin_ns) {
   // Past this many, an empty compute node stands for them, which keeps the file's size linear.
   constexpr size_t kMaxSharedDependencies = 16;
   const std::vector<Launch> launches = Launches(trace.programs[rank.program]);
@@ -64,7 +65,7 @@ std::string EncodeRank(const Trace& trace, const RankTrace& rank, std::span<cons
   std::vector<NodeIds> nodes_of(launches.size());
   std::vector<std::vector<int32_t>> awaited_before(launches.size() + 1);
   std::vector<NodeIds> last_on_stream(launches.size());
-  chakra::Encoder encoder(trace, rank, terms);
+  chakra::Encoder encoder(trace, rank, encodings);
   const auto join = [&](NodeIds nodes) {
     return nodes.size() > kMaxSharedDependencies ? NodeIds{encoder.AddCompute(0, nodes)} : nodes;
   };
@@ -150,13 +151,13 @@ void NoteLimits(const Trace& trace, Notes& notes) {
 }  // namespace
 
 void WriteChakra(const Trace& trace, const std::string& prefix, Notes& notes) {
-  const std::vector<GroupTerms> terms = chakra::AgreeOnTerms(trace);
+  const std::vector<GroupEncoding> encodings = chakra::EncodeGroups(trace);
   const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
   for (const RankTrace& rank : trace.ranks) {
     WriteFile(fmt::format("{}.{}.et", prefix, rank.rank),
-              EncodeRank(trace, rank, terms, origin_ns));
+              EncodeRank(trace, rank, encodings, origin_ns));
   }
-  WriteGroupFile(trace, terms, prefix + ".groups.json");
+  WriteGroupFile(trace, encodings, prefix + ".groups.json");
   NoteLimits(trace, notes);
 }
 

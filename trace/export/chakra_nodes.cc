@@ -91,14 +91,14 @@ void AddOwnAttributes(const Call& call, const Call& stated, const Group& group,
   if (group.members.empty()) Attribute(node, kGroupSize).set_int64_value(group.size.value_or(0));
   if (!IsPointToPoint(call.op) || group.members.empty()) AddIfKnown(node, kPeer, call.peer);
   AddIfKnown(node, kSource, call.source);
-  AddIfKnown(node, kBatch, call.coalesced);
+  AddIfKnown(node, kCoalesced, call.coalesced);
   AddIfKnown(node, kStep, call.step);
   AddIfKnown(node, kSequence, call.sequence);
 }
 
 }  // namespace
 
-std::vector<GroupTerms> AgreeOnTerms(const Trace& trace) {
+std::vector<GroupEncoding> EncodeGroups(const Trace& trace) {
   struct Inputs {
     double bytes = 0;
     int32_t members = 0;
@@ -120,14 +120,14 @@ std::vector<GroupTerms> AgreeOnTerms(const Trace& trace) {
   const bool needs_no_name =
       trace.groups.size() == 1 &&
       trace.groups[0].members == StridedGroup("", 0, 1, trace.world_size).members;
-  std::vector<GroupTerms> terms(trace.groups.size());
-  for (size_t id = 0; id < terms.size(); ++id) {
-    if (!needs_no_name) terms[id].pg_name = std::to_string(id + 1);
+  std::vector<GroupEncoding> encodings(trace.groups.size());
+  for (size_t id = 0; id < encodings.size(); ++id) {
+    if (!needs_no_name) encodings[id].pg_name = std::to_string(id + 1);
     for (const auto [bytes, members] : uneven[id]) {
-      terms[id].uneven_bytes.push_back(std::llround(bytes / members));
+      encodings[id].uneven_bytes.push_back(std::llround(bytes / members));
     }
   }
-  return terms;
+  return encodings;
 }
 
 Op StatedOp(Op op, const Group& group) {
@@ -135,8 +135,9 @@ Op StatedOp(Op op, const Group& group) {
   return op == Op::kBarrier ? Op::kAllReduce : op;
 }
 
-Encoder::Encoder(const Trace& trace, const RankTrace& rank, std::span<const GroupTerms> terms)
-    : trace_(trace), rank_(rank), terms_(terms), uneven_calls_(rank.groups.size()) {
+Encoder::Encoder(const Trace& trace, const RankTrace& rank,
+                 std::span<const GroupEncoding> encodings)
+    : trace_(trace), rank_(rank), encodings_(encodings), uneven_calls_(rank.groups.size()) {
   wire::Header header;
   header.set_version("0.0.4");
   // A job whose size nobody stated must not gain one on the way.
@@ -183,8 +184,8 @@ void Encoder::AddCall(int32_t index, std::span<const uint64_t> dependencies,
 Call Encoder::Stated(const Call& call) {
   Call stated = WithChakraBuffers(call, GroupOf(trace_, rank_, call).size);
   if (IsUneven(call)) {
-    const GroupTerms& terms = terms_[rank_.groups[call.group_slot]];
-    stated.in_bytes = stated.out_bytes = terms.uneven_bytes[uneven_calls_[call.group_slot]++];
+    const GroupEncoding& encoding = encodings_[rank_.groups[call.group_slot]];
+    stated.in_bytes = stated.out_bytes = encoding.uneven_bytes[uneven_calls_[call.group_slot]++];
   }
   return stated;
 }
@@ -213,7 +214,7 @@ wire::Node Encoder::CommunicationNode(const Call& stated, Op op, Maybe<int32_t> 
   }
   const Maybe<int64_t> bytes = op == Op::kRecv ? stated.out_bytes : stated.in_bytes;
   AddIfKnown(node, kCommSize, op == Op::kBarrier ? kBarrierBytes : bytes);
-  const std::string& pg_name = terms_[group_id].pg_name;
+  const std::string& pg_name = encodings_[group_id].pg_name;
   if (!pg_name.empty()) Attribute(node, kPgName).set_string_value(pg_name);
   return node;
 }

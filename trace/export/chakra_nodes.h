@@ -14,15 +14,15 @@ namespace wire {
 class Node;
 }
 
-// What the files of a group's members must state alike.
-struct GroupTerms {
+// How a group is written, which must be the same in all its members' files.
+struct GroupEncoding {
   std::string pg_name;  // An empty one is not written.
   // The members' mean input to each uneven all_to_all, since ASTRA-sim pairs messages by size.
   std::vector<int64_t> uneven_bytes;
 };
 
 // One for each of the trace's groups.
-std::vector<GroupTerms> AgreeOnTerms(const Trace& trace);
+std::vector<GroupEncoding> EncodeGroups(const Trace& trace);
 
 // The collective that other tools are told of. ASTRA-sim has no barrier, which PyTorch runs on NCCL
 // as a small all_reduce. On a group of one, where no op moves data, it ends only a broadcast.
@@ -31,7 +31,7 @@ Op StatedOp(Op op, const Group& group);
 // Builds one rank's file, numbering its nodes from 0.
 class Encoder {
  public:
-  Encoder(const Trace& trace, const RankTrace& rank, std::span<const GroupTerms> terms);
+  Encoder(const Trace& trace, const RankTrace& rank, std::span<const GroupEncoding> encodings);
 
   uint64_t AddCompute(int64_t duration_us, std::span<const uint64_t> dependencies);
   // Takes the calls in order. Appends the new nodes' ids to `added`: one, or two for a permute that
@@ -48,7 +48,7 @@ class Encoder {
 
   const Trace& trace_;
   const RankTrace& rank_;
-  std::span<const GroupTerms> terms_;
+  std::span<const GroupEncoding> encodings_;
   std::vector<size_t> uneven_calls_;  // So far, by group slot.
   bool has_received_ = false;
   std::vector<uint64_t> not_to_overtake_;

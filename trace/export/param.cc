@@ -8,7 +8,7 @@
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
-#include "trace/json/object_writer.h"
+#include "trace/json/writer.h"
 #include "trace/pacing.h"
 
 namespace commreplay {
@@ -72,24 +72,23 @@ Elements ElementsOf(Call call, const Group& group, const Program& program) {
 // Every rank declares every group, as torch.distributed demands.
 struct Declarations {
   std::vector<Maybe<int32_t>> pg_ids;  // By GroupId. None for a group of unknown size.
-  std::vector<std::string> entries;
+  JsonWriter file_start;               // The open list, with an "init" entry for each group.
 };
 
 Declarations Declare(const Trace& trace) {
   Declarations declarations;
+  declarations.file_start.BeginList(JsonLayout::kItemPerLine);
   const auto declare = [&](int32_t pg_id, const Group& group) {
-    JsonObjectWriter entry;
+    JsonWriter& entry = declarations.file_start.BeginObject();
     entry.Text("comms", "init").Number("pg_id", pg_id).Number("world_size", group.size);
     if (!group.members.empty()) entry.List("global_ranks", group.members);
-    declarations.entries.push_back(entry.Finish());
+    entry.End();
   };
   // PARAM's default group comes first, and tells the size of the job if that is known.
   const Group job = StridedGroup("", 0, 1, trace.world_size);
-  if (std::ranges::all_of(trace.groups,
-                          [](const Group& group) { return group.size.has_value(); })) {
-    declare(0, job);
-  }
-  bool default_is_free = !declarations.entries.empty();
+  bool default_is_free =
+      std::ranges::all_of(trace.groups, [](const Group& group) { return group.size.has_value(); });
+  if (default_is_free) declare(0, job);
   int32_t next_id = 1;
   for (const Group& group : trace.groups) {
     Maybe<int32_t>& pg_id = declarations.pg_ids.emplace_back();
@@ -107,16 +106,16 @@ Declarations Declare(const Trace& trace) {
 class RankWriter {
  public:
   RankWriter(const Trace& trace, const RankTrace& rank, const Declarations& declarations,
-             Maybe<int64_t> trace_start_ns, Notes& notes)
+             Maybe<int64_t> trace_start_ns, JsonWriter& json, Notes& notes)
       : trace_(trace),
         rank_(rank),
         program_(trace.programs[rank.program]),
         declarations_(declarations),
         trace_start_ns_(trace_start_ns),
-        notes_(notes),
-        entries_(declarations.entries) {}
+        json_(json),
+        notes_(notes) {}
 
-  std::string Write() {
+  void AddEntries() {
     const std::vector<Launch> launches = Launches(program_);
     std::vector<std::vector<int32_t>> requests_due(launches.size() + 1);
     for (int32_t index = 0; index < std::ssize(launches); ++index) {
@@ -124,51 +123,48 @@ class RankWriter {
       const bool blocks = launch.awaited_before == index + 1;
       AddLaunch(launch, blocks ? nullptr : &requests_due[launch.awaited_before]);
       for (const int32_t request : requests_due[index + 1]) {
-        entries_.push_back(
-            JsonObjectWriter().Text("comms", "wait").Number("req", request).Finish());
+        json_.BeginObject().Text("comms", "wait").Number("req", request).End();
       }
     }
-    return "[" + Join(entries_, ",\n ") + "]\n";
   }
 
-  // What PARAM's --output-path files hold of a call, apart from its latencies.
-  JsonObjectWriter RecordOf(int32_t index) {
+  // What PARAM's --output-path files hold of a call.
+  void AddRecord(int32_t index, double latency_us, double longest_us) {
     const Call& call = program_.calls[index];
-    JsonObjectWriter record = EntryOf(call, index, /*batched=*/false, /*returns_at_once=*/false);
+    JsonWriter& record = BeginEntry(call, index, /*coalesced=*/false, /*returns_at_once=*/false);
     const Group& group = GroupOf(trace_, rank_, call);
     record.Number("dtype_size", call.op == Op::kBarrier
                                     ? 0
                                     : ElementBytes(ElementsOf(call, group, program_).dtype));
     record.Text("marker_stack", call.block == kNoBlock ? std::string(Name(call.op))
                                                        : Join(trace_.blocks.Path(call.block), " "));
-    record.Real("quant_us", 0).Real("dequant_us", 0);  // Nothing is quantised.
-    return record;
+    record.Number("quant_us", 0).Number("dequant_us", 0);  // Nothing is quantised.
+    record.Number("latency_us", latency_us).Number("global_latency_us", longest_us).End();
   }
 
  private:
   // A call's request is its index. `due` collects them, and is null for a launch that blocks.
   void AddLaunch(const Launch& launch, std::vector<int32_t>* due) {
-    Maybe<int32_t> batch;
+    Maybe<int32_t> last_coalesced;
     for (int32_t index = launch.first_call; index < launch.end_call; ++index) {
       const Call& call = program_.calls[index];
-      const bool batched = call.op == Op::kPermute || (IsPointToPoint(call.op) && call.coalesced);
+      const bool coalesced = call.op == Op::kPermute || (IsPointToPoint(call.op) && call.coalesced);
       if (call.op == Op::kPermute) {
         AddPermute(index);
       } else {
-        AddCall(call, index, batched, /*returns_at_once=*/batched || due != nullptr);
+        BeginEntry(call, index, coalesced, /*returns_at_once=*/coalesced || due != nullptr).End();
       }
-      if (batched) {
-        batch = index;
+      if (coalesced) {
+        last_coalesced = index;
         continue;
       }
       if (due != nullptr) due->push_back(index);
       notes_.Add(NoteId::kParamLacksCoalescing, "PARAM issues coalesced collectives one by one.",
                  launch.end_call - launch.first_call > 1 ? 1 : 0);
     }
-    if (!batch) return;
-    entries_.push_back(
-        JsonObjectWriter().Text("comms", "batch_isend_irecv").Number("req", batch).Finish());
-    if (due != nullptr) due->push_back(*batch);
+    if (!last_coalesced) return;
+    json_.BeginObject().Text("comms", "batch_isend_irecv").Number("req", last_coalesced).End();
+    if (due != nullptr) due->push_back(*last_coalesced);
   }
 
   void AddPermute(int32_t index) {
@@ -179,17 +175,13 @@ class RankWriter {
       Call half = permute;
       half.op = op;
       half.peer = op == Op::kSend ? permute.peer : permute.source;
-      if (half.peer) AddCall(half, index, /*batched=*/true, /*returns_at_once=*/true);
+      if (half.peer) BeginEntry(half, index, /*coalesced=*/true, /*returns_at_once=*/true).End();
     }
   }
 
-  void AddCall(const Call& call, int32_t index, bool batched, bool returns_at_once) {
-    entries_.push_back(EntryOf(call, index, batched, returns_at_once).Finish());
-  }
-
-  JsonObjectWriter EntryOf(const Call& call, int32_t index, bool batched, bool returns_at_once) {
+  JsonWriter& BeginEntry(const Call& call, int32_t index, bool coalesced, bool returns_at_once) {
     const Group& group = GroupOf(trace_, rank_, call);
-    JsonObjectWriter entry;
+    JsonWriter& entry = json_.BeginObject();
     entry.Text("comms", NameInParam(call, returns_at_once));
     if (call.op != Op::kBarrier) AddSizes(call, index, group, entry);
     const Maybe<int32_t> peer =
@@ -198,7 +190,7 @@ class RankWriter {
     if (IsPointToPoint(call.op)) {
       entry.Number("src_rank", call.op == Op::kSend ? rank_.rank : peer)
           .Number("dst_rank", call.op == Op::kSend ? peer : rank_.rank)
-          .Boolean("use_batch", batched);
+          .Boolean("use_batch", coalesced);
     }
     NoteWhatParamCannotRun(call, group, peer);
     if (Reduces(call.op) && call.reduction != Reduction::kSum) {
@@ -218,7 +210,7 @@ class RankWriter {
     return entry;
   }
 
-  void AddSizes(const Call& call, int32_t index, const Group& group, JsonObjectWriter& entry) {
+  void AddSizes(const Call& call, int32_t index, const Group& group, JsonWriter& entry) {
     if (!Bytes(call)) {
       throw Error("rank {}, call {} ({}): PARAM needs its size, which was not recorded", rank_.rank,
                   index, Name(call.op));
@@ -258,16 +250,15 @@ class RankWriter {
   const Program& program_;
   const Declarations& declarations_;
   Maybe<int64_t> trace_start_ns_;
+  JsonWriter& json_;
   Notes& notes_;
-  std::vector<std::string> entries_;
 };
 
 }  // namespace
 
 void WriteParam(const Trace& trace, const std::string& folder, Notes& notes) {
   const Declarations declarations = Declare(trace);
-  int64_t declared_bytes = 0;
-  for (const std::string& entry : declarations.entries) declared_bytes += std::ssize(entry);
+  const auto declared_bytes = static_cast<int64_t>(declarations.file_start.size_bytes());
   if (declared_bytes * std::ssize(trace.ranks) > kMaxFileBytes) {
     throw Error(
         "PARAM wants every group in every rank's file, which would take more than {}; fit "
@@ -276,8 +267,9 @@ void WriteParam(const Trace& trace, const std::string& folder, Notes& notes) {
   }
   const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
   for (const RankTrace& rank : trace.ranks) {
-    WriteFile(fmt::format("{}/{}.json", folder, rank.rank),
-              RankWriter(trace, rank, declarations, trace_start_ns, notes).Write());
+    JsonWriter json = declarations.file_start;
+    RankWriter(trace, rank, declarations, trace_start_ns, json, notes).AddEntries();
+    WriteFile(fmt::format("{}/{}.json", folder, rank.rank), json.End().Take());
   }
   notes.Add(NoteId::kParamNeedsAllRanks,
             "PARAM needs a file for every rank, and some were not recorded; --fill adds them.",
@@ -303,24 +295,23 @@ void WriteParamLatencies(const MatchedTrace& matched, const Timings& timings,
       }
     }
   }
-  const Declarations declarations{.pg_ids = Declare(trace).pg_ids};
+  const Declarations declarations = Declare(trace);
   const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
   Notes about_replaying_with_param;
   for (const int32_t rank : ranks) {
-    RankWriter writer(trace, trace.ranks[rank], declarations, trace_start_ns,
+    JsonWriter json;
+    json.BeginList(JsonLayout::kItemPerLine);
+    RankWriter writer(trace, trace.ranks[rank], declarations, trace_start_ns, json,
                       about_replaying_with_param);
-    std::vector<std::string> entries;
     for (size_t pass = 0; pass < timings.passes.size(); ++pass) {
       for (int32_t call = 0; call < std::ssize(matched.operation_of[rank]); ++call) {
         const size_t operation =
             pass * matched.operations.size() + matched.operation_of[rank][call];
-        entries.push_back(writer.RecordOf(call)
-                              .Real("latency_us", latency_us(timings.passes[pass], {rank, call}))
-                              .Real("global_latency_us", longest_us[operation])
-                              .Finish());
+        writer.AddRecord(call, latency_us(timings.passes[pass], {rank, call}),
+                         longest_us[operation]);
       }
     }
-    WriteFile(ParamLatenciesPath(folder, rank), "[" + Join(entries, ",\n ") + "]\n");
+    WriteFile(ParamLatenciesPath(folder, rank), json.End().Take());
   }
 }
 

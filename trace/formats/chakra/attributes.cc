@@ -112,7 +112,7 @@ void ReadOwnAttribute(const wire::Attribute& attribute, Communication& read) {
   if (name == kRecvBytes) read.splits.recv_bytes = Integers(attribute.int64_values());
   if (name == kPermute && Integer(attribute) != 0) call.op = Op::kPermute;
   if (name == kSecondHalf) read.second_half = Integer(attribute) != 0;
-  if (name == kBatch) call.coalesced = Small(attribute, -kMaxInt32);
+  if (name == kCoalesced) call.coalesced = Small(attribute, -kMaxInt32);
   if (name == kStep) call.step = Small(attribute, -kMaxInt32);
   if (name == kSequence) call.sequence = Integer(attribute, -kMaxInt64);
   if (name == kGroupSize) read.group.unlisted_size = Small(attribute, 0, kMaxRanks);

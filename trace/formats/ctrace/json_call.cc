@@ -22,7 +22,7 @@ Call WithOneSize(Call call, int64_t bytes) {
   return call;
 }
 
-void WriteSizes(const Call& call, const Program& program, JsonObjectWriter& object) {
+void WriteSizes(const Call& call, const Program& program, JsonWriter& object) {
   Call implied = {};
   if (call.splits) {
     const Splits& splits = program.splits[*call.splits];
@@ -94,7 +94,7 @@ void RefuseOtherKeys(JsonValue object, std::initializer_list<std::string_view> k
 }
 
 void WriteJsonCall(const Call& call, const CallTime& time, const Program& program,
-                   const BlockTree& blocks, JsonObjectWriter& object) {
+                   const BlockTree& blocks, JsonWriter& object) {
   object.Text("op", Name(call.op)).Number("group_slot", call.group_slot);
   if (call.dtype != Dtype::kUnknown) object.Text("dtype", Name(call.dtype));
   WriteSizes(call, program, object);

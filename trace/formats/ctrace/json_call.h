@@ -1,7 +1,7 @@
 #pragma once
 
-#include "trace/json/object_writer.h"
 #include "trace/json/value.h"
+#include "trace/json/writer.h"
 #include "trace/trace.h"
 
 namespace commreplay {
@@ -9,7 +9,7 @@ namespace commreplay {
 // One line of "calls" in the JSON form, both ways.
 
 void WriteJsonCall(const Call& call, const CallTime& time, const Program& program,
-                   const BlockTree& blocks, JsonObjectWriter& object);
+                   const BlockTree& blocks, JsonWriter& object);
 
 // Appends the call to the program, and returns its time.
 CallTime ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks);

@@ -1,6 +1,5 @@
-#include <fmt/core.h>
-
 #include <map>
+#include <vector>
 
 #include "trace/formats/ctrace/container.h"
 #include "trace/formats/ctrace/json.h"
@@ -9,97 +8,96 @@
 namespace commreplay {
 namespace {
 
-// Appends `, "key": [` and then an item to a line.
-class ListWriter {
- public:
-  ListWriter(std::string_view key, std::string& text) : text_(text) {
-    text_ += fmt::format(",\n \"{}\": [", key);
-  }
+void WriteCoverage(const Coverage& coverage, JsonWriter& json) {
+  json.Key("coverage")
+      .BeginObject()
+      .Text("end", Name(coverage.end))
+      .Boolean("sampled", coverage.sampled)
+      .Boolean("groups_guessed", coverage.groups_guessed)
+      .Boolean("partial_steps", coverage.partial_steps)
+      .Boolean("generated", coverage.generated)
+      .End();
+}
 
-  void Add(const JsonObjectWriter& item) {
-    text_.append(text_.ends_with('[') ? "\n  " : ",\n  ").append(item.Finish());
+void WriteNotes(const Notes& notes, JsonWriter& json) {
+  json.Key("notes").BeginList(JsonLayout::kItemPerLine);
+  for (const Note& note : notes.entries()) {
+    json.BeginObject()
+        .Text("id", Name(note.id))
+        .Text("kind", Name(note.kind))
+        .Text("text", note.text)
+        .Number("count", note.count)
+        .End();
   }
-  void Close() { text_ += "]"; }
+  json.End();
+}
 
- private:
-  std::string& text_;
-};
+void WriteGroups(const Trace& trace, JsonWriter& json) {
+  json.Key("groups").BeginList(JsonLayout::kItemPerLine);
+  for (const Group& group : trace.groups) {
+    json.BeginObject().Text("name", group.name);
+    if (group.members.empty()) {
+      json.Number("size", group.size);
+    } else {
+      json.List("members", group.members);
+    }
+    json.End();
+  }
+  json.End();
+}
 
 // Times stand in their calls' lines, so ranks share a program here only if their times are equal
 // too. Writes the ranks, and returns the first of each program.
-std::vector<const RankTrace*> WriteRanks(const Trace& trace, std::string& text) {
+std::vector<const RankTrace*> WriteRanks(const Trace& trace, JsonWriter& json) {
   std::vector<const RankTrace*> firsts;
   std::map<int32_t, int32_t> latest_by_program;
-  ListWriter list("ranks", text);
+  json.Key("ranks").BeginList(JsonLayout::kItemPerLine);
   for (const RankTrace& rank : trace.ranks) {
     const auto [latest, is_new] = latest_by_program.try_emplace(rank.program);
     if (is_new || firsts[latest->second]->times != rank.times) {
       latest->second = static_cast<int32_t>(firsts.size());
       firsts.push_back(&rank);
     }
-    list.Add(JsonObjectWriter()
-                 .Number("rank", rank.rank)
-                 .Number("program", latest->second)
-                 .List("groups", rank.groups)
-                 .Text("host", rank.host));
+    json.BeginObject()
+        .Number("rank", rank.rank)
+        .Number("program", latest->second)
+        .List("groups", rank.groups)
+        .Text("host", rank.host)
+        .End();
   }
-  list.Close();
+  json.End();
   return firsts;
 }
 
-JsonObjectWriter CoverageObject(const Coverage& coverage) {
-  return JsonObjectWriter()
-      .Text("end", Name(coverage.end))
-      .Boolean("sampled", coverage.sampled)
-      .Boolean("groups_guessed", coverage.groups_guessed)
-      .Boolean("partial_steps", coverage.partial_steps)
-      .Boolean("generated", coverage.generated);
+void WriteCalls(const Trace& trace, const std::vector<const RankTrace*>& firsts, JsonWriter& json) {
+  json.Key("calls").BeginList(JsonLayout::kItemPerLine);
+  for (int32_t number = 0; number < std::ssize(firsts); ++number) {
+    const RankTrace& rank = *firsts[number];
+    const Program& program = trace.programs[rank.program];
+    for (size_t index = 0; index < program.calls.size(); ++index) {
+      json.BeginObject().Number("program", number);
+      WriteJsonCall(program.calls[index], rank.times.empty() ? CallTime() : rank.times[index],
+                    program, trace.blocks, json);
+      json.End();
+    }
+  }
+  json.End();
 }
 
 }  // namespace
 
 std::string EncodeCtraceJson(const Trace& trace) {
-  std::string text = "{" + JsonObjectWriter()
-                               .Number(kCtraceJsonKey, kCtraceVersion)
-                               .Number("world_size", trace.world_size)
-                               .Text("source_format", trace.format)
-                               .Object("coverage", CoverageObject(trace.coverage))
-                               .Text("clock", Name(trace.clock))
-                               .Text("expert_basis", Name(trace.expert_basis))
-                               .members();
-  ListWriter notes("notes", text);
-  for (const Note& note : trace.notes.entries()) {
-    notes.Add(JsonObjectWriter()
-                  .Text("id", Name(note.id))
-                  .Text("kind", Name(note.kind))
-                  .Text("text", note.text)
-                  .Number("count", note.count));
-  }
-  notes.Close();
-
-  ListWriter groups("groups", text);
-  for (const Group& group : trace.groups) {
-    JsonObjectWriter object;
-    object.Text("name", group.name);
-    groups.Add(group.members.empty() ? object.Number("size", group.size)
-                                     : object.List("members", group.members));
-  }
-  groups.Close();
-
-  const std::vector<const RankTrace*> firsts = WriteRanks(trace, text);
-  ListWriter calls("calls", text);
-  for (int32_t number = 0; number < std::ssize(firsts); ++number) {
-    const RankTrace& rank = *firsts[number];
-    const Program& program = trace.programs[rank.program];
-    for (size_t index = 0; index < program.calls.size(); ++index) {
-      JsonObjectWriter object;
-      WriteJsonCall(program.calls[index], rank.times.empty() ? CallTime() : rank.times[index],
-                    program, trace.blocks, object.Number("program", number));
-      calls.Add(object);
-    }
-  }
-  calls.Close();
-  return text += "}\n";
+  JsonWriter json;
+  json.BeginObject(JsonLayout::kItemPerLine)
+      .Number(kCtraceJsonKey, kCtraceVersion)
+      .Number("world_size", trace.world_size)
+      .Text("source_format", trace.format);
+  WriteCoverage(trace.coverage, json);
+  json.Text("clock", Name(trace.clock)).Text("expert_basis", Name(trace.expert_basis));
+  WriteNotes(trace.notes, json);
+  WriteGroups(trace, json);
+  WriteCalls(trace, WriteRanks(trace, json), json);
+  return json.End().Take();
 }
 
 }  // namespace commreplay

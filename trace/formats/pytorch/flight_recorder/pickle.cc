@@ -8,7 +8,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
-#include "trace/json/object_writer.h"
+#include "trace/json/writer.h"
 
 namespace commreplay {
 namespace {
@@ -280,7 +280,7 @@ class Machine {
 };
 
 // A pickle can use one value many times, or inside itself, so its JSON needs limits.
-struct JsonWriter {
+struct Translator {
   const std::vector<Node>& nodes;
   std::string unwanted_key;  // With its quotes.
   size_t steps_left = 0;
@@ -329,7 +329,7 @@ Unpickled PickleToJson(std::string_view bytes, std::string_view unwanted_key, bo
   }
   if (was_cut) machine.CloseWhatIsOpen();
   constexpr size_t kMaxGrowth = 32;  // A dump grows about fourfold.
-  JsonWriter writer{machine.nodes(), QuoteJson(unwanted_key), kMaxGrowth * bytes.size()};
+  Translator writer{machine.nodes(), QuoteJson(unwanted_key), kMaxGrowth * bytes.size()};
   writer.Write(machine.nodes()[machine.Top()], 0);
   return {std::move(writer.json), was_cut};
 }
