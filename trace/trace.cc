@@ -23,13 +23,25 @@ uint64_t HashTraffic(const Program& program) {
   return hasher.value();
 }
 
+// Ranks with equal traffic may each have their own compute, so that alone would make a poor hash.
+uint64_t HashProgram(const Program& program) {
+  Hasher hasher;
+  hasher.Add(HashTraffic(program));
+  for (const Call& call : program.calls) {
+    hasher.Add(call.stream.value_or(-1), call.coalesced.value_or(-1), call.wait_after.value_or(-1),
+               call.step.value_or(-1), call.block, call.sequence.value_or(-1),
+               call.compute_ns.value_or(-1), call.overlap_ns.value_or(-1));
+  }
+  return hasher.value();
+}
+
 void SharePrograms(Trace& trace) {
   std::vector<Program> kept;
   std::vector<Maybe<int32_t>> new_index(trace.programs.size());
   std::unordered_multimap<uint64_t, int32_t> by_hash;
   const auto keep = [&](Program& program) {
     // A lone program has nothing to be compared with.
-    const uint64_t hash = trace.programs.size() == 1 ? 0 : HashTraffic(program);
+    const uint64_t hash = trace.programs.size() == 1 ? 0 : HashProgram(program);
     for (auto [same, end] = by_hash.equal_range(hash); same != end; ++same) {
       if (kept[same->second] == program) return same->second;
     }
@@ -128,11 +140,11 @@ Maybe<int32_t> Stride(const Group& group) {
   const std::vector<int32_t>& members = group.members;
   if (members.empty()) return {};
   if (members.size() == 1) return 1;
-  const int32_t step = members[1] - members[0];
+  const int32_t stride = members[1] - members[0];
   for (size_t position = 2; position < members.size(); ++position) {
-    if (members[position] - members[position - 1] != step) return 0;
+    if (members[position] - members[position - 1] != stride) return 0;
   }
-  return std::abs(step);
+  return std::abs(stride);
 }
 
 std::string Describe(const Group& group) {

@@ -15,11 +15,12 @@ bool IsWithin(int64_t value, int64_t least, int64_t most) {
 
 bool IsIndexOf(int64_t index, const auto& list) { return IsWithin(index, 0, std::ssize(list) - 1); }
 
-void ValidateGroup(const Group& group, int32_t world_size) {
+// Returns the members in rising order.
+std::vector<int32_t> ValidateGroup(const Group& group, int32_t world_size) {
   if (group.size && !IsWithin(*group.size, 1, world_size)) {
     throw Error("{} does not fit a job of {}", Describe(group), Plural(world_size, "rank"));
   }
-  if (group.members.empty()) return;
+  if (group.members.empty()) return {};
   if (group.size.value_or(0) != std::ssize(group.members)) {
     throw Error("{} is said to have {}", Describe(group), Plural(group.size.value_or(0), "rank"));
   }
@@ -31,6 +32,7 @@ void ValidateGroup(const Group& group, int32_t world_size) {
   if (std::adjacent_find(sorted.begin(), sorted.end()) != sorted.end()) {
     throw Error("{} lists a member twice", Describe(group));
   }
+  return sorted;
 }
 
 bool AreValidShares(const std::vector<int64_t>& shares, Maybe<int32_t> group_size) {
@@ -88,14 +90,15 @@ void ValidateTimes(const RankTrace& rank, size_t calls) {
 }
 
 // The size of the group in each of the rank's slots, 0 where unknown.
-std::vector<int32_t> ValidatedSlotSizes(const Trace& trace, const RankTrace& rank) {
+std::vector<int32_t> ValidatedSlotSizes(const Trace& trace, const RankTrace& rank,
+                                        std::span<const std::vector<int32_t>> sorted_members) {
   std::vector<int32_t> sizes;
   std::set<GroupId> seen;
   for (const GroupId id : rank.groups) {
     if (!IsIndexOf(id, trace.groups)) throw Error("rank {} has no group {}", rank.rank, id);
     const Group& group = trace.groups[id];
     if (!seen.insert(id).second) throw Error("rank {} lists {} twice", rank.rank, Describe(group));
-    if (!group.members.empty() && !PositionInGroup(group, rank.rank)) {
+    if (!group.members.empty() && !std::ranges::binary_search(sorted_members[id], rank.rank)) {
       throw Error("rank {} uses {} but is not a member", rank.rank, Describe(group));
     }
     sizes.push_back(group.size.value_or(0));
@@ -124,7 +127,11 @@ void Validate(const Trace& trace) {
     throw Error("a job cannot have {} ranks; the limit is {}", FormatCount(trace.world_size),
                 FormatCount(kMaxRanks));
   }
-  for (const Group& group : trace.groups) ValidateGroup(group, trace.world_size);
+  std::vector<std::vector<int32_t>> sorted_members;
+  sorted_members.reserve(trace.groups.size());
+  for (const Group& group : trace.groups) {
+    sorted_members.push_back(ValidateGroup(group, trace.world_size));
+  }
 
   std::set<std::pair<int32_t, std::vector<int32_t>>> checked_programs;
   int32_t previous_rank = -1;
@@ -137,7 +144,7 @@ void Validate(const Trace& trace) {
     if (!IsIndexOf(rank.program, trace.programs)) throw Error("rank {} has no program", rank.rank);
     ValidateTimes(rank, CallsOf(trace, rank).size());
     const auto [use, is_new] =
-        checked_programs.emplace(rank.program, ValidatedSlotSizes(trace, rank));
+        checked_programs.emplace(rank.program, ValidatedSlotSizes(trace, rank, sorted_members));
     if (is_new) ValidateCalls(trace, rank, use->second);
   }
   if (CountCalls(trace) > kMaxCalls) {

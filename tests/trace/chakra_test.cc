@@ -148,6 +148,24 @@ TEST(Chakra, AnUnlistedGroupIsItsUsersOnlyIfAllRanksAreThere) {
                        {"t.0.et", "group \"a\"", "group file"}));
 }
 
+TEST(Chakra, ACollectiveOnSomeDimensionsSpansOnlyThose) {
+  const auto on = [](int first, int second) {
+    return Attribute("involved_dim",
+                     BytesField(28, NumberField(1, first) + NumberField(1, second)));
+  };
+  const std::vector<std::string> ranks(6, Comm(1, kAllGather, 8, {}, on(1, 0)) +
+                                              Comm(2, kAllGather, 8, {1}, on(0, 1)) +
+                                              Comm(3, kAllGather, 8, {2}, on(1, 1)));
+  const Trace trace = Read(ranks, "topology: [ Ring, Switch ]\nnpus_count: [ 3, 2 ]  # 6\n");
+  EXPECT_EQ(Column(trace, &Call::out_bytes), (Numbers{24, 16, 48}));
+  EXPECT_EQ(trace.groups[trace.ranks[4].groups[0]].members, (std::vector{3, 4, 5}));
+  EXPECT_EQ(trace.groups[trace.ranks[4].groups[1]].members, (std::vector{1, 4}));
+  EXPECT_EQ(PrepareToRun(trace).operations.size(), 6);
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(ranks); }), {"t.0.et", "involved_dim", "npus_count"}));
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(ranks, "npus_count: [2, 2]"); }), {"t.4.et", "4 ranks"}));
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(ranks, "npus_count: [0]"); }), {"any name.json"}));
+}
+
 TEST(Chakra, OrdersByDataDependenciesAndIgnoresControlCycles) {
   const Trace trace = ReadTwins(Comm(9, kAllReduce, 3, {7, 404}, NumberField(4, 9)) +
                                 Comm(7, kAllReduce, 2, {8}) + Comm(8, kAllReduce, 1));

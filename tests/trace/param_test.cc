@@ -121,6 +121,19 @@ TEST(Param, OneFileMayServeEveryRank) {
   EXPECT_EQ(CountOfNotes(copies.notes, NoteId::kOtherRanksEntries), 5);
 }
 
+TEST(Param, RanksThatAFileDoesNotNameShareOneProgram) {
+  const Trace trace =
+      ReadFiles({{"job.json", ListOf({Entry("all_reduce", R"("world_size": 1000)"),
+                                      Entry("all_reduce", R"("pg_id": 1, "world_size": 1)"),
+                                      Entry("send", R"("src_rank": 7, "dst_rank": 500)"),
+                                      Entry("recv", R"("src_rank": 7, "dst_rank": 500)")})}});
+  ASSERT_EQ(trace.ranks.size(), 1000);
+  EXPECT_EQ(trace.programs.size(), 3);
+  EXPECT_EQ(CountCalls(trace), 2002);
+  EXPECT_EQ(Column(trace, &Call::peer, 500), (Numbers{{}, {}, 7}));
+  EXPECT_EQ(trace.groups[trace.ranks[999].groups[1]].members, std::vector{999});
+}
+
 TEST(Param, SplitsMayBeElementsRowsEmptyOrAbsent) {
   const Trace trace =
       ReadRank0({Entry("all_to_allv", R"("in_split": [1, 3], "out_split": [])"),

@@ -8,6 +8,7 @@ namespace commreplay {
 inline constexpr int64_t kMaxFileBytes = int64_t{16} << 30;  // Also after decompression.
 inline constexpr int kMaxNesting = 256;
 inline constexpr int32_t kMaxRanks = 1 << 20;
+inline constexpr int64_t kMaxGroupMembers = int64_t{1} << 28;  // Summed over groups.
 inline constexpr int32_t kMaxCallsPerRank = 1 << 27;
 inline constexpr int64_t kMaxCalls = int64_t{1} << 30;  // Summed over ranks.
 inline constexpr int64_t kMaxMessageBytes = int64_t{1} << 44;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "trace/base/note_ids.h"
 
@@ -41,12 +42,14 @@ void Notes::Add(const Note& note) { Add(note.id, note.kind, note.text, note.coun
 
 void Notes::Add(NoteId id, NoteKind kind, std::string_view text, int64_t count) {
   if (count == 0) return;
-  for (Note& note : entries_) {
-    if (note.id == id && note.text == text) {
+  const size_t hash = std::hash<std::string_view>()(text);
+  for (auto [same, end] = entries_by_hash_.equal_range(hash); same != end; ++same) {
+    if (Note& note = entries_[same->second]; note.id == id && note.text == text) {
       note.count += count;
       return;
     }
   }
+  entries_by_hash_.emplace(hash, entries_.size());
   entries_.push_back({id, kind, std::string(text), count});
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace commreplay {
@@ -49,12 +50,13 @@ class Notes {
   [[nodiscard]] int64_t Count(NoteId id) const;
   [[nodiscard]] const std::vector<Note>& entries() const { return entries_; }
 
-  friend bool operator==(const Notes&, const Notes&) = default;
+  friend bool operator==(const Notes& a, const Notes& b) { return a.entries_ == b.entries_; }
 
  private:
   void Add(NoteId id, NoteKind kind, std::string_view text, int64_t count);
 
   std::vector<Note> entries_;
+  std::unordered_multimap<size_t, size_t> entries_by_hash_;  // Of the text.
 };
 
 }  // namespace commreplay

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <typeinfo>
 
 #include "trace/base/error.h"
 #include "trace/base/name_pattern.h"
@@ -101,12 +102,10 @@ bool LacksSizes(const Trace& trace) {
 
 // A full disk or a killed job leaves a file that is empty or too short to recognise. Skipping it
 // would pass a part of the job off as the whole.
-void RefuseLostRanks(std::span<const ParsedFile> files, const Trace& trace) {
+void RefuseLostRanks(std::span<const ParsedFile> files, const Format& read, const Trace& trace) {
   std::set<std::string> patterns;
   for (const ParsedFile& file : files) {
-    if (file.format != nullptr && file.format->name == trace.format) {
-      patterns.insert(NamePattern(file.path));
-    }
+    if (file.format == &read) patterns.insert(NamePattern(file.path));
   }
   for (const ParsedFile& file : files) {
     if (file.format != nullptr || !patterns.contains(NamePattern(file.path))) continue;
@@ -119,12 +118,11 @@ void RefuseLostRanks(std::span<const ParsedFile> files, const Trace& trace) {
   }
 }
 
-// The files of `other` give way to those of `read`, but not if the user asked for one. Nor do they
-// give way to a converted trace, which may hold any part of them, or another job.
+// The files of `other` are left out in favour of those of `read`, unless the user named one of them
+// or `read` is a converted trace.
 void RefuseToLeaveOut(std::span<const ParsedFile> files, const Format& other, const Format& read) {
-  const bool is_converted = read.name.starts_with("ctrace");
   const auto left_out = std::ranges::find_if(files, [&](const ParsedFile& file) {
-    return file.format == &other && (file.named || is_converted);
+    return file.format == &other && (file.named || read.is_converted);
   });
   if (left_out == files.end()) return;
   throw Error("{} ({}) and {} ({}) cannot be read as one trace; {}",
@@ -137,11 +135,13 @@ void RefuseToLeaveOut(std::span<const ParsedFile> files, const Format& other, co
 
 Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOptions& options) {
   const auto is_own = [&](const ParsedFile& file) { return file.format == &format; };
-  if (std::none_of(files.begin(), files.end(), is_own)) return {};
+  const auto first = std::ranges::find_if(files, is_own);
+  if (first == files.end()) return {};
+  const std::type_info& part_type = first->part.type();
   std::vector<std::any> parts;
   int64_t cut_files = 0;
   for (ParsedFile& file : files) {
-    if (file.format != nullptr && file.format->name == format.companion) file.format = &format;
+    if (format.joins_later_formats && file.part.type() == part_type) file.format = &format;
     if (!is_own(file)) continue;
     parts.push_back(std::move(file.part));
     cut_files += file.gzip_was_cut ? 1 : 0;
@@ -207,7 +207,7 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
     NoteSkipped(files, nullptr, "Files that are not traces", why_empty);
     ThrowNoCommunication(paths, files, why_empty);
   }
-  if (!options.salvage) RefuseLostRanks(files, trace);
+  if (!options.salvage) RefuseLostRanks(files, *read, trace);
   trace.notes.Merge(skipped);
   return trace;
 }

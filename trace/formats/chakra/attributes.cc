@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "proto/chakra.pb.h"
 #include "trace/base/error.h"
@@ -120,6 +122,12 @@ void ReadOwnAttribute(const wire::Attribute& attribute, Communication& read) {
   if (name == kDurationNs) read.time.duration_ns = Integer(attribute, 0, kMaxDurationNs);
 }
 
+GroupUse OnDimensions(std::vector<bool> dimensions) {
+  std::string name = "involved_dim ";
+  for (const bool is_involved : dimensions) name += is_involved ? '1' : '0';
+  return {.name = std::move(name), .dimensions = std::move(dimensions)};
+}
+
 // Chakra writes no zeros, so a time of 0 and an absent one look alike: both are unknown.
 CallTime TimeOf(const wire::Node& node) {
   CallTime time;
@@ -176,6 +184,7 @@ Communication ReadCommunication(const wire::Node& node) {
   const std::string_view peer_name = node.type() == kSendNode ? kCommDst : kCommSrc;
   Maybe<int64_t> bytes;
   std::optional<Op> own_op;
+  std::vector<bool> dimensions;
   for (const wire::Attribute& attribute : node.attributes()) {
     const std::string_view name = attribute.name();
     // Sends and receives may carry a comm_type too, which means something else there.
@@ -196,8 +205,12 @@ Communication ReadCommunication(const wire::Node& node) {
       own_op = Known(ParseOp(Text(attribute)), attribute);
     } else if (name == kInvolvedDim) {
       const auto& involved = attribute.bool_values().values();
-      read.on_some_dimensions = std::count(involved.begin(), involved.end(), 0) > 0;
+      dimensions.assign(involved.begin(), involved.end());
     }
+  }
+  if (is_collective && read.group.name.empty() &&
+      std::count(dimensions.begin(), dimensions.end(), false) > 0) {
+    read.group = OnDimensions(std::move(dimensions));
   }
   call.op = own_op.value_or(call.op);
   if (bytes) SetSize(*bytes, call);

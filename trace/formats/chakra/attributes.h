@@ -21,7 +21,6 @@ struct Communication {
   Splits splits;
   bool has_op = false;       // A collective node may lack its comm_type.
   bool second_half = false;  // The receive of a permute, whose send stands for both.
-  bool on_some_dimensions = false;
 };
 
 // These take a number in any of Chakra's encodings. An impossible value is an Error.

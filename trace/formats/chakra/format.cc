@@ -27,20 +27,22 @@ Maybe<int32_t> RankBeforeExtension(std::string_view path) {
   return rank >= 0 && rank < kMaxRanks ? static_cast<int32_t>(rank) : Maybe<int32_t>();
 }
 
-// The name claims a file that is too damaged to recognise, lest its rank go missing unnoticed.
+// The name claims a file that is too damaged to recognise, so that its rank is not lost unnoticed.
 bool Recognize(const InputFile& file) {
   return chakra::StartsWithNodes(file.bytes()) || chakra::IsGroupFile(file.head()) ||
-         RankBeforeExtension(file.path());
+         chakra::IsNetworkFile(file.head()) || RankBeforeExtension(file.path());
 }
 
 Part Parse(const InputFile& file, const ReadOptions& options) {
   if (chakra::IsGroupFile(file.head())) {
     return GroupFile{file.path(), chakra::ParseGroupFile(file.bytes())};
   }
+  if (!chakra::StartsWithNodes(file.bytes()) && chakra::IsNetworkFile(file.head())) {
+    return GroupFile{.path = file.path(), .network = chakra::ParseNetworkFile(file.head())};
+  }
   Graph graph = chakra::ParseGraph(file.bytes(), options.salvage);
   graph.path = file.path();
   graph.rank = RankBeforeExtension(file.path());
-  if (!graph.rank) graph.rank = RankFromFileName(file.path());
   return graph;
 }
 
@@ -52,9 +54,11 @@ Trace JoinParts(std::vector<Part> parts, const ReadOptions& options) {
     if (auto* file = std::get_if<GroupFile>(&part)) group_files.push_back(std::move(*file));
   }
   if (graphs.empty()) {
-    return Assemble({.why_empty = "A Chakra group file needs the .et files beside it."}, options);
+    return Assemble({.why_empty = "A Chakra group or network file needs the .et files beside it."},
+                    options);
   }
-  Recording recording = chakra::ResolveGroups(graphs, group_files);
+  Recording recording;
+  const ResolvedJob job = chakra::ResolveGroups(graphs, group_files, recording);
   const auto orders = chakra::AgreeOnOrder(graphs, recording);
   ParallelFor(graphs.size(), [&](size_t index) {
     chakra::LowerToProgram(graphs[index], orders[index], recording.ranks[index]);
@@ -64,8 +68,7 @@ Trace JoinParts(std::vector<Part> parts, const ReadOptions& options) {
   recording.why_empty =
       "No Chakra node is a send, a receive or a collective on the device. Chakra's converter finds "
       "only NCCL kernels; commreplay also reads the PyTorch traces that it started from.";
-  // The ranks are from the names already, by a stricter rule.
-  return Assemble(std::move(recording), {.salvage = options.salvage});
+  return AssembleResolved(std::move(recording), job);
 }
 
 }  // namespace

@@ -51,6 +51,8 @@ struct GroupUse {
   std::string name;
   // Our own files mark a group whose members were not recorded: its size, or 0 if that is unknown.
   Maybe<int32_t> unlisted_size;
+  // Of a collective on only some of the network's dimensions: whether it is on each.
+  std::vector<bool> dimensions;
 };
 
 using GroupMembers = std::map<std::string, std::vector<int32_t>>;
@@ -58,9 +60,9 @@ using GroupMembers = std::map<std::string, std::vector<int32_t>>;
 // One rank's file.
 struct Graph {
   std::string path;
-  Maybe<int32_t> rank;
+  Maybe<int32_t> rank;  // From the name PREFIX.RANK.et, until the job is resolved.
   Maybe<int32_t> world_size;
-  bool in_issue_order = false;  // The calls need no ordering, and their batches are stated.
+  bool in_issue_order = false;  // The calls need no ordering, and state which are coalesced.
   Clock clock = Clock::kDevice;
 
   // A node comes after those that it depends on.

@@ -1,13 +1,16 @@
 #include "trace/formats/chakra/groups.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/base/units.h"
 #include "trace/formats/common/pg_config.h"
 #include "trace/json/scan.h"
 #include "trace/json/value.h"
@@ -23,112 +26,142 @@ std::vector<int32_t> ReadRanks(JsonValue list) {
   return ranks;
 }
 
-// What all the files together say about the job.
-class Job {
+// The groups that the graphs declare and the group files list.
+class ListedGroups {
  public:
-  Job(std::span<const Graph> graphs, std::span<const GroupFile> files, Notes& notes)
-      : notes_(notes) {
-    std::set<int32_t> ranks;
+  ListedGroups(std::span<const Graph> graphs, std::span<const GroupFile> files, Notes& notes) {
+    std::set<std::string_view> used;
+    bool needs_network = false;
     for (const Graph& graph : graphs) {
-      Define(graph.declared, graph.path);
-      if (graph.world_size) world_size_ = graph.world_size;
-      ranks.insert(graph.rank.value_or(0));
-      for (const GroupUse& use : graph.uses) users_[use.name].insert(graph.rank.value_or(0));
-      for (const Envelope& envelope : graph.envelopes) Include(envelope.peer_rank.value_or(0));
+      Add(graph.declared, graph.path);
+      for (const GroupUse& use : graph.uses) {
+        used.insert(use.name);
+        needs_network = needs_network || !use.dimensions.empty();
+      }
     }
-    for (const GroupFile& file : files) DefineIfUsed(file);
-    Include(*ranks.rbegin());
-    // One file alone says nothing about the size of its job.
-    size_is_assumed_ = !world_size_ && definitions_.empty();
-    if (!world_size_ && (graphs.size() > 1 || !definitions_.empty())) world_size_ = least_size_;
-    all_present_ = world_size_ == static_cast<int32_t>(ranks.size());
+    // Other settings files may have the same shape.
+    for (const GroupFile& file : files) {
+      if (needs_network && !file.network.empty()) {
+        SetNetwork(file);
+      } else if (std::ranges::any_of(
+                     file.groups, [&](const auto& group) { return used.contains(group.first); })) {
+        Add(file.groups, file.path);
+      } else {
+        notes.Add(NoteId::kGroupFileUnused, fmt::format("Skipped {}: no node uses its groups.",
+                                                        Printable(FileName(file.path))));
+      }
+    }
   }
 
-  [[nodiscard]] Maybe<int32_t> world_size() const { return world_size_; }
+  [[nodiscard]] bool empty() const { return by_name_.empty() && network_ == nullptr; }
+  [[nodiscard]] int32_t last_rank() const { return last_rank_; }
 
-  void NoteAssumedSize() const {
-    if (!size_is_assumed_) return;
-    notes_.Add(world_size_ ? NoteId::kJobSizeInferred : NoteId::kJobSizeUnknown,
-               world_size_
-                   ? fmt::format("Chakra files do not state the job's size; it is taken to "
-                                 "be {} ranks, the least that fits them.",
-                                 *world_size_)
-                   : "One Chakra file does not tell the size of its job or its groups; give the "
-                     "files of all ranks.");
-  }
-
-  // The whole job is left for Assemble() to list, once for all ranks.
-  Group Resolve(const GroupUse& use, const Graph& graph) {
+  [[nodiscard]] Group GroupOf(const GroupUse& use, const Graph& graph) const {
     Group group{.name = use.name};
+    const auto listed = by_name_.find(use.name);
     if (use.unlisted_size) {
       if (*use.unlisted_size > 0) group.size = use.unlisted_size;
-      return group;
+    } else if (!use.name.empty() && listed != by_name_.end()) {
+      group.members = listed->second.members;
+    } else if (!use.dimensions.empty() && network_ != nullptr) {
+      if (!graph.rank || *graph.rank >= RanksIn(network_->network)) {
+        throw Error("{}: its name must be PREFIX.RANK.et, with one of the {} of {}", graph.path,
+                    Plural(RanksIn(network_->network), "rank"), network_->path);
+      }
+      group.members = MembersAlong(network_->network, use.dimensions, *graph.rank);
     }
-    if (use.name.empty() || !world_size_) return {.name = use.name, .size = world_size_};
-    if (!definitions_.contains(use.name)) DefineByUsers(use.name, graph);
-    group.members = definitions_.at(use.name).members;
-    group.size = static_cast<int32_t>(group.members.size());
+    if (!group.members.empty()) group.size = static_cast<int32_t>(group.members.size());
     return group;
   }
 
  private:
-  struct Definition {
+  struct Listing {
     std::vector<int32_t> members;
     std::string_view path;
   };
 
-  void Include(int32_t rank) { least_size_ = std::max(least_size_, rank + 1); }
-
-  void Define(const GroupMembers& groups, std::string_view path) {
+  void Add(const GroupMembers& groups, std::string_view path) {
     for (const auto& [name, members] : groups) {
       if (members.empty()) continue;
-      const auto [entry, is_new] = definitions_.try_emplace(name, Definition{members, path});
-      if (is_new) Include(*std::max_element(members.begin(), members.end()));
+      const auto [entry, is_new] = by_name_.try_emplace(name, Listing{members, path});
+      if (is_new) last_rank_ = std::max(last_rank_, std::ranges::max(members));
       if (entry->second.members == members) continue;
       throw Error("{} and {} give group \"{}\" different members; give the files of one job",
                   entry->second.path, path, Printable(name));
     }
   }
 
-  // Other settings files may have the same shape.
-  void DefineIfUsed(const GroupFile& file) {
-    if (std::any_of(file.groups.begin(), file.groups.end(),
-                    [&](const auto& group) { return users_.contains(group.first); })) {
-      Define(file.groups, file.path);
-    } else {
-      notes_.Add(NoteId::kGroupFileUnused, fmt::format("Skipped {}: no node uses its groups.",
-                                                       Printable(FileName(file.path))));
+  void SetNetwork(const GroupFile& file) {
+    if (network_ != nullptr && network_->network != file.network) {
+      throw Error("{} and {} are different networks; give one of them", network_->path, file.path);
     }
+    network_ = &file;
+    last_rank_ = std::max(last_rank_, RanksIn(file.network) - 1);
   }
 
-  void DefineByUsers(const std::string& name, const Graph& graph) {
-    if (!all_present_) {
-      throw Error(
-          "{}: nothing lists the members of group \"{}\"; give the group file too, which is JSON "
-          "such as {{\"{}\": [0, 1]}}, or the files of all ranks",
-          graph.path, Printable(name), Printable(name));
-    }
-    const std::set<int32_t>& users = users_.at(name);
-    definitions_[name].members.assign(users.begin(), users.end());
-    notes_.Add(NoteId::kMembersFromUsers,
-               "A group that no group file lists is taken to be the ranks that use it.");
-  }
-
-  Notes& notes_;
-  std::map<std::string, Definition> definitions_;
-  std::map<std::string, std::set<int32_t>> users_;
-  int32_t least_size_ = 1;
-  Maybe<int32_t> world_size_;
-  bool size_is_assumed_ = false;
-  bool all_present_ = false;
+  std::map<std::string, Listing> by_name_;
+  const GroupFile* network_ = nullptr;
+  int32_t last_rank_ = 0;
 };
 
+// Borrows the graph's calls.
+RankRecording EvidenceOf(Graph& graph, const ListedGroups& listed) {
+  RankRecording rank{.path = graph.path,
+                     .rank = graph.rank,
+                     .world_size = graph.world_size,
+                     .program = std::move(graph.program)};
+  for (const GroupUse& use : graph.uses) {
+    const Group& group = rank.groups.emplace_back(listed.GroupOf(use, graph));
+    rank.hints.push_back(
+        {.name_is_unique = !use.name.empty() && !use.unlisted_size && !group.size});
+  }
+  int32_t last_rank = std::max(listed.last_rank(), graph.rank.value_or(0));
+  for (const Envelope& envelope : graph.envelopes) {
+    last_rank = std::max(last_rank, envelope.peer_rank.value_or(0));
+  }
+  rank.least_world_size = last_rank + 1;
+  return rank;
+}
+
+// The ranks that use a name are its members only if no rank's file is missing.
+void RefuseUnlistedGroups(const Graph& graph, const RankRecording& rank, bool all_ranks_present) {
+  for (size_t slot = 0; slot < graph.uses.size(); ++slot) {
+    if (!rank.hints[slot].name_is_unique) continue;
+    if (!graph.uses[slot].dimensions.empty()) {
+      throw Error(
+          "{}: a collective spans only some of the network's dimensions (involved_dim), so its "
+          "ranks are unknown; give ASTRA-sim's network file too, which has a line such as "
+          "npus_count: [ 4, 2 ]",
+          graph.path);
+    }
+    if (all_ranks_present) continue;
+    throw Error(
+        "{0}: nothing lists the members of group \"{1}\"; give the group file too, which is JSON "
+        "such as {{\"{1}\": [0, 1]}}, or the files of all ranks",
+        rank.path, Printable(rank.groups[slot].name));
+  }
+}
+
+void NoteAssumedSize(const ResolvedJob& job, Notes& notes) {
+  if (job.size_is_known) {
+    notes.Add(NoteId::kJobSizeInferred,
+              fmt::format("Chakra files do not state the job's size; it is taken to be {} ranks, "
+                          "the least that fits them.",
+                          job.size));
+  } else {
+    notes.Add(NoteId::kJobSizeUnknown,
+              "One Chakra file does not tell the size of its job or its groups; give the files of "
+              "all ranks.");
+  }
+}
+
 // A peer is a rank of the job, whichever group the node names.
-void SetPeer(int32_t peer_rank, Call& call, RankRecording& rank) {
+void SetPeer(int32_t peer_rank, const ResolvedJob& job, Call& call, RankRecording& rank) {
   const Group& group = rank.groups[call.group_slot];
   call.peer = PositionInGroup(group, peer_rank);
   if (call.peer) return;
-  if (!group.name.empty()) call.group_slot = GroupSlot(rank, {.size = rank.world_size});
+  const bool is_whole_job = group.name.empty() || (group.members.empty() && group.size == job.size);
+  if (!is_whole_job) call.group_slot = GroupSlot(rank, {});
   call.peer = peer_rank;
 }
 
@@ -138,6 +171,17 @@ void SetScaledOutput(int32_t group_size, Call& call) {
     call.out_bytes = std::min(*call.in_bytes, kMaxMessageBytes / group_size + 1) * group_size;
   } else if (call.op == Op::kReduceScatter || call.op == Op::kScatter) {
     call.out_bytes = *call.in_bytes / group_size;
+  }
+}
+
+void FinishCalls(std::span<const Envelope> envelopes, const ResolvedJob& job, RankRecording& rank) {
+  for (size_t index = 0; index < envelopes.size(); ++index) {
+    Call& call = rank.program.calls[index];
+    const Maybe<int32_t> peer_rank = envelopes[index].peer_rank;
+    if (peer_rank && IsPointToPoint(call.op)) SetPeer(*peer_rank, job, call, rank);
+    if (const Maybe<int32_t> size = SizeOf(rank.groups[call.group_slot], job)) {
+      SetScaledOutput(*size, call);
+    }
   }
 }
 
@@ -190,24 +234,23 @@ void ReadDeclaredGroups(std::string_view input_values, Graph& graph) {
   }
 }
 
-Recording ResolveGroups(std::span<Graph> graphs, std::span<const GroupFile> files) {
-  Recording recording;
-  Job job(graphs, files, recording.notes);
-  job.NoteAssumedSize();
-  for (Graph& graph : graphs) {
-    RankRecording rank{.path = graph.path,
-                       .rank = graph.rank,
-                       .world_size = graph.world_size ? graph.world_size : job.world_size()};
-    for (const GroupUse& use : graph.uses) rank.groups.push_back(job.Resolve(use, graph));
-    for (size_t index = 0; index < graph.envelopes.size(); ++index) {
-      Call& call = graph.program.calls[index];
-      const Maybe<int32_t> peer_rank = graph.envelopes[index].peer_rank;
-      if (peer_rank && IsPointToPoint(call.op)) SetPeer(*peer_rank, call, rank);
-      if (const auto size = rank.groups[call.group_slot].size) SetScaledOutput(*size, call);
-    }
-    recording.ranks.push_back(std::move(rank));
+ResolvedJob ResolveGroups(std::span<Graph> graphs, std::span<const GroupFile> files,
+                          Recording& recording) {
+  const ListedGroups listed(graphs, files, recording.notes);
+  for (Graph& graph : graphs) recording.ranks.push_back(EvidenceOf(graph, listed));
+  recording.groups_span_job = !listed.empty();
+  // --rank-from-name does not apply: PREFIX.RANK.et is a stricter rule for the same names.
+  const ResolvedJob job = ResolveJob(recording, {});
+  if (job.size > 0 && !job.size_is_stated && listed.empty()) NoteAssumedSize(job, recording.notes);
+  for (size_t index = 0; index < graphs.size(); ++index) {
+    Graph& graph = graphs[index];
+    RankRecording& rank = recording.ranks[index];
+    if (job.size_is_known) RefuseUnlistedGroups(graph, rank, std::ssize(graphs) == job.size);
+    FinishCalls(graph.envelopes, job, rank);
+    graph.rank = rank.rank;
+    graph.program = std::exchange(rank.program, {});
   }
-  return recording;
+  return job;
 }
 
 }  // namespace commreplay::chakra

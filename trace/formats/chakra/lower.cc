@@ -122,13 +122,14 @@ class Lowering {
 void LowerToProgram(Graph& graph, std::span<const NodeIndex> order, RankRecording& rank) {
   std::vector<Call>& calls = rank.program.calls;
   calls.reserve(order.size());
-  const auto batch_at = [&](size_t at) {
+  const auto coalesced_at = [&](size_t at) {
     return graph.program.calls[*graph.nodes[order[at]].call].coalesced;
   };
   Lowering lowering(graph, calls);
   for (size_t first = 0, end = 0; first < order.size(); first = end) {
     ++end;
-    while (end < order.size() && batch_at(first) && batch_at(end) == batch_at(first)) ++end;
+    while (end < order.size() && coalesced_at(first) && coalesced_at(end) == coalesced_at(first))
+      ++end;
     lowering.AddLaunch(order.subspan(first, end - first));
   }
   for (size_t index = 0; index < calls.size(); ++index) {

@@ -58,8 +58,8 @@ struct Progress {
   std::vector<size_t> first_dependent;
   std::vector<NodeIndex> dependents;
   std::vector<NodeIndex> order;
-  int64_t batch_round = -1;  // The last round in which the rank had a transfer.
-  int32_t batches = 0;
+  int64_t transfer_round = -1;  // The last round in which the rank had a transfer.
+  int32_t coalesced_launches = 0;
 };
 
 Progress StartOf(const Graph& graph) {
@@ -198,9 +198,9 @@ class Walk {
 
   void Issue(NodeRef ref, int64_t round) {
     Progress& progress = progress_[ref.graph];
-    if (IsPointToPoint(CallOf(ref).op) && std::exchange(progress.batch_round, round) == round) {
+    if (IsPointToPoint(CallOf(ref).op) && std::exchange(progress.transfer_round, round) == round) {
       Call& previous = CallOf({ref.graph, progress.order.back()});
-      if (!previous.coalesced) previous.coalesced = progress.batches++;
+      if (!previous.coalesced) previous.coalesced = progress.coalesced_launches++;
       CallOf(ref).coalesced = previous.coalesced;
     }
     progress.order.push_back(ref.node);

@@ -11,7 +11,7 @@ namespace commreplay::chakra {
 
 // Returns each graph's communication nodes in an order that all ranks agree on, so that no rank
 // waits for a call that another has put after one that cannot start. Sends and receives that start
-// together become a coalesced batch. `recording` has a rank for each graph, and takes the notes.
+// together are coalesced. `recording` has a rank for each graph, and takes the notes.
 std::vector<std::vector<NodeIndex>> AgreeOnOrder(std::span<Graph> graphs, Recording& recording);
 
 }  // namespace commreplay::chakra

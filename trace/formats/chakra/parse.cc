@@ -72,10 +72,6 @@ class GraphBuilder {
               host_calls_);
     notes.Add(NoteId::kUntypedNodes, "Collective nodes without a comm_type were skipped.",
               untyped_);
-    notes.Add(NoteId::kInvolvedDimIgnored,
-              "Collectives on only some network dimensions (involved_dim) are read as spanning the "
-              "whole job, since the file does not say which ranks those are.",
-              on_some_dimensions_);
     notes.Add(NoteId::kComputeWithoutDuration,
               "Compute nodes without a duration leave no gap between calls.",
               total_compute_ns_ == 0 && !graph_.in_issue_order ? compute_nodes_ : 0);
@@ -96,7 +92,6 @@ class GraphBuilder {
   Maybe<int32_t> AddCall(Communication read) {
     untyped_ += read.has_op ? 0 : 1;
     if (!read.has_op || read.second_half) return {};
-    on_some_dimensions_ += read.on_some_dimensions && read.group.name.empty() ? 1 : 0;
     const auto [slot, is_new] = slots_.try_emplace(read.group.name, graph_.uses.size());
     if (is_new) graph_.uses.push_back(std::move(read.group));
     read.call.group_slot = slot->second;
@@ -125,7 +120,6 @@ class GraphBuilder {
   int64_t compute_nodes_ = 0;
   int64_t host_calls_ = 0;
   int64_t untyped_ = 0;
-  int64_t on_some_dimensions_ = 0;
 };
 
 }  // namespace

@@ -24,8 +24,10 @@ struct Format {
   Trace (*join)(std::vector<std::any>, const ReadOptions&);
   // Says how to record sizes, for a trace that lacks them.
   std::string_view how_to_record_sizes;
-  // A later format that parses to the same type. Its files are joined with these, if there are any.
-  std::string_view companion;
+  // Files of later formats that parse to the same type are joined with these, if there are any.
+  bool joins_later_formats = false;
+  // A file is a converted trace, which may hold any part of the files beside it, or another job.
+  bool is_converted = false;
 };
 
 // The join of a format whose files each stand alone and parse to a Recording.

@@ -21,7 +21,7 @@ struct PrintedList {
 std::optional<PrintedList> ParsePrintedList(std::string_view text);
 std::optional<PrintedList> ParsePrintedList(JsonValue value);
 
-// A group's members. A shortened list is continued if its steps are even and the size or the last
+// A group's members. A shortened list is continued if it is evenly spaced and the size or the last
 // item says how far; otherwise the result is empty. An impossible rank is an Error.
 std::vector<int32_t> MembersOf(const PrintedList& ranks, Maybe<int32_t> size = {});
 

@@ -1,13 +1,48 @@
 #include "trace/formats/common/recording.h"
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
+
+#include "trace/base/hasher.h"
 
 namespace commreplay {
+namespace {
+
+uint64_t HashOf(const Group& group) {
+  Hasher hasher;
+  hasher.Add(std::hash<std::string>()(group.name), group.size.value_or(0));
+  for (const int32_t member : group.members) hasher.Add(member);
+  return hasher.value();
+}
+
+}  // namespace
 
 int32_t GroupSlot(RankRecording& rank, const Group& group) {
-  const auto slot = std::find(rank.groups.begin(), rank.groups.end(), group) - rank.groups.begin();
-  if (slot == std::ssize(rank.groups)) rank.groups.push_back(group);
-  return static_cast<int32_t>(slot);
+  // A reader may have appended groups itself.
+  for (size_t slot = rank.slots_by_hash.size(); slot < rank.groups.size(); ++slot) {
+    rank.slots_by_hash.emplace(HashOf(rank.groups[slot]), slot);
+  }
+  for (auto [same, end] = rank.slots_by_hash.equal_range(HashOf(group)); same != end; ++same) {
+    if (rank.groups[same->second] == group) return same->second;
+  }
+  rank.groups.push_back(group);
+  return static_cast<int32_t>(rank.groups.size()) - 1;
+}
+
+GroupHints HintsOf(const RankRecording& rank, size_t slot) {
+  return slot < rank.hints.size() ? rank.hints[slot] : GroupHints();
+}
+
+std::vector<bool> UsedSlots(const Program& program, size_t slots) {
+  std::vector<bool> used(slots, false);
+  for (const Call& call : program.calls) used.at(call.group_slot) = true;
+  return used;
+}
+
+bool HasCalls(const Recording& recording) {
+  return std::ranges::any_of(recording.ranks,
+                             [](const RankRecording& rank) { return !rank.program.calls.empty(); });
 }
 
 Recording Concatenate(std::vector<Recording> files) {

@@ -11,9 +11,8 @@
 namespace commreplay {
 namespace {
 
-// A few bytes can stand for any amount of these, so they are bounded before they are expanded.
+// A few compressed bytes can expand to any size.
 constexpr size_t kMaxCatalogBytes = size_t{256} << 20;
-constexpr int64_t kMaxGroupMembers = int64_t{1} << 28;  // Summed over groups.
 
 // The catalog, and the sections that it points to.
 struct Index {

@@ -42,15 +42,22 @@ Trace TakeOnlyTrace(std::vector<WholeTrace> files, const ReadOptions& /*options*
   return std::move(trace);
 }
 
+template <auto Decode>
+Format ConvertedFormat(std::string_view name, bool (*recognize)(const InputFile&)) {
+  Format format = MakeFormat<Parse<Decode>, TakeOnlyTrace>(name, recognize);
+  format.is_converted = true;
+  return format;
+}
+
 }  // namespace
 
 Format CtraceFormat() {
-  return MakeFormat<Parse<DecodeCtrace>, TakeOnlyTrace>(
+  return ConvertedFormat<DecodeCtrace>(
       "ctrace", [](const InputFile& file) { return LooksLikeCtrace(file.bytes()); });
 }
 
 Format CtraceJsonFormat() {
-  return MakeFormat<Parse<DecodeCtraceJson>, TakeOnlyTrace>("ctrace-json", LooksLikeCtraceJson);
+  return ConvertedFormat<DecodeCtraceJson>("ctrace-json", LooksLikeCtraceJson);
 }
 
 }  // namespace commreplay

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "trace/base/notes.h"
+#include "trace/call.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
@@ -47,5 +49,10 @@ class ParamEntryReader {
   };
   std::vector<KnownKey> previous_keys_;
 };
+
+// Sets the buffers of a call that has its op and type. An all_to_all's splits go into `program`.
+void ReadParamSizes(const ParamEntry& entry, Call& call, Program& program, Notes& notes);
+
+void RequireShareForEach(const Splits& splits, int32_t group_size);
 
 }  // namespace commreplay

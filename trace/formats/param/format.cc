@@ -7,6 +7,7 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
+#include "trace/formats/common/job.h"
 #include "trace/formats/param/rank_view.h"
 #include "trace/json/scan.h"
 
@@ -28,38 +29,33 @@ bool LooksLikeParam(const InputFile& file) {
          Contains(start, " \"comms\": \"");
 }
 
-// The stated size, or else the least that holds every rank that the files name.
-int32_t JobSize(std::span<const ParamScript> scripts) {
-  auto size = static_cast<int32_t>(scripts.size());
-  Maybe<int32_t> stated;
-  for (const ParamScript& script : scripts) {
-    if (script.recording.world_size) stated = script.recording.world_size;
-    for (const Group& group : script.recording.groups) {
-      size = std::max(size, group.size.value_or(1));
-      for (const int32_t member : group.members) size = std::max(size, member + 1);
-    }
-    for (size_t index = 0; index < script.issues.size(); ++index) {
-      size = std::max({size, script.issues[index].only_rank.value_or(0) + 1,
-                       script.recording.program.calls[index].peer.value_or(0) + 1});
-    }
-  }
-  return stated.value_or(size);
-}
-
 // The rank that a lone file is from, if it can be from just one.
-Maybe<int32_t> OwnerOf(const ParamScript& script, int32_t job_size, Notes& notes) {
+Maybe<int32_t> OwnerOf(const ParamScript& script, Notes& notes) {
   const Maybe<int32_t> named = RankFromFileName(script.recording.path);
-  if (named && *named < job_size && RunsWholeScript(script, *named)) return named;
+  if (named && *named < JobSizeShownBy(script.recording) && RunsWholeScript(script, *named)) {
+    return named;
+  }
   const auto transfer = std::find_if(script.issues.begin(), script.issues.end(),
                                      [](const auto& issue) { return issue.only_rank; });
   const int32_t rank = transfer == script.issues.end() ? 0 : *transfer->only_rank;
   if (!RunsWholeScript(script, rank)) return {};
-  notes.Add(NoteId::kRankAssumed,
-            fmt::format("The file does not say whose it is; it is read as rank {}'s.", rank));
+  NoteAssumedRank(rank, notes);
   return rank;
 }
 
-void AddEveryRank(const ParamScript& script, int32_t job_size, Recording& recording) {
+// By rank: whether an entry names it. All the others run the same entries.
+std::vector<bool> NamedRanks(const ParamScript& script, int32_t job_size) {
+  std::vector<bool> named(job_size, false);
+  const auto name = [&](Maybe<int32_t> rank) {
+    if (rank && *rank < job_size) named[*rank] = true;
+  };
+  for (const Group& group : script.recording.groups) std::ranges::for_each(group.members, name);
+  for (const ParamScript::Issue& issue : script.issues) name(issue.only_rank);
+  return named;
+}
+
+void AddEveryRank(ParamScript script, Recording& recording) {
+  const int32_t job_size = JobSizeShownBy(script.recording);
   if (std::ssize(script.issues) * job_size > kMaxCallsPerRank) {
     throw Error("{}: {} for each of {} are too many for one file; give each rank its own",
                 script.recording.path, Plural(std::ssize(script.issues), "call"),
@@ -67,18 +63,23 @@ void AddEveryRank(const ParamScript& script, int32_t job_size, Recording& record
   }
   recording.notes.Add(NoteId::kFileServesAllRanks,
                       "The file holds calls of several ranks, so it is read as serving them all.");
+  script.recording.world_size = job_size;
+  const std::vector<bool> named = NamedRanks(script, job_size);
+  std::vector<int32_t> others;
   for (int32_t rank = 0; rank < job_size; ++rank) {
-    recording.ranks.push_back(RankViewOf(script, rank, job_size, recording.notes));
+    if (named[rank]) {
+      recording.ranks.push_back(RankViewOf(script, {&rank, 1}, recording.notes));
+    } else {
+      others.push_back(rank);
+    }
   }
+  if (others.empty()) return;
+  recording.ranks.push_back(RankViewOf(std::move(script), others, recording.notes));
 }
 
-void AddRank(ParamScript script, Maybe<int32_t> rank, int32_t job_size, Recording& recording) {
-  if (!rank) {
-    throw Error("{}: the rank is not known; put it in the file's name, as in 3.json",
-                script.recording.path);
-  }
+void AddRank(ParamScript script, int32_t rank, Recording& recording) {
   const int64_t calls = std::ssize(script.issues);
-  recording.ranks.push_back(RankViewOf(std::move(script), *rank, job_size, recording.notes));
+  recording.ranks.push_back(RankViewOf(std::move(script), {&rank, 1}, recording.notes));
   recording.notes.Add(NoteId::kOtherRanksEntries,
                       "Skipped entries that are for another rank than their file's, as PARAM does.",
                       calls - std::ssize(recording.ranks.back().program.calls));
@@ -86,19 +87,24 @@ void AddRank(ParamScript script, Maybe<int32_t> rank, int32_t job_size, Recordin
 
 Trace JoinScripts(std::vector<ParamScript> scripts, const ReadOptions& options) {
   Recording recording{.why_empty = "A PARAM trace needs entries whose \"comms\" names an op."};
-  const int32_t job_size = JobSize(scripts);
+  // Which entries a file's rank runs depends on the rank, so that comes first.
+  const bool goes_by_name = scripts.size() > 1 || options.rank_from_name;
   for (ParamScript& script : scripts) {
     recording.notes.Merge(script.notes);
-    const bool goes_by_name = scripts.size() > 1 || options.rank_from_name;
-    const Maybe<int32_t> rank = goes_by_name ? RankFromFileName(script.recording.path)
-                                             : OwnerOf(script, job_size, recording.notes);
-    if (rank || goes_by_name) {
-      AddRank(std::move(script), rank, job_size, recording);
+    const Maybe<int32_t> rank =
+        goes_by_name ? RankFromFileName(script.recording.path) : OwnerOf(script, recording.notes);
+    if (rank) {
+      AddRank(std::move(script), *rank, recording);
+    } else if (goes_by_name) {
+      throw Error("{}: the rank is not known; put it in the file's name, as in 3.json",
+                  script.recording.path);
     } else {
-      AddEveryRank(script, job_size, recording);
+      AddEveryRank(std::move(script), recording);
     }
   }
-  return Assemble(std::move(recording), options);
+  const ResolvedJob job = ResolveJob(recording, options);
+  for (RankRecording& rank : recording.ranks) PeersToPositions(rank, job.size, recording.notes);
+  return AssembleResolved(std::move(recording), job);
 }
 
 }  // namespace

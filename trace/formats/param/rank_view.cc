@@ -1,7 +1,10 @@
 #include "trace/formats/param/rank_view.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -54,6 +57,32 @@ struct WaitRange {
 };
 using WaitsByCall = std::unordered_map<int32_t, WaitRange>;
 
+// The calls that have a request and have not been waited for.
+class OpenRequests {
+ public:
+  void Add(int64_t request, int32_t group_slot, int32_t call) {
+    calls_[{request, kAnyGroup}].insert(call);
+    calls_[{request, group_slot}].insert(call);
+  }
+
+  // Removes the latest call with this request. Each group may count its requests from zero.
+  Maybe<int32_t> Take(int64_t request, Maybe<int32_t> group_slot, std::span<const Call> calls) {
+    const auto open = calls_.find({request, group_slot.value_or(kAnyGroup)});
+    if (open == calls_.end()) return {};
+    const int32_t call = *open->second.rbegin();
+    for (const int32_t slot : {kAnyGroup, calls[call].group_slot}) {
+      const auto entry = calls_.find({request, slot});
+      entry->second.erase(call);
+      if (entry->second.empty()) calls_.erase(entry);
+    }
+    return call;
+  }
+
+ private:
+  static constexpr int32_t kAnyGroup = -1;
+  std::map<std::pair<int64_t, int32_t>, std::set<int32_t>> calls_;  // By request and group slot.
+};
+
 // A call that nothing waits for blocks, unless it is an isend or irecv.
 WaitsByCall PlaceWaits(ParamScript& script) {
   std::vector<Call>& calls = script.recording.program.calls;
@@ -65,14 +94,14 @@ WaitsByCall PlaceWaits(ParamScript& script) {
     if (script.computes.empty()) return;
     waits_before.try_emplace(before_call, WaitRange{number}).first->second.last = number;
   };
-  std::unordered_map<int64_t, std::vector<int32_t>> by_request;
+  OpenRequests requests;
   std::vector<int32_t> in_flight;
   int32_t next = 0;
   for (; number < script.waits.size(); ++number) {
     const ParamScript::Wait& wait = script.waits[number];
     for (; next < wait.before_call; ++next) {
       const ParamScript::Issue& issue = script.issues[next];
-      if (issue.request) by_request[*issue.request].push_back(next);
+      if (issue.request) requests.Add(*issue.request, calls[next].group_slot, next);
       if (issue.returns_at_once || !issue.request) in_flight.push_back(next);
     }
     if (!wait.request) {
@@ -80,14 +109,9 @@ WaitsByCall PlaceWaits(ParamScript& script) {
       in_flight.clear();
       continue;
     }
-    // Each group may count its requests from zero.
-    std::vector<int32_t>& candidates = by_request[*wait.request];
-    const auto latest = std::find_if(candidates.rbegin(), candidates.rend(), [&](int32_t index) {
-      return wait.group_slot.value_or(calls[index].group_slot) == calls[index].group_slot;
-    });
-    if (latest == candidates.rend()) continue;
-    await(*latest, next);
-    candidates.erase(std::next(latest).base());
+    if (const Maybe<int32_t> call = requests.Take(*wait.request, wait.group_slot, calls)) {
+      await(*call, next);
+    }
   }
   for (int32_t index = 0; index < std::ssize(calls); ++index) {
     if (script.issues[index].returns_at_once) await(index, static_cast<int32_t>(calls.size()));
@@ -95,7 +119,8 @@ WaitsByCall PlaceWaits(ParamScript& script) {
   return waits_before;
 }
 
-void PlaceCompute(ParamScript& script, const WaitsByCall& waits_before, Notes& notes) {
+void PlaceCompute(ParamScript& script, const WaitsByCall& waits_before, int64_t ranks,
+                  Notes& notes) {
   std::vector<Call>& calls = script.recording.program.calls;
   int64_t between_waits = 0;
   int64_t after_all = 0;
@@ -119,16 +144,15 @@ void PlaceCompute(ParamScript& script, const WaitsByCall& waits_before, Notes& n
   }
   notes.Add(NoteId::kComputeBetweenWaits,
             "Compute entries between two waits, with no call between them, come after both.",
-            between_waits);
+            between_waits * ranks);
   notes.Add(NoteId::kComputeOutsideGaps,
             "Compute entries after a rank's last call and a wait are in no gap, so a paced run "
             "omits them.",
-            after_all);
+            after_all * ranks);
 }
 
 // A transfer on a group of two names both its members, even if no init declares them.
-void NamePairs(RankRecording& recording, int32_t rank, int32_t job_size) {
-  if (job_size <= 2) return;
+void NamePairs(RankRecording& recording, int32_t rank) {
   for (Call& call : recording.program.calls) {
     if (!IsPointToPoint(call.op) || call.peer.value_or(rank) == rank) continue;
     const Group& group = recording.groups[call.group_slot];
@@ -136,6 +160,27 @@ void NamePairs(RankRecording& recording, int32_t rank, int32_t job_size) {
     const Group pair{group.name, 2, {std::min(rank, *call.peer), std::max(rank, *call.peer)}};
     call.group_slot = GroupSlot(recording, pair);
   }
+}
+
+}  // namespace
+
+bool RunsWholeScript(const ParamScript& script, int32_t rank) {
+  const auto runs = RunBy(script, rank);
+  for (size_t index = 0; index < script.issues.size(); ++index) {
+    if (!runs(index)) return false;
+  }
+  return true;
+}
+
+RankRecording RankViewOf(ParamScript script, std::span<const int32_t> ranks, Notes& notes) {
+  const int32_t rank = ranks.front();
+  if (!RunsWholeScript(script, rank)) DropOthersCalls(script, rank);
+  const WaitsByCall waits_before = PlaceWaits(script);
+  PlaceCompute(script, waits_before, std::ssize(ranks), notes);
+  if (ranks.size() == 1) NamePairs(script.recording, rank);
+  script.recording.rank = rank;
+  script.recording.same_for_ranks.assign(ranks.begin() + 1, ranks.end());
+  return std::move(script.recording);
 }
 
 void PeersToPositions(RankRecording& recording, int32_t job_size, Notes& notes) {
@@ -158,27 +203,7 @@ void PeersToPositions(RankRecording& recording, int32_t job_size, Notes& notes) 
   }
   notes.Add(NoteId::kPeersUnplaced,
             "Roots and peers on a group without global_ranks cannot be placed, and are unknown.",
-            unplaced);
-}
-
-}  // namespace
-
-bool RunsWholeScript(const ParamScript& script, int32_t rank) {
-  const auto runs = RunBy(script, rank);
-  for (size_t index = 0; index < script.issues.size(); ++index) {
-    if (!runs(index)) return false;
-  }
-  return true;
-}
-
-RankRecording RankViewOf(ParamScript script, int32_t rank, int32_t job_size, Notes& notes) {
-  if (!RunsWholeScript(script, rank)) DropOthersCalls(script, rank);
-  const WaitsByCall waits_before = PlaceWaits(script);
-  PlaceCompute(script, waits_before, notes);
-  NamePairs(script.recording, rank, job_size);
-  PeersToPositions(script.recording, job_size, notes);
-  script.recording.rank = rank;
-  return std::move(script.recording);
+            unplaced * (1 + std::ssize(recording.same_for_ranks)));
 }
 
 }  // namespace commreplay

@@ -1,5 +1,6 @@
 #include "trace/formats/param/script.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -10,7 +11,6 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/param/entry.h"
-#include "trace/formats/param/sizes.h"
 #include "trace/json/records.h"
 
 namespace commreplay {
@@ -18,7 +18,7 @@ namespace {
 
 // What the name in "comms" asks for.
 struct Action {
-  enum Kind : uint8_t { kCall, kWait, kDeclareGroup, kIssueBatch, kUnknown };
+  enum Kind : uint8_t { kCall, kWait, kDeclareGroup, kIssueQueued, kUnknown };
   Kind kind = kUnknown;
   Op op = Op::kBarrier;
   bool returns_at_once = false;
@@ -28,7 +28,7 @@ Action ParseAction(std::string_view name) {
   std::string key = SpellingKey(name);
   if (key == "wait") return {Action::kWait};
   if (key == "init") return {Action::kDeclareGroup};
-  if (key == "batchisendirecv") return {Action::kIssueBatch};
+  if (key == "batchisendirecv") return {Action::kIssueQueued};
   key.resize(std::min(key.size(), key.find("object")));  // all_gather_object and the like.
   const std::optional<Op> op = ParseOp(key);
   if (!op || op == Op::kPermute) return {};
@@ -108,8 +108,8 @@ class ScriptParser {
       case Action::kDeclareGroup:
         SlotOf(entry, {});
         return;
-      case Action::kIssueBatch:
-        return IssueBatch(RequestOf(entry.req));
+      case Action::kIssueQueued:
+        return IssueQueued(RequestOf(entry.req));
       case Action::kUnknown:
         return Skip(entry.comms.String());
     }
@@ -119,8 +119,8 @@ class ScriptParser {
     script_.notes.Add(NoteId::kUnclosedBatch,
                       "Sends and receives with use_batch that no batch_isend_irecv follows are "
                       "issued at the end.",
-                      std::ssize(batch_));
-    IssueBatch({});
+                      std::ssize(queued_));
+    IssueQueued({});
     script_.notes.Add(NoteId::kUntimedComputeEntries,
                       "Compute entries give no time, so they leave no gap.", untimed_computes_);
     for (const auto& [name, count] : skipped_) {
@@ -187,10 +187,10 @@ class ScriptParser {
     call.group_slot = SlotOf(entry, call.splits);
     ReadMarkers(entry.markers, call);
 
-    const bool batched = IsPointToPoint(call.op) && entry.use_batch &&
-                         (entry.use_batch.is_number() ? entry.use_batch.Integer(0, 1) == 1
-                                                      : entry.use_batch.Boolean());
-    batched ? batch_.push_back(parsed) : Issue(parsed);
+    const bool is_queued = IsPointToPoint(call.op) && entry.use_batch &&
+                           (entry.use_batch.is_number() ? entry.use_batch.Integer(0, 1) == 1
+                                                        : entry.use_batch.Boolean());
+    is_queued ? queued_.push_back(parsed) : Issue(parsed);
   }
 
   Dtype DtypeOf(JsonValue name) {
@@ -229,9 +229,13 @@ class ScriptParser {
     const auto known = slots_.find(group.name);
     if (known != slots_.end()) {
       Group& last = recording().groups[known->second];
-      if (last == group || (entry.pg_id && group.members.empty() && last.size))
+      if (last == group || (entry.pg_id && group.members.empty() && last.size)) {
         return known->second;
-      if (entry.pg_id && !last.size) last = group;
+      }
+      if (entry.pg_id && !last.size) {
+        last = group;
+        return known->second;
+      }
     }
     return slots_[group.name] = GroupSlot(recording(), group);
   }
@@ -252,15 +256,15 @@ class ScriptParser {
     call.step = step_of_block_[call.block];
   }
 
-  void IssueBatch(Maybe<int64_t> request) {
-    for (ParsedCall& parsed : batch_) {
-      parsed.call.coalesced = batches_;
+  void IssueQueued(Maybe<int64_t> request) {
+    for (ParsedCall& parsed : queued_) {
+      parsed.call.coalesced = coalesced_launches_;
       parsed.issue.returns_at_once = false;
       if (request) parsed.issue.request = request;
       Issue(parsed);
     }
-    batch_.clear();
-    ++batches_;
+    queued_.clear();
+    ++coalesced_launches_;
   }
 
   void Issue(const ParsedCall& parsed) {
@@ -268,6 +272,9 @@ class ScriptParser {
     recording().program.calls.push_back(parsed.call);
     recording().times.push_back(parsed.time);
     script_.issues.push_back(parsed.issue);
+    recording().least_world_size =
+        std::max({recording().least_world_size, parsed.issue.only_rank.value_or(0) + 1,
+                  parsed.call.peer.value_or(0) + 1});
     any_time_ = any_time_ || parsed.time != CallTime();
     if (parsed.time.duration_ns) recording().clock = Clock::kHost;
   }
@@ -279,8 +286,8 @@ class ScriptParser {
   ParsedNames<ParseReduction> reductions_;
   std::map<std::string, int32_t> slots_;  // By pg_id.
   std::vector<Maybe<int32_t>> step_of_block_ = {{}};
-  std::vector<ParsedCall> batch_;
-  int32_t batches_ = 0;
+  std::vector<ParsedCall> queued_;
+  int32_t coalesced_launches_ = 0;
   bool any_time_ = false;
   int64_t untimed_computes_ = 0;
   std::map<std::string, int64_t> skipped_;

@@ -194,13 +194,11 @@ class DeviceReader {
     if (instruction.why_skipped) return {.note = instruction.why_skipped};
     Placement placement{.call = instruction.call};
     Call& call = *placement.call;
-    const auto& [groups, pairs] = groups_.Of(site);
-    const auto own = std::find_if(groups.begin(), groups.end(), [&](const auto& members) {
-      return std::find(members.begin(), members.end(), *rank_.rank) != members.end();
-    });
+    const auto& [groups, pairs, group_of_device] = groups_.Of(site);
     Group group{.size = instruction.group_size};
-    if (own != groups.end()) {
-      group = {.size = static_cast<int32_t>(own->size()), .members = *own};
+    if (const auto own = group_of_device.find(*rank_.rank); own != group_of_device.end()) {
+      const std::vector<int32_t>& members = groups[own->second];
+      group = {.size = static_cast<int32_t>(members.size()), .members = members};
     } else if (!groups.empty() && instruction.pairs.empty()) {
       group.size = static_cast<int32_t>(groups.front().size());
       placement.note =
@@ -269,8 +267,11 @@ const GroupCache::Entry& GroupCache::Of(const Site& site) {
     throw Error("the groups of {}: {}", Printable(instruction.name), error.what());
   }
   if (entry.groups.empty() && !has_pairs && !site.devices.empty()) entry.groups = {site.devices};
-  for (const std::vector<int32_t>& group : entry.groups) {
-    world_size_ = std::max(world_size_, *std::max_element(group.begin(), group.end()) + 1);
+  for (size_t index = 0; index < entry.groups.size(); ++index) {
+    for (const int32_t device : entry.groups[index]) {
+      entry.group_of_device.try_emplace(device, index);
+      last_device_ = std::max(last_device_, device);
+    }
   }
   return entry;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <unordered_map>
 
 #include "trace/formats/common/recording.h"
 #include "trace/formats/xla/profile.h"
@@ -15,17 +16,18 @@ class GroupCache {
   struct Entry {
     DeviceGroups groups;
     DeviceGroups pairs;
+    std::unordered_map<int32_t, size_t> group_of_device;
   };
 
   // The site's groups, as ranks. Those of a permute are the devices that its pairs connect.
   const Entry& Of(const Site& site);
 
-  // The least that fits every group so far.
-  [[nodiscard]] int32_t world_size() const { return world_size_; }
+  // The highest device in any group so far.
+  [[nodiscard]] int32_t last_device() const { return last_device_; }
 
  private:
   std::map<std::pair<std::string, std::vector<int32_t>>, Entry> entries_;
-  int32_t world_size_ = 1;
+  int32_t last_device_ = 0;
 };
 
 // The calls of one of a profile's devices, which is this rank of the job. With Clock::kHost they

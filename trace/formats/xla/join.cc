@@ -91,7 +91,6 @@ Trace JoinProfiles(std::vector<Profile> profiles, const ReadOptions& options) {
   const Clock clock = ClockOf(profiles);
   const std::vector<int64_t> first_ranks = FirstRanks(profiles, options, recording.notes);
   GroupCache groups;
-  int32_t world_size = 1;
   for (size_t index = 0; index < profiles.size(); ++index) {
     const Profile& profile = profiles[index];
     recording.notes.Merge(profile.notes);
@@ -106,17 +105,13 @@ Trace JoinProfiles(std::vector<Profile> profiles, const ReadOptions& options) {
         throw Error("{}: {}", profile.path, error.what());
       }
       recording.ranks.back().host = HostOf(profile);
-      world_size = std::max(world_size, static_cast<int32_t>(rank) + 1);
-      for (const Group& group : recording.ranks.back().groups) {
-        world_size = std::max(world_size, group.size.value_or(1));
-      }
+      // Devices are numbered from 0, and an instruction lists the other devices' groups too.
+      recording.ranks.back().least_world_size =
+          std::max(static_cast<int32_t>(rank), groups.last_device()) + 1;
     }
   }
-  // One device whose calls give no groups says nothing about the size of its job.
-  world_size = std::max(world_size, groups.world_size());
-  for (RankRecording& rank : recording.ranks) {
-    if (world_size > 1) rank.world_size = world_size;
-  }
+  recording.groups_span_job = true;
+  // A name gives the process, not the rank.
   return Assemble(std::move(recording), {.salvage = options.salvage});
 }
 

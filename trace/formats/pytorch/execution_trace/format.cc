@@ -134,7 +134,7 @@ PytorchFile ParseExecutionTrace(const InputFile& file, const ReadOptions& option
 Format ExecutionTraceFormat() {
   Format format = MakeFormat<ParseExecutionTrace, JoinPytorchFiles>("pytorch-et", IsExecutionTrace,
                                                                     kHowToRecordSizes);
-  format.companion = kProfileFormatName;
+  format.joins_later_formats = true;  // Profiles give the calls their times.
   return format;
 }
 
