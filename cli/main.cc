@@ -7,6 +7,7 @@
 #include "cli/manual.h"
 #include "cli/messages.h"
 #include "trace/base/error.h"
+#include "trace/base/input_guard.h"
 #include "trace/base/output_file.h"
 #include "trace/base/temporary_path.h"
 #include "trace/base/text.h"
@@ -37,6 +38,7 @@ ExitStatus RunCommand(const Command& command, const std::vector<std::string>& wo
   if (command.operands.empty() && !arguments->operands().empty()) {
     throw Error("{} takes only flags, not \"{}\"", command.name, arguments->operands().front());
   }
+  ProtectInputs(arguments->operands());
   return command.run(*arguments);
 }
 

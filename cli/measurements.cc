@@ -9,6 +9,7 @@
 #include "sim/calibration/csv.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
+#include "trace/base/input_guard.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
@@ -60,7 +61,10 @@ std::vector<Measurement> LoadMeasurements(std::span<const std::string> paths,
   std::set<std::string> csv_paths;
   for (const ListedFile& listed : ListFiles(paths)) {
     const InputFile file(listed.path);
-    if (!IsNamedAsCsv(listed) && !LooksLikeMeasurementCsv(file.head())) continue;
+    if (!IsNamedAsCsv(listed) && !LooksLikeMeasurementCsv(file.head())) {
+      MarkAsSkipped(listed.path);
+      continue;
+    }
     RefuseUtf16(file);
     std::ranges::copy(ParseMeasurementCsv(file.bytes(), file.path(), notes),
                       std::back_inserter(measurements));

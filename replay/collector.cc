@@ -1,5 +1,7 @@
 #include "replay/collector.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -51,12 +53,21 @@ void ResultCollector::CheckpointIfDue() {
   const std::lock_guard lock(mutex_);
   const int64_t begin_ns = NowNs();
   if (!client_.checkpoint || matched_ == nullptr || begin_ns < next_checkpoint_ns_) return;
-  client_.checkpoint(*matched_,
-                     WithOutcome({kStatusKilled,
-                                  "the replay is still running, or rank 0 was killed or frozen "
-                                  "before it could report, as happens under most launchers when "
-                                  "any rank dies; these are the passes that it had saved"}));
+  try {
+    client_.checkpoint(*matched_,
+                       WithOutcome({kStatusKilled,
+                                    "the replay is still running, or rank 0 was killed or frozen "
+                                    "before it could report, as happens under most launchers when "
+                                    "any rank dies; these are the passes that it had saved"}));
+  } catch (const std::exception& error) {
+    if (!std::exchange(checkpoint_has_failed_, true)) {
+      client_.print(
+          fmt::format("{}; the passes so far are not saved, but the run goes on", error.what()));
+    }
+  }
   const int64_t end_ns = NowNs();
+  // The first pass is saved at once, since what stands until then holds no times.
+  if (timings_.passes.empty()) return;
   next_checkpoint_ns_ = end_ns + std::max(kSecondNs, 20 * (end_ns - begin_ns));
 }
 

@@ -40,6 +40,7 @@ class ResultCollector {
   Timings timings_;
   std::vector<std::vector<GpuSample>> gpu_samples_by_rank_;
   int64_t next_checkpoint_ns_ = 0;
+  bool checkpoint_has_failed_ = false;
 };
 
 }  // namespace commreplay

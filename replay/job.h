@@ -64,6 +64,8 @@ class Job {
   virtual void Abort(int exit_status) = 0;
 };
 
+bool IsBuiltWithMpi();
+
 // An Error that says what to install, if the program was built without MPI.
 std::unique_ptr<Job> JoinJob();
 

@@ -9,6 +9,7 @@
 #include "replay/engine.h"
 #include "replay/host.h"
 #include "replay/job.h"
+#include "replay/launcher.h"
 #include "replay/nccl/backend.h"
 #include "replay/validation.h"
 #include "replay/watch/exit_timer.h"
@@ -30,25 +31,33 @@ void RequireRanks(const Trace& trace, int32_t launched) {
       launched == 1 ? " (the launcher of the MPI that commreplay was built with)" : "");
 }
 
+enum class Purpose : uint8_t { kReplay, kDryRun };
+
 // Paths and interfaces may differ from host to host.
-std::string PackWhatRanksShare(const ReplayOptions& options) {
-  return Pack(options.backend, options.mode, options.warmup_passes, options.timed_passes,
+std::string PackWhatRanksShare(Purpose purpose, const ReplayOptions& options) {
+  return Pack(purpose, options.backend, options.mode, options.warmup_passes, options.timed_passes,
               options.validate, options.time_calls, options.calls_per_batch, options.coalesce,
               options.cuda_graph, options.share_gpu);
+}
+
+bool HasPeersToMeet(const std::optional<LaunchedAs>& launched) {
+  return IsBuiltWithMpi() && launched && launched->offers_mpi && launched->ranks != 1;
 }
 
 // One rank's way through a replay.
 class Session {
  public:
-  explicit Session(const ReplayClient& client)
-      : client_(client), crash_reporter_(client.print), collector_(client) {}
+  Session(const ReplayClient& client, Purpose purpose)
+      : client_(client), purpose_(purpose), crash_reporter_(client.print), collector_(client) {}
 
   void Run() {
     std::exception_ptr refusal;
     try {
-      JoinAndWatch();
-      Prepare();
-      Play();
+      Join();
+      if (purpose_ == Purpose::kReplay) {
+        Prepare();
+        Play();
+      }
     } catch (const AgreedError& refused) {
       refusal = refused.reason;
     } catch (const std::exception& error) {
@@ -58,23 +67,36 @@ class Session {
     ShutDown();
     if (!job_->is_leader()) return;
     if (refusal) std::rethrow_exception(refusal);
-    collector_.Report(wrong_data_);
-    if (wrong_data_) throw Finding("{}", wrong_data_->message);
+    if (!wrong_data_) {
+      collector_.Report(std::nullopt);
+      return;
+    }
+    ReportWithoutThrowing(*wrong_data_);
+    throw Finding("{}", wrong_data_->message);
   }
 
  private:
-  void JoinAndWatch() {
+  void Join() {
     const ExitTimer exit_timer(600, "commreplay: not all ranks started within 10 minutes\n");
+    // Before MPI starts, since it may set a launcher's variables itself.
+    const std::optional<LaunchedAs> launched = FindLauncher();
     job_ = JoinJob();
     RunOnAllRanks(*job_, [&] {
       options_ = client_.options();
+      if (purpose_ == Purpose::kDryRun) return;
+      RequireMpiToHaveJoined(launched, job_->place().ranks, job_->LibraryVersion());
       channel_.emplace(job_->place(), options_.network_interface);
     });
-    const std::string of_leader = job_->Broadcast(PackWhatRanksShare(options_), 0);
+    const std::string own = PackWhatRanksShare(purpose_, options_);
+    const std::string of_leader = job_->Broadcast(own, 0);
     RunOnAllRanks(*job_, [&] {
-      if (PackWhatRanksShare(options_) == of_leader) return;
+      if (own == of_leader) return;
       throw Error("its flags for the run differ from rank 0's; start all ranks with the same");
     });
+    if (purpose_ == Purpose::kReplay) StartWatchdog();
+  }
+
+  void StartWatchdog() {
     channel_->Introduce(*job_);
     if (job_->is_leader()) collector_.Expect(job_->place().ranks, options_.mode);
     watchdog_.emplace(*job_, *channel_, crash_reporter_, progress_, plan_, options_.timeout_seconds,
@@ -172,7 +194,12 @@ class Session {
       const PassReport own = engine.RunPass();
       // A rank that is through must not disturb those that are not.
       job_->Barrier();
-      if (is_timed) GatherPass(own);
+      if (job_->is_leader() && client_.progress) {
+        client_.progress(options_.warmup_passes + pass + 1,
+                         options_.warmup_passes + options_.timed_passes);
+      }
+      // Either keeps rank 0's writing out of the next pass.
+      is_timed ? GatherPass(own) : job_->Barrier();
     }
   }
 
@@ -221,6 +248,15 @@ class Session {
     crash_reporter_.Disarm();
   }
 
+  // The failure matters more than an output that could not be written.
+  void ReportWithoutThrowing(const Failure& failure) {
+    try {
+      collector_.Report(failure);
+    } catch (const std::exception& error) {
+      client_.print(error.what());
+    }
+  }
+
   // The rest is for the watchdog's thread.
   void WithBackend(void (Backend::*action)()) {
     const std::lock_guard lock(backend_mutex_);
@@ -228,16 +264,13 @@ class Session {
   }
 
   void ReportFailure(const Failure& failure) {
-    try {
-      collector_.Report(failure);
-    } catch (const std::exception& error) {
-      client_.print(error.what());
-    }
+    ReportWithoutThrowing(failure);
     // Last, since any output makes MPICH's launcher notice a dead rank and kill the rest.
     client_.print(failure.message);
   }
 
   const ReplayClient& client_;
+  Purpose purpose_;
   CrashReporter crash_reporter_;
   ReplayOptions options_;
   Progress progress_;
@@ -255,6 +288,26 @@ class Session {
 
 }  // namespace
 
-void Replay(const ReplayClient& client) { Session(client).Run(); }
+void Replay(const ReplayClient& client) { Session(client, Purpose::kReplay).Run(); }
+
+void RefuseOnAllRanks(const Error& error, const std::function<void(std::string_view)>& print) {
+  if (!HasPeersToMeet(FindLauncher())) throw error;
+  Replay({.options = [&]() -> ReplayOptions { throw error; }, .print = print});
+}
+
+bool AgreeOnDryRun(const std::function<void(std::string_view)>& print) {
+  const std::optional<LaunchedAs> launched = FindLauncher();
+  if (HasPeersToMeet(launched)) {
+    const ReplayClient client{.options = [] { return ReplayOptions(); }, .print = print};
+    Session(client, Purpose::kDryRun).Run();
+  }
+  if (!launched || launched->rank == 0) return true;
+  // Without MPI, nothing shows that a rank 0 is running the same command.
+  if (!launched->offers_mpi) {
+    print(fmt::format("rank {} leaves the dry run to rank 0; `simulate` runs on any",
+                      launched->rank));
+  }
+  return false;
+}
 
 }  // namespace commreplay

@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "replay/options.h"
+#include "trace/base/error.h"
+#include "trace/base/progress.h"
 #include "trace/fill/schedule.h"
 #include "trace/timings.h"
 
@@ -23,11 +25,13 @@ struct ReplayClient {
   // while it starts, the trace has no calls, and `load` may still be running.
   std::function<void(const MatchedTrace&, const Timings&)> report;
   // May be empty. Called now and then between passes with the status "killed": the result that
-  // should stand if rank 0 gets no chance to report.
+  // should stand if rank 0 gets no chance to report. If it throws, the run goes on.
   std::function<void(const MatchedTrace&, const Timings&)> checkpoint;
 
   // Gives the reason for ending the job. Another rank calls it if rank 0 is the one that was lost.
   std::function<void(std::string_view)> print;
+
+  ProgressCallback progress;  // Counts passes, and is called between them on rank 0.
 };
 
 // Replays a trace. Every process of an MPI job calls this, once in its life and before it
@@ -37,5 +41,13 @@ struct ReplayClient {
 // After a time-out, a signal, a lost rank or an error in MPI, CUDA or NCCL, no rank can be counted
 // on to return, so the job is reported and then aborted with exit status 1.
 void Replay(const ReplayClient& client);
+
+// A process that will not replay calls one of these instead, or the other ranks would wait for it.
+
+// Throws `error` on one rank, so that a thousand give one message. The others return.
+void RefuseOnAllRanks(const Error& error, const std::function<void(std::string_view)>& print);
+// Returns whether this process is the one to do a dry run: PARAM's users start theirs under a
+// launcher too, and want one report. An Error on rank 0 if any rank wants a real replay.
+bool AgreeOnDryRun(const std::function<void(std::string_view)>& print);
 
 }  // namespace commreplay

@@ -3,6 +3,8 @@
 
 namespace commreplay {
 
+bool IsBuiltWithMpi() { return false; }
+
 std::unique_ptr<Job> JoinJob() {
   throw Error(
       "this commreplay was built without MPI, which both back ends need; install MPICH or Open MPI "

@@ -6,6 +6,7 @@
 #include "report/dead_runs.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
+#include "trace/base/input_guard.h"
 #include "trace/base/name_pattern.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/parallel.h"
@@ -107,6 +108,7 @@ LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptio
            "is neither a result nor an nccl-tests log; stats, simulate and replay make a result "
            "from a trace with -o FILE.json"});
     } else if (results.empty()) {
+      MarkAsSkipped(files[index].path);
       loaded.other_files.push_back(path);
     }
     for (size_t run = 0; run < results.size(); ++run) {

@@ -6,7 +6,6 @@
 #include "cli/flags/result.h"
 #include "cli/flags/system.h"
 #include "cli/measurements.h"
-#include "cli/overwrite.h"
 #include "report/render/render.h"
 #include "sim/system_file.h"
 #include "trace/base/input_file.h"
@@ -17,7 +16,6 @@ namespace commreplay {
 namespace {
 
 ExitStatus RunCalibrate(const Arguments& arguments) {
-  RefuseToOverwrite(arguments, arguments.operands());
   Notes notes;
   const System base = SystemFrom(arguments, notes);
   arguments.Require("output");

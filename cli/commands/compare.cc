@@ -4,7 +4,6 @@
 #include "cli/flags/output.h"
 #include "cli/flags/result.h"
 #include "cli/messages.h"
-#include "cli/overwrite.h"
 #include "report/compare/document.h"
 #include "report/compare/findings.h"
 #include "report/compare/junit.h"
@@ -44,7 +43,6 @@ CompareOptions OptionsFrom(const Arguments& arguments) {
 LoadedResults LoadSide(const Arguments& arguments, std::string_view flag) {
   arguments.Require(flag);
   const std::vector<std::string> paths = arguments.All(flag);
-  RefuseToOverwrite(arguments, paths);
   LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
   RequireAllRead(loaded, paths);
   return loaded;

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/flags/trace.h"
-#include "cli/trace_output.h"
+#include "cli/flags/trace_output.h"
 #include "trace/fill/schedule.h"
 
 namespace commreplay {

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/flags/trace.h"
-#include "cli/trace_output.h"
+#include "cli/flags/trace_output.h"
 #include "report/imbalance/expert_counts.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"

@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/flags/trace.h"
-#include "cli/trace_output.h"
+#include "cli/flags/trace_output.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"

@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "cli/flags/output.h"
 #include "cli/flags/trace.h"
-#include "cli/overwrite.h"
 #include "report/imbalance/document.h"
 #include "report/result.h"
 #include "trace/base/error.h"
@@ -20,7 +19,6 @@ Maybe<int32_t> NumberFrom(const Arguments& arguments, std::string_view flag, int
 
 Loads LoadsFrom(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.operands();
-  RefuseToOverwrite(arguments, paths);
   if (paths.empty()) throw Error("imbalance needs expert counts or a trace");
   const Maybe<int32_t> ep_size = NumberFrom(arguments, "ep-size", 1, kMaxRanks);
   const bool per_expert = arguments.Has("per-expert");

@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "cli/flags/output.h"
 #include "cli/flags/result.h"
-#include "cli/overwrite.h"
 #include "report/overview/document.h"
 #include "report/run/document.h"
 #include "trace/base/error.h"
@@ -26,7 +25,6 @@ ExitStatus RunReport(const Arguments& arguments) {
       .max_slowdown = MaxSlowdownFrom(arguments)};
   const std::vector<std::string>& paths = arguments.operands();
   if (paths.empty()) throw Error("report needs results, nccl-tests logs, or folders of them");
-  RefuseToOverwrite(arguments, paths);
   const LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
   if (loaded.results.empty()) RequireAllRead(loaded, paths);
 

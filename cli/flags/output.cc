@@ -1,11 +1,8 @@
 #include "cli/flags/output.h"
 
-#include <sys/stat.h>
-
 #include <array>
 
 #include "cli/messages.h"
-#include "report/render/shown.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/output_file.h"
@@ -49,15 +46,6 @@ const NamedFormat& ChooseFormat(const Arguments& arguments, Junit junit) {
       path, junit == Junit::kYes ? ", .xml" : "");
 }
 
-std::string Contents(const Output& output, const Report& report) {
-  if (output.kind == Output::kJson) return report.json();
-  if (output.kind == Output::kJunit) return report.junit();
-  const Document document = report.document();
-  std::string rendered = Render(document, output.format, output.table);
-  if (output.is_delimited()) PrintWarningsAndNotes(document);
-  return rendered;
-}
-
 }  // namespace
 
 FlagGroup OutputFlags(Junit junit) {
@@ -72,39 +60,28 @@ FlagGroup OutputFlags(Junit junit) {
            {"output", "FILE", "Write the report to this file, not to standard output.", {"o"}}}};
 }
 
-Output OutputFrom(const Arguments& arguments, Junit junit) {
+Output OutputAsGiven(const Arguments& arguments, Junit junit) {
   const NamedFormat& format = ChooseFormat(arguments, junit);
   Output output{format.kind, format.format, arguments.Text("table").value_or(""),
                 arguments.Text("output")};
   if (output.kind != Output::kDocument && arguments.Has("table")) {
     throw Error("--table does not apply to {}; use --format csv, or leave it out", format.name);
   }
+  return output;
+}
+
+Output OutputFrom(const Arguments& arguments, Junit junit) {
+  Output output = OutputAsGiven(arguments, junit);
   if (output.path) CheckWritable(*output.path);
   return output;
 }
 
 void WriteReport(const Output& output, const Report& report) {
-  const std::string contents = Contents(output, report);
-  if (output.path) {
-    WriteFile(*output.path, contents);
-  } else {
-    WriteStandardOutput(contents);
-  }
+  WriteReport(output, report, PrintMessage);
 }
 
 void PrintWarningsAndNotes(const Document& document) {
-  for (const Headline& headline : document.headlines) {
-    if (headline.tone == Tone::kWarning || headline.tone == Tone::kBad) PrintMessage(headline.text);
-  }
-  for (const Note& note : document.notes.entries()) PrintMessage(ShowNote(note));
-}
-
-void CheckWritable(const std::string& path) {
-  if (path.empty()) throw Error("the name of an output file is empty");
-  // Opening and closing a pipe would tell its reader that the report had ended.
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) return;
-  const OutputFile uncommitted(path);
+  PrintWarningsAndNotes(document, PrintMessage);
 }
 
 }  // namespace commreplay

@@ -89,8 +89,7 @@ void CheckCombination(const Arguments& arguments, const ReplayOptions& options) 
   if (options.cuda_graph && (options.mode != Mode::kChained || options.warmup_passes < 2)) {
     throw Error(
         "--cuda-graph needs --mode chained and at least --warmup 2: one pass connects, and the "
-        "next "
-        "loads the graph");
+        "next loads the graph");
   }
   if (!options.time_calls && options.mode == Mode::kDrained) {
     throw Error("--mode drained times each call alone, so it cannot go with --no-call-timing");

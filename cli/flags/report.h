@@ -1,8 +1,7 @@
 #pragma once
 
 #include "cli/flags/arguments.h"
-#include "trace/match/matched_trace.h"
-#include "trace/timings.h"
+#include "report/run/writer.h"
 
 namespace commreplay {
 
@@ -11,15 +10,13 @@ namespace commreplay {
 FlagGroup RunReportFlags();
 
 Maybe<int32_t> CallsPerBatchFrom(const Arguments& arguments);
+// Touches no file.
+RunOutputs RunOutputsFrom(const Arguments& arguments);
 
-// Throws the Error that WriteRunReport would for these flags, so that no long run is wasted.
+// CheckRunOutputs and WriteRunOutputs, for those flags.
 void CheckRunReportFlags(const Arguments& arguments);
 void CheckRunReportFlags(const Arguments& arguments, const Trace& trace);
-
-// Summarises a run and writes it where and how those flags say.
 void WriteRunReport(const Arguments& arguments, const MatchedTrace& matched,
                     const Timings& timings);
-void WriteRunReportWithoutTimeline(const Arguments& arguments, const MatchedTrace& matched,
-                                   const Timings& timings);
 
 }  // namespace commreplay

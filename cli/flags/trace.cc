@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "cli/messages.h"
-#include "cli/overwrite.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
@@ -98,7 +97,6 @@ FlagGroup TraceFlags() {
 
 Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths) {
   // Bad flags are found before a long read.
-  RefuseToOverwrite(arguments, paths);
   Selection selection = SelectionFrom(arguments);
   const Maybe<int32_t> ranks = CountFrom(arguments, "ranks", kMaxRanks);
   const std::optional<std::string> policy = arguments.Text("rebalance");

@@ -234,6 +234,8 @@ class MpiJob : public Job {
 
 }  // namespace
 
+bool IsBuiltWithMpi() { return true; }
+
 std::unique_ptr<Job> JoinJob() { return std::make_unique<MpiJob>(); }
 
 }  // namespace commreplay

@@ -1,6 +1,6 @@
 #include "replay/plan/alignment.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace commreplay {
 namespace {
@@ -24,7 +24,7 @@ class AlignmentCheck {
         woken_.pop_back();
         Advance(rank);
       }
-      for (int32_t rank = 0; rank < std::ssize(ranks_); ++rank) GiveUpMeetings(rank);
+      for (const int32_t rank : std::exchange(awaited_, {})) GiveUpMeetings(rank);
     } while (!woken_.empty());
     return std::move(aligned_);
   }
@@ -33,6 +33,8 @@ class AlignmentCheck {
   struct Rank {
     size_t launch = 0;
     bool has_started = false;
+    bool is_awaited = false;  // All members have come to one of its operations.
+    size_t ready = 0;         // So many of its operations are known not to hold it back.
   };
 
   // Those of the rank's current launch; none once it is through.
@@ -53,15 +55,27 @@ class AlignmentCheck {
     }
   }
 
-  void Count(std::vector<int32_t>& members, int32_t rank) {
+  void Start(int32_t rank) {
     for (const OperationId operation : OperationsOf(rank)) {
-      ++members[operation];
-      if (All(members, operation)) WakeMembers(operation);
+      ++started_[operation];
+      if (All(started_, operation)) WakeMembers(operation);
     }
     woken_.push_back(rank);
   }
 
-  void Arrive(int32_t rank) { Count(arrived_, rank); }
+  void Arrive(int32_t rank) {
+    for (const OperationId operation : OperationsOf(rank)) {
+      ++arrived_[operation];
+      if (!All(arrived_, operation)) continue;
+      for (const CallRef member : MembersOf(schedule_, schedule_.operations[operation])) {
+        woken_.push_back(member.rank_index);
+        if (!std::exchange(ranks_[member.rank_index].is_awaited, true)) {
+          awaited_.push_back(member.rank_index);
+        }
+      }
+    }
+    woken_.push_back(rank);
+  }
 
   void Advance(int32_t rank) {
     const std::span<const OperationId> operations = OperationsOf(rank);
@@ -70,25 +84,23 @@ class AlignmentCheck {
       return state.has_started ? All(started_, operation)
                                : !aligned_[operation] || All(arrived_, operation);
     };
-    if (operations.empty() || !std::all_of(operations.begin(), operations.end(), is_ready)) return;
+    while (state.ready < operations.size() && is_ready(operations[state.ready])) ++state.ready;
+    if (operations.empty() || state.ready < operations.size()) return;
     if (state.has_started) {
       state = {.launch = state.launch + 1};
       Arrive(rank);
     } else {
       state.has_started = true;
-      Count(started_, rank);
+      state.ready = 0;
+      Start(rank);
     }
   }
 
   // If the rank holds up an operation whose members are all there, it stops waiting for the rest.
   void GiveUpMeetings(int32_t rank) {
-    const std::span<const OperationId> operations = OperationsOf(rank);
-    const auto has_met = [&](OperationId operation) { return All(arrived_, operation); };
-    if (ranks_[rank].has_started || std::none_of(operations.begin(), operations.end(), has_met)) {
-      return;
-    }
-    for (const OperationId operation : operations) {
-      if (has_met(operation)) continue;
+    if (ranks_[rank].has_started || !std::exchange(ranks_[rank].is_awaited, false)) return;
+    for (const OperationId operation : OperationsOf(rank)) {
+      if (All(arrived_, operation)) continue;
       aligned_[operation] = false;
       WakeMembers(operation);
     }
@@ -98,6 +110,7 @@ class AlignmentCheck {
   const LaunchesByRank& launches_;
   std::vector<Rank> ranks_;
   std::vector<int32_t> woken_;
+  std::vector<int32_t> awaited_;  // Ranks that may have become so since the last standstill.
   std::vector<int32_t> arrived_;  // These three are by operation.
   std::vector<int32_t> started_;
   std::vector<bool> aligned_;

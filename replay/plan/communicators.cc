@@ -5,19 +5,36 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "trace/base/units.h"
 
 namespace commreplay {
 namespace {
 
-void Add(Communicators& all, int32_t id, std::span<const int32_t> ranks, bool is_pair,
-         const std::string& description) {
-  std::vector<bool> taken(all.rounds + 1);
+// The rounds in which one rank makes a communicator.
+struct BusyRounds {
+  int32_t first_free = 0;
+  std::set<int32_t> taken;  // Those after it.
+};
+
+// The first round in which all these ranks are free.
+int32_t TakeRound(std::span<const int32_t> ranks, std::vector<BusyRounds>& by_rank) {
+  int32_t round = 0;
+  for (const int32_t rank : ranks) round = std::max(round, by_rank[rank].first_free);
+  const auto is_busy = [&](int32_t rank) { return by_rank[rank].taken.contains(round); };
+  while (std::ranges::any_of(ranks, is_busy)) ++round;
   for (const int32_t rank : ranks) {
-    for (const Membership& other : all.of_rank[rank]) taken[other.round] = true;
+    BusyRounds& busy = by_rank[rank];
+    busy.taken.insert(round);
+    while (busy.taken.erase(busy.first_free) > 0) ++busy.first_free;
   }
-  const auto round = static_cast<int32_t>(std::ranges::find(taken, false) - taken.begin());
+  return round;
+}
+
+void Add(Communicators& all, std::vector<BusyRounds>& busy, int32_t id,
+         std::span<const int32_t> ranks, bool is_pair, const std::string& description) {
+  const int32_t round = TakeRound(ranks, busy);
   all.rounds = std::max(all.rounds, round + 1);
   const auto size = static_cast<int32_t>(ranks.size());
   for (int32_t position = 0; position < size; ++position) {
@@ -30,6 +47,7 @@ void Add(Communicators& all, int32_t id, std::span<const int32_t> ranks, bool is
 Communicators AssignCommunicators(const Schedule& schedule, const std::vector<bool>& wants_pair) {
   Communicators all;
   all.of_rank.resize(schedule.trace.world_size);
+  std::vector<BusyRounds> busy(schedule.trace.world_size);
   using Pair = std::array<int32_t, 2>;
   constexpr Pair kWholeGroup = {kNobody, kNobody};
   std::map<std::pair<GroupId, Pair>, int32_t> ids;
@@ -44,9 +62,9 @@ Communicators AssignCommunicators(const Schedule& schedule, const std::vector<bo
     const auto [entry, is_new] = ids.try_emplace({operation.group, pair}, ids.size());
     all.of_operation.push_back(entry->second);
     if (is_new && pair == kWholeGroup) {
-      Add(all, entry->second, group.members, /*is_pair=*/false, Describe(group));
+      Add(all, busy, entry->second, group.members, /*is_pair=*/false, Describe(group));
     } else if (is_new) {
-      Add(all, entry->second, pair, /*is_pair=*/true,
+      Add(all, busy, entry->second, pair, /*is_pair=*/true,
           fmt::format("the pair of {} in {}", FormatRanks(pair), Describe(group)));
     }
   }

@@ -1,6 +1,8 @@
 #include "replay/plan/memory.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "replay/plan/order.h"
 
@@ -25,21 +27,45 @@ int64_t LaunchBytes(const RankPlan& plan, const PlannedLaunch& launch) {
   return bytes;
 }
 
-struct Lease {
-  Extent extent;
-  int32_t end_launch = 0;
-};
-
-// Puts a lease in the first gap that holds it. `live` is in order of offset.
-int64_t FitFirst(std::vector<Lease>& live, int64_t bytes, int32_t end_launch) {
-  int64_t offset = 0;
-  auto next = live.begin();
-  for (; next != live.end() && next->extent.offset - offset < bytes; ++next) {
-    offset = std::min(next->extent.offset + next->extent.bytes, kHopelessBytes);
+// The unused parts of an endless allocation.
+class FreeSpace {
+ public:
+  // From the first gap that holds it.
+  Extent Take(int64_t bytes) {
+    const auto gap =
+        std::ranges::find_if(gaps_, [&](const auto& entry) { return entry.second >= bytes; });
+    if (gap == gaps_.end()) {
+      return {std::exchange(end_, std::min(end_ + bytes, kHopelessBytes)), bytes};
+    }
+    const auto [offset, gap_bytes] = *gap;
+    gaps_.erase(gap);
+    if (gap_bytes > bytes) gaps_.emplace(offset + bytes, gap_bytes - bytes);
+    return {offset, bytes};
   }
-  live.insert(next, {{offset, bytes}, end_launch});
-  return offset;
-}
+
+  void GiveBack(Extent extent) {
+    if (extent.bytes == 0 || end_ == kHopelessBytes) return;
+    if (const auto after = gaps_.extract(extent.offset + extent.bytes)) {
+      extent.bytes += after.mapped();
+    }
+    if (auto before = gaps_.lower_bound(extent.offset); before != gaps_.begin()) {
+      --before;
+      if (before->first + before->second == extent.offset) {
+        extent = {before->first, before->second + extent.bytes};
+        gaps_.erase(before);
+      }
+    }
+    if (extent.offset + extent.bytes == end_) {
+      end_ = extent.offset;
+    } else {
+      gaps_.emplace(extent.offset, extent.bytes);
+    }
+  }
+
+ private:
+  std::map<int64_t, int64_t> gaps_;  // Bytes by offset. No two touch.
+  int64_t end_ = 0;                  // All from here on is free.
+};
 
 }  // namespace
 
@@ -53,11 +79,14 @@ BufferLayout::BufferLayout(const RankPlan& plan, int64_t slack_bytes)
     largest = std::max(largest, LaunchBytes(plan, plan.launches[launch]));
   }
   std::vector<int64_t> offsets;
-  std::vector<Lease> live;
+  FreeSpace free_space;
+  std::multimap<int32_t, Extent> leases;  // By the launch before which they end.
   for (const BusyPeriod& period : busy.periods) {
-    std::erase_if(live, [&](const Lease& old) { return old.end_launch <= period.first_launch; });
+    while (!leases.empty() && leases.begin()->first <= period.first_launch) {
+      free_space.GiveBack(leases.extract(leases.begin()).mapped());
+    }
     const int64_t bytes = largest_bytes[offsets.size()] + slack_bytes_;
-    offsets.push_back(FitFirst(live, bytes, period.end_launch));
+    offsets.push_back(leases.emplace(period.end_launch, free_space.Take(bytes))->second.offset);
     total_bytes_ = std::max(total_bytes_, offsets.back() + bytes);
   }
   for (const int32_t period : busy.of_launch) lease_offset_of_launch_.push_back(offsets[period]);

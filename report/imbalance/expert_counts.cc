@@ -10,6 +10,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
+#include "trace/base/input_guard.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/json/scan.h"
@@ -55,7 +56,9 @@ bool IsTorchArchive(const ListedFile& file) { return file.named && file.path.end
 bool IsSglangFile(const ListedFile& file) {
   // Unzipping every profile in a folder to look at its start would double the time to read them.
   if (!file.named && !file.path.ends_with(".json")) return false;
-  return HasLeadingJsonKey(InputFile(file.path, /*salvage=*/true).head(), {kSglangKey});
+  const InputFile contents(file.path, /*salvage=*/true);
+  MarkAsSkipped(file.path);  // Whoever reads it opens it again.
+  return HasLeadingJsonKey(contents.head(), {kSglangKey});
 }
 
 // A safetensors file is the length of a JSON header, that header, and the tensors' bytes.

@@ -6,7 +6,6 @@
 #include "trace/base/input_file.h"
 #include "trace/base/maybe.h"
 #include "trace/base/output_file.h"
-#include "trace/base/output_folder.h"
 #include "trace/base/parallel.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"

@@ -17,6 +17,7 @@
 
 #include "trace/base/descriptor.h"
 #include "trace/base/error.h"
+#include "trace/base/input_guard.h"
 #include "trace/base/limits.h"
 #include "trace/base/units.h"
 
@@ -65,6 +66,7 @@ std::vector<std::string> FilesUnder(const std::string& folder) {
 }  // namespace
 
 InputFile::InputFile(std::string path, bool salvage) : path_(std::move(path)) {
+  MarkAsInput(path_);
   Load();
   if (bytes_.starts_with(kGzipMagic) && !InflateAtOnce()) InflateStream();
   if (gzip_was_cut_ && !salvage) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,7 +13,8 @@
 namespace commreplay {
 
 // A file that appears whole, on Commit(), or not at all. Until then a file of the same name keeps
-// its contents. A device or a pipe is written to directly, and "-" is standard output.
+// its contents. A device or a pipe is written to directly, and "-" is standard output. An input is
+// never replaced; see input_guard.h.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
@@ -27,6 +31,24 @@ class OutputFile {
 };
 
 void WriteFile(const std::string& path, std::string_view bytes);
+
+// Calls write(a new, empty folder), and then makes what it wrote the contents of `path`. If that
+// throws, `path` stays as it was. A folder that holds any file but those now written is refused,
+// since what is left over would be read as part of the output.
+void WriteFolder(const std::string& path, const std::function<void(const std::string&)>& write);
+
+// An Error if a file could not be written there. Leaves nothing behind.
+void CheckWritable(const std::string& path);
+
+struct PlannedFile {
+  std::string path;
+  int64_t size_bytes = 0;
+};
+
+// An Error if a full disk, a quota or the limit on a file's size would stop these files.
+void CheckRoomFor(std::span<const PlannedFile> files);
+
+bool IsStandardOutput(std::string_view path);
 
 // A full disk or a closed pipe is an Error.
 void WriteStandardOutput(std::string_view bytes);

@@ -5,6 +5,7 @@
 #include <typeinfo>
 
 #include "trace/base/error.h"
+#include "trace/base/input_guard.h"
 #include "trace/base/name_pattern.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/parallel.h"
@@ -35,6 +36,7 @@ std::string FormatNames() {
 ParsedFile AsBystander(const InputFile& file, bool named) {
   RefuseUtf16(file);
   const std::string_view advice = WhatHidesATrace(file.head());
+  if (!named && advice.empty()) MarkAsSkipped(file.path());
   if (!named) return {.path = file.path(), .what_hides_a_trace = advice};
   if (!advice.empty()) throw Error("{}: {}", file.path(), advice);
   if (file.bytes().empty()) throw Error("{}: is empty", file.path());
@@ -210,12 +212,6 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
   if (!options.salvage) RefuseLostRanks(files, *read, trace);
   trace.notes.Merge(skipped);
   return trace;
-}
-
-bool IsTrace(const std::string& path) {
-  const InputFile file(path, /*salvage=*/true);
-  return std::ranges::any_of(Formats(),
-                             [&](const Format& format) { return format.recognize(file); });
 }
 
 }  // namespace commreplay

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "tests/replay/launched/launcher.h"
 #include "trace/base/text.h"
@@ -120,17 +121,19 @@ TEST_P(Backends, SaysWhichCallARankIsInAndWhichRankComputes) {
     program.calls.insert(program.calls.begin(), Collective(Op::kAllReduce, 8, 2));
   }
   const Launcher launcher = For(trace);
-  std::future<Outcome> job = std::async(std::launch::async, [&] {
-    return launcher.Run({"--mode", "paced"});
-  });
-  while (launcher.LogLines(0, "launch").size() < 2 &&
-         job.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
-  }
-  job.wait_for(std::chrono::seconds(1));
-  launcher.Signal(1, SIGTERM);  // ThreadSanitizer holds back a signal to a rank inside MPI.
-  EXPECT_TRUE(
-      Mentions(job.get().err,
-               {"rank 0: in warm-up pass 1, call 1 (all_reduce of 64 B) on group \"0\" (ranks 0-1)",
+  // Nothing shows when rank 1 has seen call 0 end, so a signal that came sooner is sent again.
+  std::string message;
+  do {
+    std::filesystem::remove(launcher.folder().PathOf("run/log.0"));
+    std::future<Outcome> job = std::async(std::launch::async, [&] {
+      return launcher.Run({"--mode", "paced"});
+    });
+    ASSERT_TRUE(RunsUntil(job, [&] { return launcher.LogLines(0, "launch").size() >= 2; }));
+    launcher.Signal(1, SIGTERM);  // ThreadSanitizer holds back a signal to a rank inside MPI.
+    message = job.get().err;
+  } while (Contains(message, "rank 1: in warm-up pass 1, call 0"));
+  EXPECT_TRUE(Mentions(
+      message, {"rank 0: in warm-up pass 1, call 1 (all_reduce of 64 B) on group \"0\" (ranks 0-1)",
                 "rank 1: in warm-up pass 1, keeping the gap for compute at call 1"}));
 }
 

@@ -95,9 +95,9 @@ Result Launcher::Succeed(const Words& flags) const {
 std::future<Outcome> Launcher::StartEndless(Words flags) const {
   Append(flags, {"--passes", "1000000"});
   std::future<Outcome> job = std::async(std::launch::async, [=, this] { return Run(flags); });
-  while (job.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) {
-    if (std::filesystem::exists(folder_.PathOf(kResultName)) && SavedResult().passes() > 0) break;
-  }
+  RunsUntil(job, [&] {
+    return std::filesystem::exists(folder_.PathOf(kResultName)) && SavedResult().passes() > 0;
+  });
   return job;
 }
 
@@ -119,6 +119,13 @@ Words Launcher::LogLines(int32_t rank, std::string_view start) const {
       lines.emplace_back(line);
   }
   return lines;
+}
+
+bool RunsUntil(const std::future<Outcome>& job, const std::function<bool()>& condition) {
+  while (job.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
+    if (condition()) return true;
+  }
+  return false;
 }
 
 Trace OnAllRanks(int32_t ranks, const std::vector<Call>& calls) {

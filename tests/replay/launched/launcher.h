@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <future>
 #include <string>
 #include <vector>
@@ -54,6 +55,9 @@ class Backends : public testing::TestWithParam<std::string> {
   [[nodiscard]] static bool OnNccl() { return GetParam() == "nccl"; }
   [[nodiscard]] static Launcher For(const Trace& trace) { return {GetParam(), trace}; }
 };
+
+// Waits for the condition. False if the job ends first.
+bool RunsUntil(const std::future<Outcome>& job, const std::function<bool()>& condition);
 
 // A job in which every rank makes these calls.
 Trace OnAllRanks(int32_t ranks, const std::vector<Call>& calls);

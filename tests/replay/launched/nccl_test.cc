@@ -16,8 +16,10 @@ namespace {
 TEST(Nccl, LaunchesBehindTheGateWithoutWaitingAndRotatesBuffers) {
   constexpr size_t kCalls = 100;
   const Launcher launcher("nccl", OnAllRanks(2, std::vector(kCalls, AllReduce(8))));
-  if (CountOfNotes(launcher.Succeed({"--passes", "1"}), NoteId::kHostStalled) > 0) {
-    GTEST_SKIP() << "the machine is so busy that the watchdog opened the gate";
+  // On a busy machine the watchdog may open the gate, so this waits for a run in which it did not.
+  for (int run = 1; CountOfNotes(launcher.Succeed({"--passes", "1"}), NoteId::kHostStalled) > 0;
+       ++run) {
+    ASSERT_LT(run, 20) << "the host stalls in every run";
   }
   const Words log = launcher.LogLines(0, "");
   const auto first =
