@@ -9,7 +9,9 @@
 namespace commreplay {
 namespace {
 
-Launcher TwoRanks() { return {"mpi", OnAllRanks(2, std::vector(4, AllReduce(64)))}; }
+Launcher TwoRanks() {
+  return {"mpi", OnAllRanks(2, std::vector(4, Collective(Op::kAllReduce, 64, 2)))};
+}
 
 TEST(ReplayOutputs, ARunWithoutAPassLeavesTheEarlierResult) {
   for (const char* fault : {"STAND_IN_UNREACHABLE_RANK=1", "STAND_IN_FAILING_RANK=1"}) {
