@@ -84,7 +84,9 @@ TEST(Stats, ReplacesItsOwnOutputInTheTracesFolder) {
   folder.Write("0.json", ContentsOf(SourcePath("traces/pipeline-param/0.json")));
   const std::string result = folder.PathOf("result.json");
   for (int run = 0; run < 2; ++run) EXPECT_EQ(Stats({"-o", result}, folder.path()).status, 0);
-  for (const char* command : {"report", "imbalance", "calibrate"}) {
+  EXPECT_TRUE(Mentions(RunCommreplay({"calibrate", result, "--system", "b200", "-o", result}).err,
+                       {"overwrite"}));
+  for (const char* command : {"report", "imbalance"}) {
     EXPECT_TRUE(Mentions(RunCommreplay({command, result, "-o", result}).err, {"overwrite"}));
   }
 }
