@@ -61,6 +61,44 @@ std::span<const Call> Calls(const Trace& trace, size_t rank_index = 0) {
   return CallsOf(trace, trace.ranks.at(rank_index));
 }
 
+// One all_reduce for each letter, on the group of that name, numbered from `first`.
+std::string TorchcommsDump(std::string_view groups, int first) {
+  std::vector<std::string> entries;
+  for (const char group : groups) {
+    entries.push_back(fmt::format(
+        R"({{"record_id": {0}, "collective_seq_id": {0}, "process_group": ["{1}", "nccl"], )"
+        R"("profiling_name": "nccl:all_reduce", "input_sizes": [[4]], "input_dtypes": ["Half"], )"
+        R"("state": "scheduled", "retired": true, "duration_ms": 0.01}})",
+        first++, group));
+  }
+  return fmt::format(R"({{"entries": [{}], "pg_config": {{"w": {{"ranks": "[0,1]"}}, )"
+                     R"("a": {{"ranks": "[0]"}}}}}})",
+                     Join(entries, ", "));
+}
+
+TEST(FlightRecorder, TorchcommsNumbersBecomeTheGroupsOwn) {
+  const auto last_numbers = [](std::string_view zero, int first, std::string_view one, int other) {
+    const Trace trace = ReadFiles({{"trace_rank_0", TorchcommsDump(zero, first)},
+                                   {"trace_rank_1", TorchcommsDump(one, other)}});
+    EXPECT_EQ(trace.clock, Clock::kNone);
+    EXPECT_EQ(CountUnfinished(trace), 0);
+    return *Calls(trace, 0).back().sequence - *Calls(trace, 1).back().sequence;
+  };
+  EXPECT_EQ(last_numbers("waaww", 0, "www", 0), 0);
+  EXPECT_EQ(last_numbers("waaww", 0, "ww", 0), 1);
+  // The buffers have overflowed. Numbers that agree are kept; otherwise the ends are aligned.
+  EXPECT_EQ(last_numbers("www", 11, "www", 10), 1);
+  EXPECT_EQ(last_numbers("awaw", 30, "wwww", 14), 0);
+}
+
+TEST(FlightRecorder, TransfersWhoseClosingEntryWasOmittedHaveFinished) {
+  std::string dump = Dump({Transfer("send 0->1", 1, "scheduled"),
+                           Transfer("recv 0<-1", 1, "scheduled"),
+                           {.state = "started"}});
+  dump.replace(dump.find(R"("record_id": 2)"), 14, R"("record_id": 9)");
+  EXPECT_EQ(CountUnfinished(ReadFiles({{"trace_0", dump}})), 1);
+}
+
 TEST(FlightRecorder, ReadsSizesTimesAndBarriers) {
   const Trace trace = ReadRanks({{
       {.name = "nccl:_all_gather_base", .outputs = "[[8, 4]]", .more = R"("duration_ms": 0.25, )"},

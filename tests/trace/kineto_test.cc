@@ -193,7 +193,7 @@ TEST(Kineto, ShortenedRanksComeFromTheTableOrTheStride) {
   EXPECT_EQ(GroupOfCall(trace, 3).members, Members());
 }
 
-// Each rank sends first, which deadlocks unless the two calls are one batch.
+// Each rank sends first, which deadlocks unless the two calls are coalesced.
 std::string Exchange(int rank, bool is_marked) {
   ProfileWriter profile(rank, 2);
   const std::string peer = fmt::format(R"("Rank": {})", 1 - rank);
@@ -204,7 +204,7 @@ std::string Exchange(int rank, bool is_marked) {
   return profile.Kernel(1210, 1300, 40).ParamComms("wait", 1260).Call("allreduce", 2000).Text();
 }
 
-TEST(Kineto, BatchedSendsAndReceivesShareTheKernelThatFollowsThem) {
+TEST(Kineto, CoalescedSendsAndReceivesShareTheKernelThatFollowsThem) {
   for (const bool is_marked : {true, false}) {
     const Trace trace =
         ReadFiles({{"a.json", Exchange(0, is_marked)}, {"b.json", Exchange(1, is_marked)}});
@@ -216,7 +216,7 @@ TEST(Kineto, BatchedSendsAndReceivesShareTheKernelThatFollowsThem) {
   }
 }
 
-TEST(Kineto, CollectivesInACoalescingRegionAreABatch) {
+TEST(Kineto, CollectivesInACoalescingRegionAreCoalesced) {
   ProfileWriter profile;
   profile.Call("allreduce", 500)
       .ParamComms("broadcast", 1000)
@@ -347,12 +347,6 @@ TEST(Kineto, AMergedFileOfKernelsAloneGivesEveryRank) {
   EXPECT_EQ(DurationsUs(trace), Numbers{20});
 }
 
-TEST(Kineto, AMergedFileWithoutRanksIsRefused) {
-  std::string text = ProfileWriter().ParamComms("allreduce", 0).ParamComms("allreduce", 5).Text();
-  text.replace(text.rfind(R"("pid": 500)"), 10, R"("pid": 501)");
-  EXPECT_TRUE(Mentions(ErrorOf([&] { ReadFiles({{"m.json", text}}); }), {"m.json", "500 and 501"}));
-}
-
 TEST(Kineto, KernelsOfACudaGraphGiveCountsAndTimesButNoSizes) {
   ProfileWriter profile;
   profile.Kernel(10, 100, 8, 7, "ncclDevKernel_AllReduce_Sum_f32_RING_LL(Args)")
@@ -368,20 +362,6 @@ TEST(Kineto, WithoutKernelsTheTimesAreTheHostsAndSaySo) {
   const Trace trace = ProfileWriter().ParamComms("allreduce", 1000).Read();
   EXPECT_EQ(trace.clock, Clock::kHost);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kEnqueueTimesOnly), 1);
-}
-
-TEST(Kineto, TrafficThatBypassedNcclIsNoted) {
-  ProfileWriter profile;
-  profile.Kernel(10, 20, 5, 7, "void vllm::cross_device_reduce_1stage<half, 8>(RankData*)")
-      .Kernel(30, 40, 5, 7, "void deep_ep::internode_ll::dispatch<true>()")
-      .Kernel(50, 60, 5, 7, "triton_poi_fused_all_reduce_mul_0");
-  EXPECT_TRUE(Mentions(ErrorOf([&] { (void)profile.Read(); }), {"no communication", "DeepEP"}));
-  EXPECT_EQ(CountOfNotes(profile.Call("allreduce", 1000).Read().notes, NoteId::kTrafficBypassedNccl,
-                         "Most"),
-            2);
-  EXPECT_EQ(CountOfNotes(profile.Call("allreduce", 2000).Read().notes, NoteId::kTrafficBypassedNccl,
-                         "Some"),
-            2);
 }
 
 TEST(Kineto, GloosWorkersGiveTypesAndTimes) {
@@ -404,7 +384,7 @@ TEST(Kineto, GloosWorkersGiveTypesAndTimes) {
   EXPECT_EQ(Each(trace, &Call::wait_after), (Numbers{1, 0, 0}));
 }
 
-TEST(Kineto, GloosOverlappingTransfersAreABatch) {
+TEST(Kineto, GloosOverlappingTransfersAreCoalesced) {
   const std::string to_one = Shapes(R"("TensorList", "", "Scalar")", "[[5]]", R"("", "", "1")");
   ProfileWriter profile;
   profile.Operator("c10d::recv_", 100, 10, to_one)

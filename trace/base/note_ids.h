@@ -43,6 +43,11 @@
   NOTE(kTrafficBypassedNccl, "traffic_bypassed_nccl", kCaution) \
   NOTE(kEnqueueTimesOnly, "enqueue_times_only", kCaution) \
   NOTE(kWaitsInferred, "waits_inferred", kAssumed) \
+  NOTE(kMergedCopiesLeftOut, "merged_copies_left_out", kSkipped) \
+  NOTE(kCapturesJoined, "captures_joined", kChanged) \
+  NOTE(kCapturesLeftOut, "captures_left_out", kSkipped) \
+  NOTE(kDumpHasOnlyIssues, "dump_has_only_issues", kCaution) \
+  NOTE(kDumpsAlignedAtEnd, "dumps_aligned_at_end", kAssumed) \
   /* NCCL's logs and the Inspector */ \
   NOTE(kRecordsWithoutCall, "records_without_call", kSkipped) \
   NOTE(kNotJsonLines, "not_json_lines", kSkipped) \

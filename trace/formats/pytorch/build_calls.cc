@@ -1,10 +1,14 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <tuple>
 #include <utility>
 
 #include "trace/base/note_ids.h"
+#include "trace/base/text.h"
 #include "trace/formats/pytorch/host_rank.h"
+#include "trace/formats/pytorch/torchcomms.h"
 
 namespace commreplay {
 namespace {
@@ -147,7 +151,8 @@ class CallBuilder {
 // Old profiles do not name a wait: it is a record_param_comms with nothing in or around it.
 void SeparateUnnamedWaits(HostRank& rank) {
   const auto is_wait = [](const HostCall& call) {
-    return !call.fields.op && !call.annotated && !call.fields.in_elements;
+    return !call.fields.op && !call.annotated && !call.fields.in_elements &&
+           call.fields.collective_name.empty();
   };
   for (const HostCall& call : rank.calls) {
     if (!is_wait(call)) continue;
@@ -158,9 +163,13 @@ void SeparateUnnamedWaits(HostRank& rank) {
 }
 
 void DropUnusableCalls(std::vector<HostCall>& calls, Notes& notes) {
-  const size_t unknown = std::erase_if(calls, [](const HostCall& call) { return !call.fields.op; });
-  notes.Add(NoteId::kUnknownOp, "Calls of an unknown op are left out.",
-            static_cast<int64_t>(unknown));
+  for (const HostCall& call : calls) {
+    if (call.fields.op) continue;
+    const std::string name = Printable(call.fields.collective_name.substr(0, 40));
+    notes.Add(NoteId::kUnknownOp,
+              fmt::format("Calls of {} are left out.", name.empty() ? "an unknown op" : name));
+  }
+  std::erase_if(calls, [](const HostCall& call) { return !call.fields.op; });
   if (std::none_of(calls.begin(), calls.end(), [](const auto& call) { return call.on_gpu; }))
     return;
   const size_t on_cpu = std::erase_if(calls, [](const HostCall& call) { return !call.on_gpu; });
@@ -174,6 +183,10 @@ HostCall PieceOf(const HostCall& call, const CallFields& parsed, int32_t root) {
   const Maybe<int64_t> own_share =
       fields.op == Op::kAllGather ? fields.in_elements : fields.out_elements;
   fields.op = parsed.op;
+  if (parsed.op && IsPointToPoint(*parsed.op)) {
+    fields.in_elements = fields.out_elements = parsed.in_elements;
+    return piece;
+  }
   fields.peer = root;
   fields.in_elements = fields.out_elements =
       fields.own_position == root ? own_share : Maybe<int64_t>();
@@ -181,8 +194,9 @@ HostCall PieceOf(const HostCall& call, const CallFields& parsed, int32_t root) {
   return piece;
 }
 
-// NCCL has no uneven all_gather or reduce_scatter. PyTorch makes one of a batch of broadcasts or
-// reduces, one for each member, and these are what the ranks agree on.
+// NCCL has no uneven all_gather or reduce_scatter. PyTorch makes one of coalesced broadcasts or
+// reduces, one for each member, and these are what the ranks agree on. The pieces of torchcomms'
+// batch_op_issue are its sends and receives.
 void ExpandPieces(std::vector<HostCall>& calls, Notes& notes) {
   std::vector<HostCall> expanded;
   expanded.reserve(calls.size());
@@ -193,7 +207,7 @@ void ExpandPieces(std::vector<HostCall>& calls, Notes& notes) {
       expanded.push_back(std::move(call));
       continue;
     }
-    ++uneven;
+    uneven += call.fields.op == Op::kSend ? 0 : 1;
     call.coalesced = call.coalesced.value_or(index);
     const std::vector<CallFields> pieces = std::exchange(call.pieces, {});
     for (int32_t root = 0; root < std::ssize(pieces); ++root) {
@@ -224,20 +238,21 @@ Timing SettleTimes(std::vector<HostCall>& calls, bool counts_nanoseconds) {
 
 }  // namespace
 
-HostRank BuildCalls(Timeline timeline, Notes& notes) {
+HostRank BuildCalls(Timeline timeline) {
   HostRank rank;
+  rank.groups.resize(timeline.groups.size());
+  for (const auto& [group, index] : timeline.groups) rank.groups[index] = group;
   SortOutermostFirst(timeline.events);
   CallBuilder builder(rank);
   for (const HostEvent& event : timeline.events) builder.Add(event);
   SeparateUnnamedWaits(rank);
-  AttachKernels(timeline, rank.calls, notes);
-  DropUnusableCalls(rank.calls, notes);
+  AttachKernels(timeline, rank);
+  DropUnusableCalls(rank.calls, rank.notes);
+  CompleteTorchcommsCalls(rank);
   AssignRegions(timeline, rank);
-  ExpandPieces(rank.calls, notes);
+  ExpandPieces(rank.calls, rank.notes);
   rank.timing = SettleTimes(rank.calls, timeline.counts_nanoseconds);
   MarkCompute(timeline.compute, rank);
-  rank.groups.resize(timeline.groups.size());
-  for (const auto& [group, index] : timeline.groups) rank.groups[index] = group;
   return rank;
 }
 

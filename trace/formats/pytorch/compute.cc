@@ -86,7 +86,7 @@ std::vector<Awaited> FindAwaited(const HostRank& rank, std::span<const Launch> l
       int64_t from_ns = call.compute.busy_until_ns.value_or(*call.time.start_ns);
       if (wait_ns) {
         from_ns =
-            std::max(from_ns, std::min(*wait_ns, call.compute.refilled_ns.value_or(*wait_ns)));
+            std::max(from_ns, std::min(*wait_ns, call.compute.next_launch_ns.value_or(*wait_ns)));
       }
       if (from_ns < end_ns - kStampErrorNs) awaited.stalls.push_back({from_ns, end_ns});
     }
@@ -150,7 +150,7 @@ void MarkCompute(std::span<ComputeKernel> kernels, HostRank& rank) {
       const int64_t end_ns = *call.time.start_ns + *call.time.duration_ns - kStampErrorNs;
       call.compute.busy_until_ns = started.Before(end_ns);
       const auto next = std::ranges::lower_bound(kernels, end_ns, {}, &ComputeKernel::start_ns);
-      if (next != kernels.end()) call.compute.refilled_ns = next->launched_ns;
+      if (next != kernels.end()) call.compute.next_launch_ns = next->launched_ns;
     }
     while (wait != rank.waits.end() && wait->extent.start <= call.extent.start) ++wait;
     if (wait == rank.waits.end() || call.fields.blocking) continue;

@@ -6,6 +6,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
+#include "trace/formats/pytorch/torchcomms.h"
 
 namespace commreplay {
 namespace {
@@ -89,10 +90,11 @@ std::optional<ParsedEvent> ParseParamComms(Arguments arguments, std::string_view
     arguments = arguments.subspan(1);
   }
   if (name.empty()) name = At(arguments, 3).text;
-  if (name == "init") return std::nullopt;
+  if (name == "init" || name == "reconfigure") return std::nullopt;
   if (name == "wait") parsed.role = Role::kWait;
   if (name == "coalesced") parsed.role = Role::kCoalescedEnd;
-  fields.op = ParseOp(name);
+  fields.op = ParseCollectiveName(name);
+  fields.collective_name = name;
 
   const Argument& sequence = At(arguments, 0);
   fields.sequence = NumberOf(sequence);
@@ -180,6 +182,8 @@ void FillIn(CallFields& fields, const CallFields& other) {
   fill(&CallFields::group);
   fill(&CallFields::splits);
   if (fields.dtype == Dtype::kUnknown) fields.dtype = other.dtype;
+  if (fields.collective_name.empty()) fields.collective_name = other.collective_name;
+  fields.origin = std::max(fields.origin, other.origin);
   fields.blocking = fields.blocking || other.blocking;
   fields.takes_tensor_per_peer = fields.takes_tensor_per_peer || other.takes_tensor_per_peer;
 }

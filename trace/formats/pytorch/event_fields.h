@@ -20,7 +20,7 @@ namespace commreplay {
 //     record_param_comms    the group, the sequence number and the sizes; GPU back ends only
 //       nccl:all_reduce     the back end's annotation, around the kernel's launch
 //
-// Each says a part of what there is to know, and which part depends on the version of PyTorch.
+// Each holds some of the call's fields; which ones depends on the version of PyTorch.
 enum class Role : uint8_t {
   kOperator,
   kParamComms,
@@ -60,8 +60,15 @@ struct SplitFields {
   std::vector<int64_t> out;
 };
 
+enum class Origin : uint8_t {
+  kTorchDistributed,
+  kTorchcomms,
+  kTorchcommsInPieces,  // Its `splits` hold the lengths of the calls that it is made of.
+};
+
 struct CallFields {
   std::optional<Op> op;
+  Origin origin = Origin::kTorchDistributed;
   Dtype dtype = Dtype::kUnknown;
   bool blocking = false;
   bool takes_tensor_per_peer = false;
@@ -72,12 +79,13 @@ struct CallFields {
   Maybe<int64_t> out_elements;
   Maybe<int32_t> peer;          // The root or the peer, as a position in the group.
   Maybe<int32_t> peer_rank;     // The same as a rank of the job.
-  Maybe<int32_t> own_position;  // The caller's.
+  Maybe<int32_t> own_position;  // The caller's position in the group.
   Maybe<int32_t> group;         // An index into the rank's GroupFields.
   std::optional<SplitFields> splits;
+  std::string collective_name;  // As record_param_comms gives it.
 };
 
-// What one event says.
+// The fields of one event.
 struct ParsedEvent {
   Role role = Role::kOperator;
   CallFields fields;

@@ -6,26 +6,32 @@
 #include <vector>
 
 #include "trace/formats/common/recording.h"
+#include "trace/formats/pytorch/other_libraries.h"
 #include "trace/formats/pytorch/timeline.h"
 
 namespace commreplay {
 
-// Where the compute stream was at the moments that matter to a call, on the clock of its time.
+// The compute stream around a call, on the same clock as the call's time.
 struct ComputeMarks {
-  Maybe<int64_t> ready_ns;       // When it came to the call,
-  Maybe<int64_t> wait_ns;        // and to the first wait after the call and before the next.
-  Maybe<int64_t> busy_until_ns;  // The end of the compute that began before the call ended,
-  Maybe<int64_t> refilled_ns;    // and when the host launched the kernel after that.
+  // Time at which the compute stream reached this call.
+  Maybe<int64_t> ready_ns;
+  // Time at which it reached the first wait between this call and the next.
+  Maybe<int64_t> wait_ns;
+  // End of the last compute kernel that began before the call ended.
+  Maybe<int64_t> busy_until_ns;
+  // Time at which the host launched the kernel after that one.
+  Maybe<int64_t> next_launch_ns;
 };
 
-// A call with all that its events and its kernels say.
+// A call, built from its events and its kernels.
 struct HostCall {
   CallFields fields;
   Extent extent;
   Maybe<int64_t> record_id;
   bool on_gpu = false;
-  bool annotated = false;  // The back end's annotation was found.
-  bool launched = false;   // Its kernel was found.
+  bool annotated = false;       // The back end's annotation was found.
+  bool launched = false;        // Its kernel was found.
+  bool begins_capture = false;  // Other than the first.
 
   CallTime time;
   ComputeMarks compute;
@@ -43,6 +49,19 @@ enum class Timing : uint8_t {
   kKernels,
 };
 
+// A kernel, copy or operator that communicates, and is no part of a call.
+struct OtherTraffic {
+  Traffic traffic;
+  CallTime time;
+};
+
+// From the first work in a profile to the last.
+struct Window {
+  Maybe<int64_t> start_ns;
+  Maybe<int64_t> end_ns;
+  Maybe<int32_t> last_step;
+};
+
 // One rank of a profile or of an execution trace.
 struct HostRank {
   std::string path;
@@ -53,22 +72,32 @@ struct HostRank {
   Maybe<int64_t> time_origin_ns;
   std::vector<Group> declared_groups;
   std::map<int64_t, std::string> names_of_handles;
+  Window window;
+  bool is_from_merged_file = false;
 
   std::vector<HostCall> calls;  // In order of issue. Each has an op.
   std::vector<HostEvent> waits;
   std::vector<GroupFields> groups;  // By CallFields::group.
   BlockTree blocks;
   Timing timing = Timing::kNone;
+  std::vector<OtherTraffic> other_traffic;
+  Notes notes;
 };
 
-// The steps from a timeline to a recording, in order.
+// Old profiles' times are Unix times already. Later ones count from an origin.
+inline int64_t UnixTimeNs(const HostRank& rank, int64_t time_ns) {
+  constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
+  return time_ns < kYear2001Ns ? time_ns + rank.time_origin_ns.value_or(0) : time_ns;
+}
+
+// The stages from a timeline to a recording, in order.
 
 // Joins events and kernels into calls. Fills the lower half of a HostRank.
-HostRank BuildCalls(Timeline timeline, Notes& notes);
+HostRank BuildCalls(Timeline timeline);
 
 // For BuildCalls: gives the calls their kernels, and finds those that were launched together.
 // Where the host shows no call on the GPU, the kernels become the calls.
-void AttachKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes);
+void AttachKernels(const Timeline& timeline, HostRank& rank);
 
 // For BuildCalls: sets each call's step and block.
 void AssignRegions(Timeline& timeline, HostRank& rank);
@@ -81,7 +110,7 @@ RankRecording ToRecording(HostRank rank, Notes& notes);
 // For ToRecording: adds the groups to the recording, and returns each call's slot.
 std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording, Notes& notes);
 
-// For ToRecording: sets `wait_after`, and `coalesced` where only waits and times show a batch.
+// For ToRecording: sets `wait_after`, and `coalesced` where only waits and times show it.
 void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes);
 
 // For ToRecording: states the compute that the calls' own times would misplace.

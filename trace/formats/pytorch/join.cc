@@ -1,11 +1,15 @@
 #include "trace/formats/pytorch/join.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
+#include <set>
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/parallel.h"
+#include "trace/base/units.h"
 
 namespace commreplay {
 namespace {
@@ -35,18 +39,69 @@ void ShareTimeOrigin(std::vector<HostRank>& ranks) {
 
 // A file with neither calls nor a rank, such as a launcher's or a data loader's, is not a rank's.
 void DropFilesWithoutCalls(FileSet& set) {
-  if (set.RanksWithCalls() == 0) return;
-  const size_t dropped = std::erase_if(
-      set.ranks, [](const HostRank& rank) { return rank.calls.empty() && !rank.rank; });
+  const bool any_calls = set.RanksWithCalls() > 0;
+  const auto is_silent = [&](const HostRank& rank) {
+    return rank.calls.empty() && (any_calls || rank.other_traffic.empty());
+  };
+  if (std::ranges::all_of(set.ranks, is_silent)) return;
+  const size_t dropped =
+      std::erase_if(set.ranks, [&](const HostRank& rank) { return is_silent(rank) && !rank.rank; });
   set.notes.Add(NoteId::kFilesWithoutCalls,
                 "PyTorch files with neither calls nor a rank are left out.",
                 static_cast<int64_t>(dropped));
 }
 
+// SGLang, for one, writes its merged file into the folder of the files that it merges.
+void DropMergedCopies(FileSet& profiles, std::span<const std::string> errors,
+                      const ReadOptions& options) {
+  if (!errors.empty() && profiles.RanksWithCalls() == 0) throw Error("{}", errors.front());
+  std::set<int32_t> with_own_file;
+  for (const HostRank& rank : profiles.ranks) {
+    if (!rank.is_from_merged_file) with_own_file.insert(LikelyRank(rank, options).value_or(-1));
+  }
+  const size_t copies = std::erase_if(profiles.ranks, [&](const HostRank& rank) {
+    return rank.is_from_merged_file && with_own_file.contains(*rank.rank);
+  });
+  profiles.notes.Add(NoteId::kMergedCopiesLeftOut,
+                     "Ranks in a merged profile are left out where their own files are given.",
+                     static_cast<int64_t>(copies));
+  profiles.notes.Add(NoteId::kMergedCopiesLeftOut,
+                     "Merged profiles whose ranks cannot be told apart are left out.",
+                     std::ssize(errors));
+}
+
+std::string WhyEmpty(const FileSet& set) {
+  int64_t ranks = 1;
+  for (const HostRank& rank : set.ranks) {
+    if (!rank.other_traffic.empty()) {
+      return "All of the recorded traffic went past torch.distributed, so it has no sizes or "
+             "groups. Record with the other libraries turned off.";
+    }
+    ranks = std::max<int64_t>({ranks, rank.world_size.value_or(1), rank.rank.value_or(0) + 1});
+    for (const Group& group : rank.declared_groups) {
+      ranks = std::max<int64_t>(ranks, group.size.value_or(1));
+    }
+  }
+  constexpr std::string_view kNeeds = "it needs ProfilerActivity.CPU, and active steps";
+  if (ranks > 1) {
+    return fmt::format(
+        "The job has at least {}, but the recording holds no call that can be read: {}.",
+        Plural(ranks, "rank"), kNeeds);
+  }
+  if (set.ranks.size() > 1 || set.notes.Count(NoteId::kUnnamedKernels) > 0 ||
+      set.notes.Count(NoteId::kUnknownOp) > 0) {
+    return fmt::format("The recording holds no call that can be read: {}.", kNeeds);
+  }
+  return fmt::format(
+      "No torch.distributed call was recorded. The job may have run on one GPU, or the recording "
+      "may have missed the calls: {}.",
+      kNeeds);
+}
+
 void TakeTimes(FileSet& traces, const FileSet& profiles) {
   int64_t timed = 0;
   for (HostRank& trace : traces.ranks) timed += TakeTimesFromProfile(trace, profiles.ranks) ? 1 : 0;
-  // What both files of a rank have to say counts once.
+  // A note that both files of a rank give counts once.
   const Notes own = traces.notes;
   for (const Note& note : profiles.notes.entries()) {
     if (timed > 0 && own.Count(note.id) == 0) traces.notes.Add(note);
@@ -60,11 +115,7 @@ void TakeTimes(FileSet& traces, const FileSet& profiles) {
 }
 
 Trace AssembleSet(FileSet set, const ReadOptions& options) {
-  Recording recording{
-      .notes = std::move(set.notes),
-      .why_empty =
-          "No torch.distributed call was recorded. The job may have run on one GPU, or the "
-          "recording may have missed the calls: it needs ProfilerActivity.CPU, and active steps."};
+  Recording recording{.notes = set.notes, .why_empty = WhyEmpty(set)};
   recording.ranks.resize(set.ranks.size());
   std::vector<Notes> notes(set.ranks.size());
   ParallelFor(set.ranks.size(), [&](size_t index) {
@@ -81,17 +132,29 @@ Trace AssembleSet(FileSet set, const ReadOptions& options) {
 
 }  // namespace
 
+Maybe<int32_t> LikelyRank(const HostRank& rank, const ReadOptions& options) {
+  return rank.rank && !options.rank_from_name ? rank.rank : RankFromFileName(rank.path);
+}
+
 Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& options) {
   FileSet profiles;
   FileSet traces;
+  std::vector<std::string> errors;
   for (PytorchFile& file : files) {
     FileSet& set = file.is_profile ? profiles : traces;
     std::move(file.ranks.begin(), file.ranks.end(), std::back_inserter(set.ranks));
     set.notes.Merge(file.notes);
+    if (!file.why_unusable.empty()) errors.push_back(std::move(file.why_unusable));
   }
   DropFilesWithoutCalls(profiles);
   DropFilesWithoutCalls(traces);
+  DropMergedCopies(profiles, errors, options);
   ShareTimeOrigin(profiles.ranks);
+  JoinCaptures(profiles.ranks, options, profiles.notes);
+  for (FileSet* set : {&profiles, &traces}) {
+    for (const HostRank& rank : set->ranks) set->notes.Merge(rank.notes);
+  }
+  NoteOtherTraffic(profiles.ranks, profiles.notes);
   if (traces.ranks.empty() || traces.RanksWithCalls() < profiles.RanksWithCalls()) {
     profiles.notes.Add(NoteId::kExecutionTracesLeftOut,
                        "The execution traces are left out, since the profiles cover more ranks.",
@@ -101,6 +164,11 @@ Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& option
     return trace;
   }
   if (!profiles.ranks.empty()) TakeTimes(traces, profiles);
+  if (traces.notes.Count(NoteId::kTrafficBypassedNccl) +
+          traces.notes.Count(NoteId::kKernelsWithoutCall) ==
+      0) {
+    NoteOtherTraffic(traces.ranks, traces.notes);
+  }
   return AssembleSet(std::move(traces), options);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,14 +19,25 @@ struct PytorchFile {
   bool is_profile = false;
   std::vector<HostRank> ranks;
   Notes notes;
+  // The error for a merged file whose ranks cannot be told apart, unless their own files are given.
+  std::string why_unusable;
 };
 
 // Where both kinds of file are given, the execution traces give the calls and the profiles their
 // times, unless the profiles cover more ranks.
 Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& options);
 
+// From the file's contents, or else its name.
+Maybe<int32_t> LikelyRank(const HostRank& rank, const ReadOptions& options);
+
+// Where each rank's files are successive captures of one process, makes one profile of them.
+void JoinCaptures(std::vector<HostRank>& profiles, const ReadOptions& options, Notes& notes);
+
+// One note for each library, with the time that its traffic took.
+void NoteOtherTraffic(std::span<const HostRank> ranks, Notes& notes);
+
 // Gives an execution trace's calls the times and streams that they have in the profile of the same
-// process, and the trace what else only a profile says. False if no such profile fits.
+// process, and fills in the trace's rank, host and groups. False if no such profile fits.
 bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles);
 
 }  // namespace commreplay

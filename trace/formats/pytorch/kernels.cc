@@ -69,7 +69,7 @@ class CallIndex {
   std::unordered_map<int64_t, Extent> events_by_id_;
 };
 
-// The calls of a batch launch nothing themselves. One kernel follows them all, inside a
+// Coalesced calls launch nothing themselves. One kernel follows them all, inside a
 // "nccl:coalesced" annotation or, in old versions, on its own.
 class CoalescedCallFinder {
  public:
@@ -83,21 +83,22 @@ class CoalescedCallFinder {
       if (event.role == Role::kWait) last_waits[event.extent.thread] = event.extent.start;
       if (event.role != Role::kCoalescedEnd || index_.Around(event.extent)) continue;
       // Without kernels, nothing shows which collectives were held back.
-      const std::span<const int32_t> batch =
+      const std::span<const int32_t> coalesced =
           Close(event.extent, last_waits[event.extent.thread], !timeline_.kernels.empty());
-      if (!batch.empty()) ends_[batch.back()] = {batch, event.extent};
+      if (!coalesced.empty()) ends_[coalesced.back()] = {coalesced, event.extent};
     }
   }
 
-  // The batch that a kernel launched outside any call belongs to, if there is one.
+  // The coalesced calls that a kernel launched outside any call belongs to, if there are any.
   std::span<const int32_t> CallsLaunchedAt(const Extent& launch) {
     const std::span<const int32_t> before = index_.Before(launch);
     if (before.empty()) return {};
     const auto end = ends_.find(before.back());
     if (end == ends_.end()) return Close(launch, std::numeric_limits<int64_t>::min(), false);
-    const auto& [batch, annotation] = end->second;
-    const bool is_first_kernel = !calls_[batch.back()].launched;
-    return is_first_kernel || launch.start <= annotation.end ? batch : std::span<const int32_t>();
+    const auto& [coalesced, annotation] = end->second;
+    const bool is_first_kernel = !calls_[coalesced.back()].launched;
+    return is_first_kernel || launch.start <= annotation.end ? coalesced
+                                                             : std::span<const int32_t>();
   }
 
  private:
@@ -112,18 +113,18 @@ class CoalescedCallFinder {
              IsTransfer(call) == IsTransfer(last) && call.annotated == last.annotated &&
              call.fields.group == last.fields.group;
     });
-    const std::span<const int32_t> batch(outsider.base(), before.end());
-    for (const int32_t index : batch) {
-      calls_[index].coalesced = batch.front();
+    const std::span<const int32_t> coalesced(outsider.base(), before.end());
+    for (const int32_t index : coalesced) {
+      calls_[index].coalesced = coalesced.front();
       calls_[index].on_gpu = true;
     }
-    return batch;
+    return coalesced;
   }
 
   const Timeline& timeline_;
   std::vector<HostCall>& calls_;
   const CallIndex& index_;
-  std::map<int32_t, std::pair<std::span<const int32_t>, Extent>> ends_;  // By a batch's last call.
+  std::map<int32_t, std::pair<std::span<const int32_t>, Extent>> ends_;  // By the last call.
 };
 
 // A call that launched nothing still has its place on the stream of others like it.
@@ -140,7 +141,8 @@ void InheritStreams(std::vector<HostCall>& calls) {
   }
 }
 
-void AttachToCalls(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes) {
+void AttachToCalls(const Timeline& timeline, HostRank& rank) {
+  std::vector<HostCall>& calls = rank.calls;
   const CallIndex index(timeline, calls);
   std::vector<std::pair<Extent, const Kernel*>> outside;
   int64_t early = 0;
@@ -160,20 +162,24 @@ void AttachToCalls(const Timeline& timeline, std::vector<HostCall>& calls, Notes
                    [](const auto& a, const auto& b) { return a.first.start < b.first.start; });
   CoalescedCallFinder finder(timeline, calls, index);
   finder.CloseAtAnnotations();
-  int64_t foreign = 0;
+  // The last of the coalesced calls gathers their kernels, and the others then copy it.
+  std::map<int32_t, std::span<const int32_t>> launches;
   for (const auto& [launch, kernel] : outside) {
-    const std::span<const int32_t> batch = finder.CallsLaunchedAt(launch);
-    for (const int32_t call : batch) AddKernel(calls[call], *kernel, timeline.compute_stream);
-    foreign += batch.empty() ? 1 : 0;
+    const std::span<const int32_t> coalesced = finder.CallsLaunchedAt(launch);
+    if (coalesced.empty()) {
+      rank.other_traffic.push_back({{Library::kDirectNccl, kernel->fields.op}, kernel->time});
+      continue;
+    }
+    AddKernel(calls[coalesced.back()], *kernel, timeline.compute_stream);
+    launches[coalesced.back()] = coalesced;
+  }
+  for (const auto& [last, coalesced] : launches) {
+    const Kernel all{.time = calls[last].time, .stream = calls[last].stream};
+    for (const int32_t call : coalesced) AddKernel(calls[call], all, timeline.compute_stream);
   }
   InheritStreams(calls);
-  notes.Add(NoteId::kKernelsBeforeRecording,
-            "NCCL kernels launched before the recording began are left out.", early);
-  notes.Add(NoteId::kKernelsWithoutCall,
-            std::string(foreign > std::ssize(calls) ? "Most" : "Some") +
-                " NCCL kernels were launched by a CUDA graph or past torch.distributed, and are "
-                "left out; a log made with NCCL_DEBUG=INFO shows such calls.",
-            foreign);
+  rank.notes.Add(NoteId::kKernelsBeforeRecording,
+                 "NCCL kernels launched before the recording began are left out.", early);
 }
 
 void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes) {
@@ -206,11 +212,11 @@ void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, 
 
 }  // namespace
 
-void AttachKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes) {
-  if (std::any_of(calls.begin(), calls.end(), [](const HostCall& call) { return call.on_gpu; })) {
-    AttachToCalls(timeline, calls, notes);
+void AttachKernels(const Timeline& timeline, HostRank& rank) {
+  if (std::ranges::any_of(rank.calls, &HostCall::on_gpu)) {
+    AttachToCalls(timeline, rank);
   } else {
-    MakeCallsOfKernels(timeline, calls, notes);
+    MakeCallsOfKernels(timeline, rank.calls, rank.notes);
   }
 }
 

@@ -1,19 +1,10 @@
 #include <algorithm>
-#include <limits>
 
 #include "trace/base/limits.h"
-#include "trace/base/text.h"
 #include "trace/formats/pytorch/host_rank.h"
 
 namespace commreplay {
 namespace {
-
-Maybe<int32_t> StepOf(const Annotation& annotation) {
-  if (!annotation.name.starts_with(kStepPrefix)) return {};
-  const auto step = ParseInteger(annotation.name.substr(kStepPrefix.size()));
-  if (!step || *step < 0 || *step > std::numeric_limits<int32_t>::max()) return {};
-  return static_cast<int32_t>(*step);
-}
 
 // The annotations that are open on each thread, as time goes on.
 class Sweep {
@@ -51,8 +42,9 @@ void AssignRegions(Timeline& timeline, HostRank& rank) {
   std::stable_sort(annotations.begin(), annotations.end(), [](const auto& a, const auto& b) {
     return std::pair(a.extent.start, b.extent.end) < std::pair(b.extent.start, a.extent.end);
   });
-  const auto first_step = std::find_if(annotations.begin(), annotations.end(),
-                                       [](const auto& one) { return StepOf(one).has_value(); });
+  const auto first_step = std::find_if(annotations.begin(), annotations.end(), [](const auto& one) {
+    return StepInName(one.name).has_value();
+  });
   const Maybe<int64_t> main_thread =
       first_step == annotations.end() ? timeline.main_thread : first_step->extent.thread;
 
@@ -66,7 +58,7 @@ void AssignRegions(Timeline& timeline, HostRank& rank) {
     const auto enter_regions_of = [&](int64_t thread) {
       for (const Annotation* annotation : sweep.OpenAt(thread, call->extent.start)) {
         call->block = rank.blocks.Enter(call->block, annotation->name);
-        if (const Maybe<int32_t> step = StepOf(*annotation)) call->step = step;
+        if (const Maybe<int32_t> step = StepInName(annotation->name)) call->step = step;
       }
     };
     if (main_thread && main_thread != call->extent.thread) enter_regions_of(*main_thread);

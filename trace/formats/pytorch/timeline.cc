@@ -8,6 +8,13 @@
 
 namespace commreplay {
 
+Maybe<int32_t> StepInName(std::string_view name) {
+  if (!name.starts_with(kStepPrefix)) return {};
+  const auto step = ParseInteger(name.substr(kStepPrefix.size()));
+  if (!step || *step < 0 || *step > std::numeric_limits<int32_t>::max()) return {};
+  return static_cast<int32_t>(*step);
+}
+
 CallFields EnterGroup(Timeline& timeline, ParsedEvent event) {
   GroupFields& group = event.group;
   // A wait claims a group of one rank, so only the name is of use.

@@ -31,6 +31,9 @@ struct HostEvent {
 
 inline constexpr std::string_view kStepPrefix = "ProfilerStep#";
 
+// The N of "ProfilerStep#N".
+Maybe<int32_t> StepInName(std::string_view name);
+
 // A step, or a region that the program named.
 struct Annotation {
   std::string name;
@@ -55,7 +58,7 @@ struct ComputeKernel {
   int64_t end_ns = 0;
 };
 
-// What a file says of one rank, in any order.
+// One rank's events, in any order.
 struct Timeline {
   std::vector<HostEvent> events;
   std::vector<Annotation> annotations;

@@ -115,14 +115,10 @@ void DropSharedCounters(const HostRank& rank, std::vector<Call>& calls) {
 void SetTimes(const HostRank& rank, RankRecording& recording, Notes& notes) {
   if (rank.timing == Timing::kNone || rank.calls.empty()) return;
   recording.clock = rank.timing == Timing::kKernels ? Clock::kDevice : Clock::kHost;
-  // Starts that are Unix times already have no origin to add.
-  constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
   int64_t untimed = 0;
   for (size_t index = 0; index < rank.calls.size(); ++index) {
     CallTime& time = recording.times.emplace_back(rank.calls[index].time);
-    if (time.start_ns && *time.start_ns < kYear2001Ns) {
-      time.start_ns = *time.start_ns + rank.time_origin_ns.value_or(0);
-    }
+    if (time.start_ns) time.start_ns = UnixTimeNs(rank, *time.start_ns);
     const Call& call = recording.program.calls[index];
     const bool needs_kernel = Bytes(call) != 0 && recording.groups[call.group_slot].size != 1;
     untimed += needs_kernel && !time.duration_ns ? 1 : 0;

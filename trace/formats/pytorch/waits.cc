@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <deque>
 #include <limits>
+#include <map>
+#include <string_view>
 
 #include "trace/base/note_ids.h"
 #include "trace/formats/pytorch/host_rank.h"
@@ -13,10 +15,16 @@ using WaitPlaces = std::vector<Maybe<int32_t>>;
 
 bool TimesShowOverlap(const HostRank& rank) { return rank.timing >= Timing::kCpuWork; }
 
+bool BeginsStep(const HostRank& rank, int32_t index) {
+  const HostCall& call = rank.calls[index];
+  return call.begins_capture || (index > 0 && call.step != rank.calls[index - 1].step);
+}
+
 // Finds the call that each recorded wait is for.
 class WaitMatcher {
  public:
-  WaitMatcher(const HostRank& rank, WaitPlaces& places) : rank_(rank), places_(places) {}
+  WaitMatcher(const HostRank& rank, WaitPlaces& places)
+      : rank_(rank), places_(places), number_was_awaited_(places.size()) {}
 
   // Returns how many waits did not name their call.
   int64_t MatchAll() {
@@ -26,10 +34,9 @@ class WaitMatcher {
              rank_.calls[issued_].extent.start < wait.extent.start) {
         Issue();
       }
-      const Maybe<int32_t> call =
-          wait.fields.sequence ? Numbered(wait.fields) : Likeliest(wait.fields);
+      const Maybe<int32_t> call = AwaitedCall(wait.fields);
       if (!call) continue;
-      Settle(*call);
+      SetWait(*call);
       guesses += wait.fields.sequence ? 0 : 1;
     }
     return guesses;
@@ -38,62 +45,87 @@ class WaitMatcher {
  private:
   using Lane = std::pair<int32_t, int32_t>;  // A group and a stream.
 
+  // The calls that a wait may be for, oldest first. Those that were awaited are removed lazily.
+  struct Candidates {
+    std::map<int64_t, std::vector<int32_t>> by_sequence;
+    std::vector<int32_t> all;
+  };
+
+  static Lane LaneOf(const HostCall& call) {
+    return {call.fields.group.value_or(-1), call.stream.value_or(-1)};
+  }
+
+  Candidates& OfGroup(Maybe<int32_t> group) {
+    return group ? by_group_name_[rank_.groups[*group].name] : without_group_;
+  }
+
   void Issue() {
     const int32_t index = issued_++;
     const HostCall& call = rank_.calls[index];
-    if (call.fields.sequence) by_sequence_[*call.fields.sequence].push_back(index);
     // DistributedDataParallel waits through futures, which leave no event.
-    if (index > 0 && call.step != rank_.calls[index - 1].step) lanes_.clear();
-    lanes_[{call.fields.group.value_or(-1), call.stream.value_or(-1)}].push_back(index);
-  }
-
-  [[nodiscard]] bool MayBeFor(const CallFields& wait, int32_t index) const {
-    const CallFields& call = rank_.calls[index].fields;
-    if (wait.sequence_counts_transfers &&
-        wait.sequence_counts_transfers != call.sequence_counts_transfers) {
-      return false;
+    if (BeginsStep(rank_, index)) lanes_.clear();
+    lanes_[LaneOf(call)].push_back(index);
+    for (Candidates* candidates : {&of_any_group_, &OfGroup(call.fields.group)}) {
+      candidates->all.push_back(index);
+      if (call.fields.sequence) candidates->by_sequence[*call.fields.sequence].push_back(index);
     }
-    return !wait.group || !call.group ||
-           rank_.groups[*wait.group].name == rank_.groups[*call.group].name;
   }
 
   // Each group counts for itself, and an old wait does not name its group.
-  Maybe<int32_t> Numbered(const CallFields& wait) {
-    std::vector<int32_t>& calls = by_sequence_[*wait.sequence];
-    const auto latest = std::find_if(calls.rbegin(), calls.rend(),
-                                     [&](int32_t index) { return MayBeFor(wait, index); });
-    if (latest == calls.rend()) return {};
-    const int32_t index = *latest;
-    calls.erase(std::next(latest).base());
-    return index;
+  Maybe<int32_t> AwaitedCall(const CallFields& wait) {
+    const auto latest_of = [&](Candidates& candidates) {
+      return wait.sequence ? LatestNumbered(candidates, wait) : LatestOnBusyLane(candidates);
+    };
+    const int32_t latest = wait.group
+                               ? std::max(latest_of(OfGroup(wait.group)), latest_of(without_group_))
+                               : latest_of(of_any_group_);
+    if (latest < 0) return {};
+    // The oldest call on the stream that was used last fits both a blocking call and one that was
+    // issued ahead.
+    if (!wait.sequence) return lanes_[LaneOf(rank_.calls[latest])].front();
+    number_was_awaited_[latest] = true;
+    return latest;
   }
 
-  // The oldest call on the stream that was used last, which fits both a blocking call and one that
-  // was issued ahead.
-  Maybe<int32_t> Likeliest(const CallFields& wait) {
-    const std::deque<int32_t>* latest = nullptr;
-    for (auto& [lane, calls] : lanes_) {
-      while (!calls.empty() && places_[calls.front()]) calls.pop_front();
-      if (calls.empty() || !MayBeFor(wait, calls.front())) continue;
-      if (latest == nullptr || calls.back() > latest->back()) latest = &calls;
+  // These two give -1 if there is none.
+  int32_t LatestNumbered(Candidates& candidates, const CallFields& wait) {
+    std::vector<int32_t>& calls = candidates.by_sequence[*wait.sequence];
+    while (!calls.empty() && number_was_awaited_[calls.back()]) calls.pop_back();
+    const auto latest = std::find_if(calls.rbegin(), calls.rend(), [&](int32_t index) {
+      return !number_was_awaited_[index] &&
+             (!wait.sequence_counts_transfers ||
+              wait.sequence_counts_transfers ==
+                  rank_.calls[index].fields.sequence_counts_transfers);
+    });
+    return latest == calls.rend() ? -1 : *latest;
+  }
+
+  int32_t LatestOnBusyLane(Candidates& candidates) {
+    for (; !candidates.all.empty(); candidates.all.pop_back()) {
+      std::deque<int32_t>& lane = lanes_[LaneOf(rank_.calls[candidates.all.back()])];
+      while (!lane.empty() && places_[lane.front()]) lane.pop_front();
+      if (!lane.empty()) return candidates.all.back();
     }
-    return latest == nullptr ? Maybe<int32_t>() : latest->front();
+    return -1;
   }
 
-  // One wait serves a whole batch.
-  void Settle(int32_t index) {
-    const Maybe<int32_t> batch = rank_.calls[index].coalesced;
+  // One wait serves all coalesced calls.
+  void SetWait(int32_t index) {
+    const Maybe<int32_t> coalesced = rank_.calls[index].coalesced;
     if (places_[index]) return;
-    while (batch && index > 0 && rank_.calls[index - 1].coalesced == batch) --index;
+    while (coalesced && index > 0 && rank_.calls[index - 1].coalesced == coalesced) --index;
     do {
       places_[index++] = issued_;
-    } while (batch && index < issued_ && rank_.calls[index].coalesced == batch);
+    } while (coalesced && index < issued_ && rank_.calls[index].coalesced == coalesced);
   }
 
   const HostRank& rank_;
   WaitPlaces& places_;
+  std::vector<bool> number_was_awaited_;
   int32_t issued_ = 0;
-  std::map<int64_t, std::vector<int32_t>> by_sequence_;
+  Candidates of_any_group_;
+  Candidates without_group_;
+  std::map<std::string_view, Candidates> by_group_name_;
   std::map<Lane, std::deque<int32_t>> lanes_;
 };
 
@@ -103,7 +135,7 @@ int64_t WaitAtEndOfStep(const HostRank& rank, WaitPlaces& places) {
   auto step_end = static_cast<int32_t>(places.size());
   for (int32_t index = step_end - 1; index >= 0; --index) {
     const HostCall& call = rank.calls[index];
-    if (index + 1 < step_end && rank.calls[index + 1].step != call.step) step_end = index + 1;
+    if (index + 1 < step_end && BeginsStep(rank, index + 1)) step_end = index + 1;
     if (places[index]) continue;
     places[index] = step_end;
     count += call.step ? 1 : 0;
@@ -129,8 +161,8 @@ void KeepRecordedOverlap(const HostRank& rank, WaitPlaces& places) {
   }
 }
 
-// Gloo, and PyTorch before 2.3, leave no mark on a batch of sends and receives. Taken one by one,
-// its calls would seem to deadlock. Returns how many calls joined one without the times to show it.
+// Gloo, and PyTorch before 2.3, do not mark coalesced sends and receives. Taken one by one,
+// they would seem to deadlock. Returns how many were coalesced without the times to show it.
 int64_t CoalesceUnmarkedTransfers(const HostRank& rank, const WaitPlaces& places,
                                   std::vector<Call>& calls) {
   const auto is_unmarked = [&](int32_t index) {
@@ -146,14 +178,14 @@ int64_t CoalesceUnmarkedTransfers(const HostRank& rank, const WaitPlaces& places
       continue;
     const bool waits_unknown = !rank.calls[index].on_gpu && !TimesShowOverlap(rank);
     if (waits_unknown ? call.block != previous.block : *places[index - 1] <= index) continue;
-    // Negative, to stay apart from the marked batches.
+    // Negative, to stay apart from the marked ones.
     call.coalesced = previous.coalesced = previous.coalesced.value_or(-index);
     assumed += TimesShowOverlap(rank) ? 0 : 1;
   }
   return assumed;
 }
 
-// Numbers the batches from 0. A call that is alone in its batch is still launched as one.
+// From 0. A call that was alone in its coalescing region keeps a number.
 void RenumberCoalesced(std::vector<Call>& calls) {
   Maybe<int32_t> previous;
   int32_t number = -1;
@@ -181,7 +213,7 @@ void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes) {
             "Where some calls are waited for was not recorded, and follows from their order.",
             inferred);
   notes.Add(NoteId::kTransfersCoalesced,
-            "Sends and receives with no recorded wait between them are taken to be one batch.",
+            "Sends and receives with no recorded wait between them are taken to be coalesced.",
             CoalesceUnmarkedTransfers(rank, places, calls));
   RenumberCoalesced(calls);
 }

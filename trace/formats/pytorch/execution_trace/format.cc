@@ -31,6 +31,9 @@ class TraceReader {
         AddEvent(timeline_, std::move(*parsed)).record_id = node.order();
         event_ids_.push_back(node.id());
       }
+    } else if (IsOtherLibrarysOperator(name)) {
+      if (const std::optional<Traffic> traffic = TrafficOf(name))
+        other_traffic_.push_back({*traffic});
     } else if (name == "## process_group:init ##") {
       ReadDeclarations(node.InputValues().at(0).IfString());
     } else if (node.Field("scope").IfInteger() == kUserScope && !name.starts_with("[pytorch|")) {
@@ -55,7 +58,9 @@ class TraceReader {
 
     PytorchFile file{.notes = std::move(notes)};
     file.notes.Merge(notes_);
-    HostRank& rank = file.ranks.emplace_back(BuildCalls(std::move(timeline_), file.notes));
+    HostRank& rank = file.ranks.emplace_back(BuildCalls(std::move(timeline_)));
+    rank.other_traffic.insert(rank.other_traffic.end(), other_traffic_.begin(),
+                              other_traffic_.end());
     rank.path = path;
     rank.process_id = process_id_;
     // The first group is the whole job's.
@@ -106,6 +111,7 @@ class TraceReader {
   std::vector<int64_t> event_ids_;
   std::vector<int64_t> annotation_ids_;
   std::vector<int64_t> launcher_ids_;
+  std::vector<OtherTraffic> other_traffic_;
   NodeClock clock_;
   Maybe<int64_t> process_id_;
   std::vector<Group> declared_groups_;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "trace/base/limits.h"
+#include "trace/formats/pytorch/torchcomms.h"
 
 namespace commreplay {
 namespace {
@@ -111,10 +112,12 @@ std::optional<ParsedEvent> TraceNode::Parse() const {
       ParseEvent(name(), ReadArguments(node_, "inputs", "input_types"));
   if (!parsed || parsed->role != Role::kParamComms) return parsed;
   const std::vector<Argument> outputs = ReadArguments(node_, "outputs", "output_types");
-  if (outputs.empty() || outputs.front().kind != Kind::kTensors) return parsed;
-  // Away from the root, a scatter has no input to give the type.
-  if (parsed->fields.dtype == Dtype::kUnknown) parsed->fields.dtype = outputs.front().dtype;
-  parsed->fields.out_elements = ElementsOf(outputs.front());
+  if (!outputs.empty() && outputs.front().kind == Kind::kTensors) {
+    // Away from the root, a scatter has no input to give the type.
+    if (parsed->fields.dtype == Dtype::kUnknown) parsed->fields.dtype = outputs.front().dtype;
+    parsed->fields.out_elements = ElementsOf(outputs.front());
+  }
+  TranslateTorchcomms(parsed->fields);
   return parsed;
 }
 

@@ -13,7 +13,7 @@ namespace commreplay {
 // it begins on its thread.
 class NodeClock {
  public:
-  // A node that `on_worker_thread` ran on another thread than it claims, so it ends no other node.
+  // A node on a worker thread is recorded under the caller's, so it ends no other node.
   void Add(int64_t id, int64_t parent, int64_t thread, int64_t order, bool on_worker_thread);
 
   // Call it once, between adding and asking.

@@ -1,7 +1,9 @@
 #include "trace/formats/pytorch/flight_recorder/dump.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -27,7 +29,9 @@ bool AreCoalesced(const DumpEntry& first, const DumpEntry& entry) {
 
 class DumpBuilder {
  public:
-  DumpBuilder(Dump& dump, std::vector<Group> listed) : dump_(dump), listed_(std::move(listed)) {}
+  DumpBuilder(Dump& dump, std::vector<Group> listed) : dump_(dump) {
+    for (Group& group : listed) listed_.try_emplace(std::string(group.name), std::move(group));
+  }
 
   void AddEntries(std::span<DumpEntry> entries) {
     while (!entries.empty()) {
@@ -36,12 +40,13 @@ class DumpBuilder {
              AreCoalesced(entries.front(), entries[count])) {
         ++count;
       }
+      if (count < entries.size()) FinishIfEndIsOmitted(entries.first(count), entries[count]);
       AddLaunch(entries.first(count));
       entries = entries.subspan(count);
     }
     FinishOvertakenCollectives();
     for (Call& call : dump_.recording.program.calls) {
-      if (!counts_[call.group_slot].shared_by_members) call.sequence = {};
+      if (!counts_[call.group_slot].shared_by_members && !dump_.is_torchcomms) call.sequence = {};
     }
     if (dump_.recording.clock == Clock::kNone) dump_.recording.times.clear();
   }
@@ -52,11 +57,22 @@ class DumpBuilder {
     bool shared_by_members = true;
   };
 
-  void AddLaunch(std::span<DumpEntry> batch) {
-    if (batch.back().kind == Kind::kCoalescedEnd) {
-      const DumpEntry& end = batch.back();
-      batch = batch.first(batch.size() - 1);
-      for (DumpEntry& entry : batch) {
+  // Coalesced transfers are never marked as finished; only the entry that closes them is. A dump of
+  // the unfinished entries alone omits that entry once it has finished.
+  static void FinishIfEndIsOmitted(std::span<DumpEntry> launch, const DumpEntry& next) {
+    const DumpEntry& last = launch.back();
+    if (launch.size() > 1 && last.kind == Kind::kCall && IsPointToPoint(last.call.op) &&
+        last.record_id && next.record_id.value_or(0) > *last.record_id &&
+        *next.record_id - 1 > *last.record_id) {
+      for (DumpEntry& entry : launch) entry.finished = true;
+    }
+  }
+
+  void AddLaunch(std::span<DumpEntry> launch) {
+    if (launch.back().kind == Kind::kCoalescedEnd) {
+      const DumpEntry& end = launch.back();
+      launch = launch.first(launch.size() - 1);
+      for (DumpEntry& entry : launch) {
         // Around collectives, PyTorch may time another stream than the one that they run on.
         const bool is_timed = IsPointToPoint(entry.call.op);
         entry.finished = end.finished;
@@ -67,8 +83,8 @@ class DumpBuilder {
                         !is_timed && end.duration_ns ? 1 : 0);
       }
     }
-    const Maybe<int32_t> number = batch.size() > 1 ? coalesced_launches_++ : Maybe<int32_t>();
-    for (DumpEntry& entry : batch) {
+    const Maybe<int32_t> number = launch.size() > 1 ? coalesced_launches_++ : Maybe<int32_t>();
+    for (DumpEntry& entry : launch) {
       entry.call.coalesced = number;
       AddCall(entry);
     }
@@ -108,7 +124,7 @@ class DumpBuilder {
       clues.least_size =
           static_cast<int32_t>(std::clamp<int64_t>(shares, clues.least_size, kMaxRanks));
     }
-    // Some versions count a batch of transfers as a collective, on the ranks that make it only.
+    // Some versions count coalesced transfers as a collective, on the ranks that make it only.
     CollectiveCount& count = counts_[call.group_slot];
     if (IsPointToPoint(call.op) && count.last && entry.record_id.value_or(0) == last_record_ + 1 &&
         entry.collective_number != count.last) {
@@ -121,16 +137,15 @@ class DumpBuilder {
   int32_t SlotOf(const DumpEntry& entry) {
     const auto [slot, is_new] = slots_.try_emplace(entry.group, slots_.size());
     if (!is_new) return slot->second;
-    const auto listed = std::find_if(listed_.begin(), listed_.end(),
-                                     [&](const Group& group) { return group.name == entry.group; });
-    dump_.recording.groups.push_back(listed == listed_.end() ? Group{entry.group} : *listed);
+    const auto listed = listed_.find(entry.group);
+    dump_.recording.groups.push_back(listed == listed_.end() ? Group{entry.group} : listed->second);
     dump_.clues.push_back({.is_default = entry.in_default_group});
     counts_.emplace_back();
     return slot->second;
   }
 
   Dump& dump_;
-  std::vector<Group> listed_;
+  std::map<std::string, Group> listed_;
   std::map<std::string, int32_t> slots_;
   std::vector<CollectiveCount> counts_;  // By slot.
   int32_t coalesced_launches_ = 0;
@@ -139,10 +154,49 @@ class DumpBuilder {
 
 // The table also has the groups that no entry uses any more, and the default group is among them.
 Maybe<int32_t> WorldSizeOf(JsonValue table, std::span<const Group> groups) {
-  for (const Group& group : groups) {
-    if (table[group.name]["desc"].IfString() == "default_pg") return group.size;
+  for (const JsonValue& entry : table) {
+    if (entry["desc"].IfString() != "default_pg") continue;
+    const auto group = std::ranges::find(groups, Printable(entry.key()), &Group::name);
+    if (group != groups.end()) return group->size;
   }
   return {};
+}
+
+// There, the sequence number rises with every entry, whatever its group.
+bool AreTorchcomms(std::span<const DumpEntry> entries) {
+  return !entries.empty() && std::ranges::all_of(entries, [&](const DumpEntry& entry) {
+    return entry.described_as_backend && entry.record_id.value_or(-1) >= 0 &&
+           entry.collective_number.value_or(-1) >= *entry.record_id &&
+           *entry.collective_number - *entry.record_id ==
+               *entries.front().collective_number - *entries.front().record_id;
+  });
+}
+
+// torchcomms retires an entry, and takes its duration, as soon as the call is issued. An uneven
+// call becomes its broadcasts or reduces, as in a profile.
+std::vector<DumpEntry> TranslateTorchcomms(std::vector<DumpEntry> entries, Notes& notes) {
+  std::vector<DumpEntry> translated;
+  for (DumpEntry& entry : entries) {
+    entry.finished = entry.finished || entry.retired;
+    entry.duration_ns = {};
+    entry.call.even = entry.function == "all_to_all_single";
+    // From 1, as torch.distributed counts.
+    entry.collective_number =
+        std::min(*entry.collective_number, std::numeric_limits<int64_t>::max() - 1) + 1;
+    const std::vector<int64_t> shares = std::exchange(entry.uneven_bytes, {});
+    if (shares.empty()) translated.push_back(entry);
+    for (int32_t root = 0; root < std::ssize(shares); ++root) {
+      Call& piece = translated.emplace_back(entry).call;
+      piece.op = entry.call.op == Op::kAllGather ? Op::kBroadcast : Op::kReduce;
+      piece.in_bytes = piece.out_bytes = shares[root];
+      piece.peer = root;
+    }
+  }
+  notes.Add(
+      NoteId::kDumpHasOnlyIssues,
+      "torchcomms' dumps show that a call was issued, but not whether or when it ended. Calls "
+      "are untimed, and count as finished once issued.");
+  return translated;
 }
 
 }  // namespace
@@ -157,13 +211,16 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
 
   std::vector<DumpEntry> entries;
   std::vector<Group> groups;
+  Maybe<int64_t> first_record_id;
   const auto on_entry = [&](JsonValue value) {
     DumpEntry entry = ParseDumpEntry(value);
+    if (!first_record_id) first_record_id = entry.record_id.value_or(0);
+    if (entry.kind == Kind::kDeclaration) return;
     if (entry.kind != Kind::kUnknown) {
       entries.push_back(std::move(entry));
       return;
     }
-    dump.notes.Add(NoteId::kUnknownOp, fmt::format("Skipped calls of {}, which is not a known op.",
+    dump.notes.Add(NoteId::kUnknownOp, fmt::format("Calls of {} are left out.",
                                                    Printable(entry.function.substr(0, 40))));
   };
   const auto on_member = [&](JsonValue value) {
@@ -193,7 +250,10 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
   dump.notes.Add(NoteId::kEarlierCallsLost,
                  "Dumps lack their ranks' earlier calls: the recorder keeps only the last "
                  "TORCH_FR_BUFFER_SIZE, or was asked for the unfinished ones.",
-                 !entries.empty() && entries.front().record_id.value_or(0) > 0 ? 1 : 0);
+                 first_record_id.value_or(0) > 0 ? 1 : 0);
+  dump.is_torchcomms = AreTorchcomms(entries);
+  dump.begins_at_first_call = first_record_id == 0;
+  if (dump.is_torchcomms) entries = TranslateTorchcomms(std::move(entries), dump.notes);
   DumpBuilder(dump, std::move(groups)).AddEntries(entries);
   return dump;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "trace/base/input_file.h"
@@ -20,10 +21,16 @@ struct Dump {
   std::vector<GroupClues> clues;  // By Call::group_slot.
   std::vector<int32_t> calls_as_root;
   Maybe<int32_t> world_size;
+  bool is_torchcomms = false;
+  bool begins_at_first_call = false;
   Notes notes;
 };
 
 // From JSON or a pickle.
 Dump ParseDump(const InputFile& file, const ReadOptions& options);
+
+// torchcomms numbers a process's calls across all its groups. Gives them numbers that a group's
+// members share.
+void NumberTorchcommsCalls(std::span<Dump> dumps, Notes& notes);
 
 }  // namespace commreplay

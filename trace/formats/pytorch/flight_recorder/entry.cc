@@ -1,6 +1,8 @@
 #include "trace/formats/pytorch/flight_recorder/entry.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
@@ -60,6 +62,12 @@ void SetSizes(JsonValue value, DumpEntry& entry) {
     if (!inputs.bytes.empty()) call.in_bytes = inputs.total_bytes;
     if (!outputs.bytes.empty()) call.out_bytes = outputs.total_bytes;
   }
+  if (entry.function.ends_with("_v")) {
+    const std::vector<int64_t>& shares = (call.op == Op::kAllGather ? outputs : inputs).bytes;
+    if (std::ranges::adjacent_find(shares, std::not_equal_to()) != shares.end()) {
+      entry.uneven_bytes = shares;
+    }
+  }
   if (call.op == Op::kAllToAll && inputs.bytes.size() > 1 &&
       inputs.bytes.size() == outputs.bytes.size()) {
     entry.splits = {std::move(inputs.bytes), std::move(outputs.bytes)};
@@ -89,7 +97,8 @@ void SetCall(JsonValue value, DumpEntry& entry) {
   }
   const std::optional<Op> op = function.ends_with("barrier") ? Op::kBarrier : ParseOp(function);
   if (!op) {
-    entry.kind = DumpEntry::Kind::kUnknown;
+    const bool declares = function == "split" || function == "new_window";
+    entry.kind = declares ? DumpEntry::Kind::kDeclaration : DumpEntry::Kind::kUnknown;
     return;
   }
   entry.call.op = *op;
@@ -114,9 +123,12 @@ DumpEntry ParseDumpEntry(JsonValue value) {
 
   // Gloo's calls are only ever retired. NCCL's are also retired when they time out.
   const std::string_view state = value["state"].IfString();
-  const bool is_nccl = value["profiling_name"].String().starts_with("nccl:");
-  entry.finished = state.empty() || state == "completed" ||
-                   (!is_nccl && value["retired"] && value["retired"].Boolean());
+  const std::string_view name = value["profiling_name"].String();
+  const std::string_view backend = name.substr(0, name.find(':'));
+  entry.described_as_backend = group.at(1).IfString() == backend;
+  entry.retired =
+      value["retired"].type() == JsonValue::Type::kBoolean && value["retired"].Boolean();
+  entry.finished = state.empty() || state == "completed" || (backend != "nccl" && entry.retired);
   if (const JsonValue duration = value["duration_ms"]) {
     const double duration_ns = duration.Real() * 1e6;
     if (duration_ns < 0 || duration_ns > kMaxDurationNs) duration.Refuse("a possible time");

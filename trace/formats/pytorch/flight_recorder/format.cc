@@ -135,6 +135,7 @@ Trace JoinDumps(std::vector<Dump> dumps, const ReadOptions& options) {
   Recording recording{.why_empty =
                           "The Flight Recorder keeps calls only if TORCH_FR_BUFFER_SIZE (in older "
                           "versions, TORCH_NCCL_TRACE_BUFFER_SIZE) is above 0."};
+  NumberTorchcommsCalls(dumps, recording.notes);
   for (Dump& dump : dumps) FindRank(dump, dumps.size() == 1, options);
   const Maybe<int32_t> world_size = WorldSizeOf(dumps, options, recording.notes);
   if (dumps.size() == 1 && dumps[0].recording.rank.value_or(0) >= world_size.value_or(kMaxRanks)) {

@@ -6,6 +6,7 @@
 #include "trace/base/text.h"
 #include "trace/formats/common/printed_lists.h"
 #include "trace/formats/pytorch/timeline.h"
+#include "trace/formats/pytorch/torchcomms.h"
 
 namespace commreplay {
 namespace {
@@ -90,6 +91,7 @@ void ReadMetadata(JsonValue args, ParsedEvent& parsed) {
   const std::string async = Lowercase(args["Is asynchronized op"].Text());
   fields.blocking = async == "false" || async == "0";
   ReadGroupMetadata(args, parsed.group);
+  TranslateTorchcomms(fields);
 }
 
 }  // namespace
@@ -109,9 +111,11 @@ bool RunsCall(std::string_view kernel_name, JsonValue args) {
 }
 
 ParsedEvent ParseKernel(std::string_view name, JsonValue args) {
-  ParsedEvent parsed{.fields = {.op = ParseOp(args["Collective name"].IfString())}};
+  const std::string_view collective = args["Collective name"].IfString();
+  ParsedEvent parsed{.fields = {.op = ParseCollectiveName(collective),
+                                .collective_name = std::string(collective)}};
+  if (!collective.empty()) ReadMetadata(args, parsed);
   if (!parsed.fields.op) return {.fields = FieldsOfKernelName(name)};
-  ReadMetadata(args, parsed);
   return parsed;
 }
 

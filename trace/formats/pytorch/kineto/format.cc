@@ -1,178 +1,78 @@
 #include "trace/formats/common/format.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <optional>
+#include <utility>
 
-#include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
 #include "trace/formats/common/pg_config.h"
 #include "trace/formats/pytorch/join.h"
-#include "trace/formats/pytorch/kineto/bypass.h"
-#include "trace/formats/pytorch/kineto/event.h"
+#include "trace/formats/pytorch/kineto/merged.h"
+#include "trace/formats/pytorch/kineto/rank_events.h"
 #include "trace/json/records.h"
 #include "trace/json/scan.h"
 
 namespace commreplay {
 namespace {
 
-enum class Category : uint8_t {
-  kOther,
-  kAnnotation,
-  kDeviceAnnotation,
-  kLaunch,
-  kKernel,
-  kIgnored
-};
-
-// The capitalised names are those of 2021.
-Category CategoryOf(std::string_view name) {
-  if (name == "python_function") return Category::kIgnored;
-  if (name == "user_annotation") return Category::kAnnotation;
-  if (name == "gpu_user_annotation") return Category::kDeviceAnnotation;
-  if (name == "cuda_runtime" || name == "cuda_driver" || name == "Runtime")
-    return Category::kLaunch;
-  if (name == "kernel" || name == "Kernel") return Category::kKernel;
-  return Category::kOther;
+// The capitalised categories are those of 2021.
+std::optional<EventKind> KindOf(std::string_view category, std::string_view name) {
+  if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime") {
+    return EventKind::kLaunch;
+  }
+  if (category == "kernel" || category == "Kernel") return EventKind::kKernel;
+  if (category == "gpu_memcpy" || category == "Memcpy") {
+    if (Contains(name, "PtoP") || Contains(name, "DtoD")) return EventKind::kCopy;
+    return std::nullopt;
+  }
+  if (category == "gpu_user_annotation") {
+    if (MayBeCommunication(name)) return std::nullopt;
+    return EventKind::kDeviceAnnotation;
+  }
+  if (MayBeCommunication(name)) return EventKind::kCall;
+  if (category == "user_annotation" || name.starts_with(kStepPrefix)) return EventKind::kAnnotation;
+  if (IsOtherLibrarysOperator(name)) return EventKind::kOtherLibrarysOperator;
+  return std::nullopt;
 }
 
-// Process and thread ids are numbers, or in old files strings.
-int64_t IdOf(JsonValue id) {
-  if (const Maybe<int64_t> number = id.IfInteger()) return *number;
-  const std::string_view text = id.IfString();
-  return ParseInteger(text).value_or(static_cast<int64_t>(std::hash<std::string_view>()(text) / 2));
+// A rank has one position in a group. Files that were joined unchanged can have one process id, as
+// those from containers do.
+bool MixesRanks(const HostRank& rank) {
+  std::vector<Maybe<int32_t>> positions(rank.groups.size());
+  return std::ranges::any_of(rank.calls, [&](const HostCall& call) {
+    const CallFields& fields = call.fields;
+    if (!fields.group || !fields.own_position || rank.groups[*fields.group].name.empty()) {
+      return false;
+    }
+    const Maybe<int32_t> earlier = std::exchange(positions[*fields.group], fields.own_position);
+    return earlier && earlier != fields.own_position;
+  });
 }
-
-Extent ExtentOf(JsonValue event) {
-  const int64_t start_ns = Nanoseconds(event["ts"].Real());
-  // An event that never ended can have any duration.
-  const double duration_us =
-      std::clamp(event["dur"].IfReal().value_or(0), 0.0, kMaxDurationNs / 1e3);
-  return {IdOf(event["tid"]), start_ns, start_ns + Nanoseconds(duration_us)};
-}
-
-// Collects the events of one rank.
-class RankEvents {
- public:
-  void Add(Category category, std::string_view name, JsonValue event, JsonValue args) {
-    if (category == Category::kKernel) {
-      AddKernel(name, event, args);
-    } else if (category == Category::kLaunch) {
-      const Maybe<int64_t> correlation = args["correlation"].IfInteger();
-      if (correlation) launches_.emplace_back(*correlation, ExtentOf(event));
-    } else if (category == Category::kDeviceAnnotation) {
-      if (!MayBeCommunication(name))
-        device_annotations_.push_back({Printable(name), ExtentOf(event)});
-    } else if (MayBeCommunication(name)) {
-      AddCommunication(name, event, args);
-    } else {
-      timeline_.annotations.push_back({Printable(name), ExtentOf(event)});
-    }
-  }
-
-  HostRank Finish(Notes& notes) && {
-    const auto busiest = std::ranges::max_element(
-        compute_streams_, {}, [](const auto& entry) { return entry.second.kernels; });
-    if (busiest != compute_streams_.end()) {
-      timeline_.compute_stream = busiest->first;
-      timeline_.compute = std::move(busiest->second.timed);
-    }
-    FindLaunches();
-    if (timeline_.events.empty() && launches_.empty()) {
-      timeline_.annotations = std::move(device_annotations_);
-    }
-    timeline_.main_thread = process_id_;
-    bypass_.AddNotes(std::ssize(timeline_.kernels), notes);
-    HostRank rank = BuildCalls(std::move(timeline_), notes);
-    rank.process_id = process_id_;
-    return rank;
-  }
-
- private:
-  void AddCommunication(std::string_view name, JsonValue event, JsonValue args) {
-    std::optional<ParsedEvent> parsed = ParseHostEvent(name, args);
-    if (!parsed) return;
-    const int64_t process_id = IdOf(event["pid"]);
-    if (process_id != process_id_.value_or(process_id)) {
-      throw Error(
-          "calls come from processes {} and {}, and nothing says which rank each is; give the "
-          "ranks' own files, or merge them with a \"rank\" in each event's \"args\"",
-          *process_id_, process_id);
-    }
-    process_id_ = process_id;
-    HostEvent& added = AddEvent(timeline_, std::move(*parsed));
-    added.extent = ExtentOf(event);
-    added.external_id = args["External id"].IfInteger();
-    added.record_id = args["Record function id"].IfInteger();
-  }
-
-  void AddKernel(std::string_view name, JsonValue event, JsonValue args) {
-    const Maybe<int32_t> stream = StreamOf(args);
-    const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
-    const Maybe<int64_t> correlation = args["correlation"].IfInteger();
-    if (!RunsCall(name, args)) {
-      bypass_.AddKernel(name);
-      if (!stream) return;
-      ComputeStream& compute = compute_streams_[*stream];
-      ++compute.kernels;
-      if (time.start_ns) {
-        compute.timed.push_back(
-            {correlation, {}, *time.start_ns, *time.start_ns + *time.duration_ns});
-      }
-      return;
-    }
-    timeline_.kernels.push_back({.fields = EnterGroup(timeline_, ParseKernel(name, args)),
-                                 .time = time,
-                                 .stream = stream,
-                                 .correlation = correlation,
-                                 .external_id = args["External id"].IfInteger()});
-  }
-
-  void FindLaunches() {
-    const auto by_correlation = [](const auto& a, const auto& b) { return a.first < b.first; };
-    std::stable_sort(launches_.begin(), launches_.end(), by_correlation);
-    const auto launch_of = [&](Maybe<int64_t> correlation) -> std::optional<Extent> {
-      if (!correlation) return {};
-      const auto launch = std::lower_bound(launches_.begin(), launches_.end(),
-                                           std::pair(*correlation, Extent()), by_correlation);
-      if (launch == launches_.end() || launch->first != *correlation) return {};
-      return launch->second;
-    };
-    for (Kernel& kernel : timeline_.kernels) kernel.launch = launch_of(kernel.correlation);
-    for (ComputeKernel& kernel : timeline_.compute) {
-      if (const auto launch = launch_of(kernel.correlation)) kernel.launched_ns = launch->start;
-    }
-  }
-
-  struct ComputeStream {
-    int64_t kernels = 0;
-    std::vector<ComputeKernel> timed;
-  };
-
-  Timeline timeline_{.counts_nanoseconds = true};
-  std::vector<Annotation> device_annotations_;
-  std::vector<std::pair<int64_t, Extent>> launches_;  // With their correlation.
-  std::map<int32_t, ComputeStream> compute_streams_;
-  BypassCounter bypass_;
-  Maybe<int64_t> process_id_;
-};
 
 class ProfileReader {
  public:
   // Nearly all events are of no interest, so this looks at as little as it can.
   void AddEvent(JsonValue event) {
-    if (event["ph"].IfString() != "X") return;
-    const Category category = CategoryOf(event["cat"].IfString());
-    if (category == Category::kIgnored) return;
-    const std::string_view name = event["name"].IfString();
-    if (category == Category::kOther && !MayBeCommunication(name) &&
-        !name.starts_with(kStepPrefix)) {
-      return;
+    const std::string_view phase = event["ph"].IfString();
+    if (phase == "M" && event["name"].IfString().starts_with("process_")) {
+      sorter_.AddProcessName(event);
     }
-    // A merged file gives each event's rank.
-    const JsonValue args = event["args"];
-    const int32_t tag = AsRank(args["rank"].IfInteger()).value_or(kUntagged);
-    ranks_[tag].Add(category, name, event, args);
+    if (phase != "X") return;
+    const std::string_view category = event["cat"].IfString();
+    if (category == "python_function") return;
+    const std::string_view name = event["name"].IfString();
+    if (const std::optional<EventKind> kind = KindOf(category, name)) {
+      const JsonValue args = event["args"];
+      parts_[{sorter_.OwnerOf(*kind, name, event, args), sorter_.CaptureOf(event)}].Add(
+          *kind, name, event, args);
+    } else if (category == "Trace" && name.starts_with("PyTorch Profiler")) {
+      sorter_.AddCaptureSpan(ExtentOf(event));
+    }
   }
 
   void AddMember(JsonValue member) {
@@ -190,32 +90,68 @@ class ProfileReader {
     }
   }
 
+  // If the events have to be read again, forgets them and returns true.
+  bool BeginSecondPass() {
+    if (!sorter_.PlanSecondPass()) return false;
+    parts_.clear();
+    return true;
+  }
+
   PytorchFile Finish(const std::string& path, Notes notes) && {
     PytorchFile file{.is_profile = true, .notes = std::move(notes)};
-    if (ranks_.empty()) ranks_.try_emplace(kUntagged);
-    for (auto& [tag, events] : ranks_) {
-      HostRank rank = std::move(events).Finish(file.notes);
-      if (tag == kUntagged && ranks_.size() > 1 && rank.calls.empty()) continue;
+    if (parts_.empty()) parts_[{Owner(), 0}] = RankEvents();
+    const bool is_merged = parts_.rbegin()->first.first != Owner();
+    std::vector<Owner> owners;
+    for (auto& [key, events] : parts_) {
+      HostRank rank = std::move(events).Finish();
+      const bool is_silent = rank.calls.empty() && rank.other_traffic.empty();
+      const bool is_labelled = key.first.rank >= 0 || key.first.tensor_rank >= 0;
+      if (is_merged && is_silent && !is_labelled) continue;
       rank.path = path;
       rank.world_size = header_.world_size;
       rank.time_origin_ns = header_.time_origin_ns;
-      rank.rank = tag == kUntagged ? header_.rank : tag;
-      // A merged file's header is that of one rank at most.
-      if (rank.rank == header_.rank) {
-        rank.host = header_.host;
-        rank.declared_groups = header_.declared_groups;
-      }
-      if (!rank.rank) rank.rank = RankFromCalls(rank);
+      rank.is_from_merged_file = key.first != Owner();
       file.ranks.push_back(std::move(rank));
+      owners.push_back(key.first);
+    }
+    if (const std::string fault = SetRanks(owners, file); !fault.empty()) {
+      file.ranks.clear();
+      file.why_unusable = fmt::format(
+          "{}: is merged from several processes, and {}; give the ranks' own files, or merge "
+          "those of one job with a \"rank\" in each event's \"args\"",
+          path, fault);
     }
     return file;
   }
 
  private:
-  static constexpr int32_t kUntagged = -1;
+  // Returns why that cannot be done, or nothing.
+  std::string SetRanks(std::span<const Owner> owners, PytorchFile& file) const {
+    if (sorter_.failed() || std::ranges::any_of(file.ranks, MixesRanks)) {
+      return "nothing says which events are whose";
+    }
+    // The unmarked parts come first.
+    const size_t unmarked = std::ranges::count(owners, Owner());
+    for (HostRank& rank : std::span(file.ranks).first(unmarked)) {
+      rank.declared_groups = header_.declared_groups;
+      rank.host = header_.host;
+      rank.rank = header_.rank ? header_.rank : RankFromCalls(rank);
+    }
+    const std::span<HostRank> marked = std::span(file.ranks).subspan(unmarked);
+    if (marked.empty()) return {};
+    std::string fault = NumberMergedRanks(owners.subspan(unmarked), marked, file.notes);
+    // A merged file's header is that of one rank at most.
+    for (HostRank& rank : marked) {
+      if (rank.rank != header_.rank) continue;
+      rank.host = header_.host;
+      rank.declared_groups = header_.declared_groups;
+    }
+    return fault;
+  }
 
   HostRank header_;
-  std::map<int32_t, RankEvents> ranks_;
+  EventSorter sorter_;
+  std::map<std::pair<Owner, size_t>, RankEvents> parts_;  // By owner and capture.
 };
 
 bool IsProfile(const InputFile& file) {
@@ -237,13 +173,17 @@ bool IsDispensable(std::string_view event) {
 
 PytorchFile ParseProfile(const InputFile& file, const ReadOptions& options) {
   ProfileReader reader;
-  Notes notes = ReadJsonRecords(file.bytes(),
-                                {.array_key = "traceEvents",
-                                 .salvage = options.salvage,
-                                 .repair = true,
-                                 .is_dispensable = IsDispensable,
-                                 .on_record = [&](JsonValue event) { reader.AddEvent(event); },
-                                 .on_member = [&](JsonValue member) { reader.AddMember(member); }});
+  const auto read_events = [&] {
+    return ReadJsonRecords(file.bytes(),
+                           {.array_key = "traceEvents",
+                            .salvage = options.salvage,
+                            .repair = true,
+                            .is_dispensable = IsDispensable,
+                            .on_record = [&](JsonValue event) { reader.AddEvent(event); },
+                            .on_member = [&](JsonValue member) { reader.AddMember(member); }});
+  };
+  Notes notes = read_events();
+  if (reader.BeginSecondPass()) notes = read_events();
   return std::move(reader).Finish(file.path(), std::move(notes));
 }
 

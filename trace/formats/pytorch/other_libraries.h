@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "trace/op.h"
+
+// Recognises, by name, the kernels and operators that communicate without NCCL.
+namespace commreplay {
+
+enum class Library : uint8_t {
+  kDirectNccl,  // Launched by a CUDA graph or a wrapper such as pynccl. No name shows this.
+  kDeepEp,
+  kHybridEp,
+  kNvshmem,
+  kSymmetricMemory,  // Asynchronous tensor parallelism too.
+  kVllm,
+  kSglang,
+  kTensorRtLlm,
+  kFlashInfer,
+  kAiter,
+  kTransformerEngine,
+  kPeerCopies,
+  kCustomKernels,
+};
+
+std::string_view Name(Library library);
+
+struct Traffic {
+  Library library = Library::kCustomKernels;
+  std::optional<Op> op;  // Unknown for signals and one-sided transfers.
+
+  friend bool operator==(const Traffic&, const Traffic&) = default;
+};
+
+// Nothing for a kernel or an operator that does not communicate. Too slow to ask of every event.
+std::optional<Traffic> TrafficOf(std::string_view name);
+
+// Whether an operator is worth asking TrafficOf about. Quick enough to ask of every event.
+inline bool IsOtherLibrarysOperator(std::string_view name) {
+  return name.starts_with("symm_mem::") || name.starts_with("_C_custom_ar::");
+}
+
+}  // namespace commreplay
