@@ -35,6 +35,19 @@ struct RankTrace {
   friend bool operator==(const RankTrace&, const RankTrace&) = default;
 };
 
+// A call that PyTorch's watchdog gave up waiting for. The trace need not hold the call itself.
+struct Timeout {
+  int32_t rank = 0;
+  std::string group;  // PyTorch's name for it, or empty.
+  std::string op;     // As PyTorch spells it, such as "_ALLGATHER_BASE" or "COALESCED", or empty.
+  Maybe<int64_t> sequence;
+  Maybe<int64_t> in_elements;
+  Maybe<int64_t> out_elements;
+  Maybe<int64_t> limit_ms;
+
+  friend bool operator==(const Timeout&, const Timeout&) = default;
+};
+
 enum class Clock : uint8_t { kNone, kHost, kDevice };
 
 // Whether a token bound for two experts on one rank is sent twice or once.
@@ -54,6 +67,8 @@ struct Trace {
   Clock clock = Clock::kNone;
   ExpertBasis expert_basis = ExpertBasis::kUnknown;
   Notes notes;
+  // A log may hold these and no call; the trace then has no ranks.
+  std::vector<Timeout> timeouts;
 
   friend bool operator==(const Trace&, const Trace&) = default;
 };

@@ -127,6 +127,11 @@ void Validate(const Trace& trace) {
     throw Error("a job cannot have {} ranks; the limit is {}", FormatCount(trace.world_size),
                 FormatCount(kMaxRanks));
   }
+  for (const Timeout& timeout : trace.timeouts) {
+    if (!IsWithin(timeout.rank, 0, kMaxRanks - 1)) {
+      throw Error("there cannot be a time-out on rank {}", timeout.rank);
+    }
+  }
   std::vector<std::vector<int32_t>> sorted_members;
   sorted_members.reserve(trace.groups.size());
   for (const Group& group : trace.groups) {

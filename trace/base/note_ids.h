@@ -56,6 +56,10 @@
   NOTE(kInspectorSample, "inspector_sample", kCaution) \
   NOTE(kDamagedLines, "damaged_lines", kSkipped) \
   NOTE(kRayDeduplicated, "ray_deduplicated", kCaution) \
+  NOTE(kOverwrittenLog, "overwritten_log", kCaution) \
+  NOTE(kTimeouts, "timeouts", kCaution) \
+  NOTE(kTimeoutRanksAssumed, "timeout_ranks_assumed", kAssumed) \
+  NOTE(kSharedProcessName, "shared_process_name", kAssumed) \
   NOTE(kSilentLogs, "silent_logs", kSkipped) \
   NOTE(kWaitsNotLogged, "waits_not_logged", kCaution) \
   NOTE(kUnknownDatatype, "unknown_datatype", kCaution) \

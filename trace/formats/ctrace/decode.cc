@@ -165,6 +165,16 @@ Coverage DecodeCoverage(const ctrace::Coverage& entry) {
           .generated = entry.generated()};
 }
 
+Timeout DecodeTimeout(const ctrace::Timeout& entry) {
+  Timeout timeout{
+      .rank = entry.rank(), .group = Printable(entry.group()), .op = Printable(entry.op())};
+  if (entry.has_sequence()) timeout.sequence = entry.sequence();
+  if (entry.has_in_elements()) timeout.in_elements = entry.in_elements();
+  if (entry.has_out_elements()) timeout.out_elements = entry.out_elements();
+  if (entry.has_limit_ms()) timeout.limit_ms = entry.limit_ms();
+  return timeout;
+}
+
 // The trace without ranks, programs and groups.
 Trace DecodeOutline(const Index& index) {
   const ctrace::Catalog& catalog = index.catalog;
@@ -179,6 +189,9 @@ Trace DecodeOutline(const Index& index) {
     }
     trace.notes.Add(Note{NoteIdNamed(note.id()), FromWireNumber<NoteKind>(note.kind()),
                          Printable(note.text()), note.count()});
+  }
+  for (const ctrace::Timeout& timeout : catalog.timeouts()) {
+    trace.timeouts.push_back(DecodeTimeout(timeout));
   }
   if (index.version == 1) MigrateFromVersion1(trace);
   for (const ctrace::Block& block : catalog.blocks()) {

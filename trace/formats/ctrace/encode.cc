@@ -78,6 +78,16 @@ void EncodeCoverage(const Coverage& coverage, ctrace::Coverage& entry) {
   entry.set_generated(coverage.generated);
 }
 
+void EncodeTimeout(const Timeout& timeout, ctrace::Timeout& entry) {
+  entry.set_rank(timeout.rank);
+  entry.set_group(timeout.group);
+  entry.set_op(timeout.op);
+  if (timeout.sequence) entry.set_sequence(*timeout.sequence);
+  if (timeout.in_elements) entry.set_in_elements(*timeout.in_elements);
+  if (timeout.out_elements) entry.set_out_elements(*timeout.out_elements);
+  if (timeout.limit_ms) entry.set_limit_ms(*timeout.limit_ms);
+}
+
 // `sections` are the ones that follow the catalog, in their order.
 std::string EncodeCatalog(const Trace& trace, std::span<const std::string> sections) {
   ListWriter<ctrace::Catalog> writer;
@@ -93,6 +103,11 @@ std::string EncodeCatalog(const Trace& trace, std::span<const std::string> secti
     entry.set_id(std::string(Name(note.id)));
     entry.set_text(note.text);
     entry.set_count(note.count);
+    writer.Added(entry);
+  }
+  for (const Timeout& timeout : trace.timeouts) {
+    ctrace::Timeout& entry = *catalog.add_timeouts();
+    EncodeTimeout(timeout, entry);
     writer.Added(entry);
   }
   for (BlockId block = 1; block < trace.blocks.size(); ++block) {

@@ -87,6 +87,8 @@ class JsonDecoder {
       trace_.expert_basis = EnumOf<ExpertBasis>(member);
     } else if (key == "notes") {
       ForEachItem(member, [&](JsonValue note) { ReadNote(note); });
+    } else if (key == "timeouts") {
+      ForEachItem(member, [&](JsonValue timeout) { ReadTimeout(timeout); });
     } else if (key == "groups") {
       ForEachItem(member, [&](JsonValue group) { ReadGroup(group); });
     } else if (key == "ranks") {
@@ -112,6 +114,21 @@ class JsonDecoder {
     trace_.notes.Add(Note{NoteIdNamed(note["id"].Text()), EnumOf<NoteKind>(note["kind"]),
                           Printable(note["text"].String()),
                           note["count"].Integer(1, kMaxFileBytes)});
+  }
+
+  void ReadTimeout(JsonValue object) {
+    RefuseOtherKeys(object,
+                    {"rank", "group", "op", "sequence", "in_elements", "out_elements", "limit_ms"});
+    const auto number = [&](std::string_view key) {
+      return object[key] ? object[key].Integer() : Maybe<int64_t>();
+    };
+    trace_.timeouts.push_back({.rank = Int32Of(object["rank"]),
+                               .group = Printable(object["group"].Text()),
+                               .op = Printable(object["op"].Text()),
+                               .sequence = number("sequence"),
+                               .in_elements = number("in_elements"),
+                               .out_elements = number("out_elements"),
+                               .limit_ms = number("limit_ms")});
   }
 
   void ReadGroup(JsonValue object) {

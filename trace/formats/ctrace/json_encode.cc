@@ -32,6 +32,23 @@ void WriteNotes(const Notes& notes, JsonWriter& json) {
   json.End();
 }
 
+void WriteTimeouts(const Trace& trace, JsonWriter& json) {
+  if (trace.timeouts.empty()) return;
+  json.Key("timeouts").BeginList(JsonLayout::kItemPerLine);
+  for (const Timeout& timeout : trace.timeouts) {
+    json.BeginObject()
+        .Number("rank", timeout.rank)
+        .Text("group", timeout.group)
+        .Text("op", timeout.op)
+        .Number("sequence", timeout.sequence)
+        .Number("in_elements", timeout.in_elements)
+        .Number("out_elements", timeout.out_elements)
+        .Number("limit_ms", timeout.limit_ms)
+        .End();
+  }
+  json.End();
+}
+
 void WriteGroups(const Trace& trace, JsonWriter& json) {
   json.Key("groups").BeginList(JsonLayout::kItemPerLine);
   for (const Group& group : trace.groups) {
@@ -95,6 +112,7 @@ std::string EncodeCtraceJson(const Trace& trace) {
   WriteCoverage(trace.coverage, json);
   json.Text("clock", Name(trace.clock)).Text("expert_basis", Name(trace.expert_basis));
   WriteNotes(trace.notes, json);
+  WriteTimeouts(trace, json);
   WriteGroups(trace, json);
   WriteCalls(trace, WriteRanks(trace, json), json);
   return json.End().Take();
