@@ -13,7 +13,7 @@
 namespace commreplay {
 namespace {
 
-std::string ListFaults(std::string_view title, const Faults& faults) {
+std::string ListFaults(std::string_view title, const ProblemList& faults) {
   if (faults.count == 0) return {};
   std::string text = fmt::format("\n{} ({}):\n", title, FormatCount(faults.count));
   for (const std::string& fault : faults.listed) text += fmt::format("  {}\n", fault);
@@ -37,11 +37,11 @@ Verdict Judge(Joined& joined, const Stall& stall) {
   Verdict verdict{.notes = joined.matched.trace.notes};
   if (joined.mismatches.count > 0) {
     const bool is_sure = !joined.matched.trace.coverage.groups_guessed;
-    const std::string_view doubt = DoubtAboutMismatches(joined);
+    const std::string_view caveat = MismatchCaveat(joined);
     verdict.status = is_sure ? ExitStatus::kFinding : ExitStatus::kDone;
     verdict.text = fmt::format(
         "{}{}{}", is_sure ? "The ranks do not match." : "Whether the ranks match cannot be told.",
-        doubt.empty() ? "" : "\n", doubt);
+        caveat.empty() ? "" : "\n", caveat);
     return verdict;
   }
   const bool can_tell = joined.unshared_steps.empty();

@@ -51,6 +51,28 @@ TEST(NcclInspector, SizesAreOneShare) {
   EXPECT_EQ(calls[3].coalesced, 0);
 }
 
+TEST(NcclInspector, ASizeOfUint8IsPrintedAsItsNegative) {
+  const auto with_size = [](std::string_view size) {
+    std::string line = Line({});
+    return line.replace(line.find("1000"), 4, size);
+  };
+  const Trace trace = Read(with_size("18446744073709486080"));
+  EXPECT_EQ(CallsOf(trace, trace.ranks[0])[0].in_bytes, 65536);
+  EXPECT_TRUE(
+      Mentions(ErrorOf([&] { Read(with_size("9300000000000000000")); }), {"coll_msg_size_bytes"}));
+}
+
+TEST(NcclExampleProfiler, IsNamedForWhatItIs) {
+  const std::string dump =
+      R"([{"name": "AllReduce", "cat": "COLL", "ph": "b", "id": 0, "pid": 1, "tid": 1, "ts": 1.0,)"
+      R"( "args": {"SeqNum": 0, "CommHash": 1, "Rank": 1, "Count": 256}}, {}])";
+  EXPECT_TRUE(Mentions(ErrorOf([&] {
+                         ReadFiles({{"dump_1_1.json", dump}});
+                       }),
+                       {"dump_1_1.json", "example profiler plugin"}));
+  EXPECT_EQ(ReadFiles({{"dump_1_1.json", dump}, {"n.log", Line({})}}).ranks.size(), 1);
+}
+
 TEST(NcclInspector, AZeroedStretchIsRefused) {
   const std::string lines = Line({}) + std::string(512, '\0') + Line({.number = 3});
   EXPECT_TRUE(Mentions(ErrorOf([&] { Read(lines); }), {"line 2", "zero bytes"}));

@@ -272,10 +272,11 @@ TEST(NcclLog, RcclAddsFieldsAndNames) {
 }
 
 TEST(NcclLog, WhatCannotBeUsedIsCounted) {
-  const Trace trace = Read(Info("n:1", CallText("PutSignal")) + Info("n:1", CallText("AllToAllv")) +
-                           Info("n:1", CallText("AllReduce").substr(0, 60) + "step 3") +
-                           Info("n:1", CallText("AllReduce", {}, {.datatype = 40})) +
-                           "(Worker pid=1) hello [repeated 7x across cluster]\n");
+  const Trace trace =
+      Read(Info("n:1", CallText("PutSignal")) + Info("n:1", CallText("AllGatherV")) +
+           Info("n:1", CallText("AllReduce").substr(0, 60) + "step 3") +
+           Info("n:1", CallText("AllReduce", {}, {.datatype = 40})) +
+           "(Worker pid=1) hello [repeated 7x across cluster]\n");
   ASSERT_EQ(Calls(trace).size(), 1);
   EXPECT_FALSE(Bytes(Calls(trace)[0]));
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp), 2);

@@ -17,13 +17,13 @@ namespace {
 
 Joined JoinOrThrow(Trace trace, bool check_exchanges) {
   Joined joined = JoinCalls(std::move(trace), check_exchanges);
-  const Faults& mismatches = joined.mismatches;
+  const ProblemList& mismatches = joined.mismatches;
   if (mismatches.count == 0) return joined;
-  const std::string_view doubt = DoubtAboutMismatches(joined);
+  const std::string_view caveat = MismatchCaveat(joined);
   throw Finding(
       "mismatch: {}{}{}{}", mismatches.listed.front(),
       mismatches.count == 1 ? "" : fmt::format("; and {} more", FormatCount(mismatches.count - 1)),
-      doubt.empty() ? "" : "\n  ", doubt);
+      caveat.empty() ? "" : "\n  ", caveat);
 }
 
 Trace WithoutRaggedEnds(Joined joined) {

@@ -11,8 +11,8 @@
 #include "trace/base/parallel.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
-#include "trace/formats/bystander.h"
 #include "trace/formats/common/format.h"
+#include "trace/formats/unreadable.h"
 
 namespace commreplay {
 namespace {
@@ -22,7 +22,7 @@ struct ParsedFile {
   const Format* format = nullptr;  // Null if it is not a trace.
   std::any part;
   bool gzip_was_cut = false;
-  std::string_view what_hides_a_trace;
+  std::string_view why_unreadable;
   bool named = false;
 };
 
@@ -33,11 +33,11 @@ std::string FormatNames() {
 }
 
 // A file that no format claims is skipped, unless it may be a trace that came to harm.
-ParsedFile AsBystander(const InputFile& file, bool named) {
+ParsedFile AsUnrecognised(const InputFile& file, bool named) {
   RefuseUtf16(file);
-  const std::string_view advice = WhatHidesATrace(file.head());
+  const std::string_view advice = WhyNoReaderTakes(file.head());
   if (!named && advice.empty()) MarkAsSkipped(file.path());
-  if (!named) return {.path = file.path(), .what_hides_a_trace = advice};
+  if (!named) return {.path = file.path(), .why_unreadable = advice};
   if (!advice.empty()) throw Error("{}: {}", file.path(), advice);
   if (file.bytes().empty()) throw Error("{}: is empty", file.path());
   throw Error("{}: is not a trace in a known format ({})", file.path(), FormatNames());
@@ -45,6 +45,7 @@ ParsedFile AsBystander(const InputFile& file, bool named) {
 
 ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressCallback progress) {
   const InputFile file(listed.path, options.salvage);
+  if (IsExampleProfilerDump(file.head())) return AsUnrecognised(file, listed.named);
   const ParseProgress watching(file.bytes(), std::move(progress));
   for (const Format& format : Formats()) {
     if (!format.recognize(file)) continue;
@@ -54,7 +55,7 @@ ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressC
       throw Error("{}: {}", file.path(), error.what());
     }
   }
-  return AsBystander(file, listed.named);
+  return AsUnrecognised(file, listed.named);
 }
 
 std::vector<ParsedFile> ParseAll(std::span<const ListedFile> listed, const ReadOptions& options,
@@ -115,8 +116,8 @@ void RefuseLostRanks(std::span<const ParsedFile> files, const Format& read, cons
     if (std::ssize(trace.ranks) == trace.world_size && !may_be_last_rank) continue;
     throw Error("{}: is named like the other ranks' files, but {}, or leave it out with --salvage",
                 file.path,
-                file.what_hides_a_trace.empty() ? "is empty, damaged or no trace; copy it again"
-                                                : file.what_hides_a_trace);
+                file.why_unreadable.empty() ? "is empty, damaged or no trace; copy it again"
+                                            : file.why_unreadable);
   }
 }
 
@@ -168,11 +169,10 @@ Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOpt
                             : fmt::format("holds no trace in a known format ({}).", FormatNames());
   for (const Note& note : notes.entries()) message += "\n  " + note.text;
   const auto hiding = std::find_if(files.begin(), files.end(), [](const ParsedFile& file) {
-    return !file.what_hides_a_trace.empty();
+    return !file.why_unreadable.empty();
   });
   if (hiding != files.end()) {
-    message +=
-        fmt::format("\n  {} {}.", Printable(FileName(hiding->path)), hiding->what_hides_a_trace);
+    message += fmt::format("\n  {} {}.", Printable(FileName(hiding->path)), hiding->why_unreadable);
   }
   throw Error("{}{}: {}", paths.front(), paths.size() > 1 ? " and the rest" : "", message);
 }
@@ -198,18 +198,18 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
       continue;
     }
     trace = JoinFiles(files, format, options);
-    if (trace.ranks.empty()) {
+    if (trace.ranks.empty() && (trace.timeouts.empty() || !options.timeouts_suffice)) {
       why_empty.Merge(trace.notes);
       NoteSkipped(files, &format, "Files without communication", skipped);
     } else {
       read = &format;
     }
   }
-  if (trace.ranks.empty()) {
+  if (read == nullptr) {
     NoteSkipped(files, nullptr, "Files that are not traces", why_empty);
     ThrowNoCommunication(paths, files, why_empty);
   }
-  if (!options.salvage) RefuseLostRanks(files, *read, trace);
+  if (!options.salvage && !trace.ranks.empty()) RefuseLostRanks(files, *read, trace);
   trace.notes.Merge(skipped);
   return trace;
 }

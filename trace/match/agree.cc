@@ -113,8 +113,8 @@ std::optional<std::string> FindUnequalTotals(const Trace& trace, const Group& gr
                      DescribeCall(trace, members.front()), Describe(group), sent, expected);
 }
 
-std::optional<std::string> FindStrayPermute(const Trace& trace, const Group& group,
-                                            std::span<const CallRef> members) {
+std::optional<std::string> FindUnpairedPermute(const Trace& trace, const Group& group,
+                                               std::span<const CallRef> members) {
   const std::vector<int32_t> positions = PositionsOf(trace, group, members);
   std::vector<Maybe<int32_t>> sender_to(group.members.size());
   for (size_t index = 0; index < members.size(); ++index) {
@@ -179,7 +179,7 @@ std::optional<std::string> FindUnequalExchange(const Trace& trace, const Group& 
                                                std::span<const CallRef> members) {
   if (group.members.empty()) return std::nullopt;
   const Op op = CallAt(trace, members.front()).op;
-  if (op == Op::kPermute) return FindStrayPermute(trace, group, members);
+  if (op == Op::kPermute) return FindUnpairedPermute(trace, group, members);
   if (op != Op::kAllToAll) return std::nullopt;
   if (std::any_of(members.begin(), members.end(),
                   [&](CallRef member) { return CallAt(trace, member).splits.has_value(); })) {

@@ -13,7 +13,7 @@ namespace {
 
 // A group whose members were not recorded is private to its rank, but may be the same as another
 // rank's of that name and size.
-bool HasLookalikeGroups(const Trace& trace) {
+bool HasSameNamedGroupsWithoutMembers(const Trace& trace) {
   std::map<std::pair<std::string_view, int32_t>, std::pair<int32_t, GroupId>> first_uses;
   for (const RankTrace& rank : trace.ranks) {
     for (const GroupId id : rank.groups) {
@@ -34,7 +34,7 @@ class RecordedGroups {
     for (const RankTrace& rank : trace.ranks) of_rank_.push_back(rank.groups);
   }
 
-  // A guess is good for counting, but not for telling who waited for whom, or over which links.
+  // Assumed members make an operation count once, but do not show who waited, or on which links.
   void RestoreIn(MatchedTrace& matched) const {
     Trace& trace = matched.trace;
     for (Operation& operation : matched.operations) {
@@ -60,15 +60,15 @@ Joined JoinAssumingMembers(Trace trace) {
   Notes notes = trace.notes;
   Joined plain = JoinCalls(std::move(trace));
   Joined assumed{.matched = {.trace = std::move(plain.matched.trace)}};
-  bool holds = true;
+  bool members_fit = true;
   try {
     AssumeMembers(assumed.matched.trace);
   } catch (const Error&) {
-    holds = false;
+    members_fit = false;
   }
-  if (holds) assumed = JoinCalls(std::move(assumed.matched.trace));
+  if (members_fit) assumed = JoinCalls(std::move(assumed.matched.trace));
   recorded.RestoreIn(assumed.matched);
-  if (holds && assumed.mismatches.count <= plain.mismatches.count) {
+  if (members_fit && assumed.mismatches.count <= plain.mismatches.count) {
     assumed.matched.trace.notes.Add(
         NoteId::kAssumedMembersOnlyCount,
         "Assumed members serve to count an operation once, and give no shortest latency or skew.");
@@ -86,7 +86,7 @@ Joined JoinAssumingMembers(Trace trace) {
 }  // namespace
 
 MatchedTrace MatchAsRecorded(Trace trace) {
-  const bool assume = HasLookalikeGroups(trace);
+  const bool assume = HasSameNamedGroupsWithoutMembers(trace);
   Joined joined = assume ? JoinAssumingMembers(std::move(trace)) : JoinCalls(std::move(trace));
   Notes& notes = joined.matched.trace.notes;
   notes.Add(NoteId::kMismatches,

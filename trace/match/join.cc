@@ -3,25 +3,31 @@
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/edit.h"
-#include "trace/match/ledger.h"
+#include "trace/match/join_state.h"
 
 namespace commreplay {
 
-Joined JoinCalls(Trace trace, bool check_exchanges) {
-  Joined joined{.matched = {.trace = std::move(trace)}};
-  Ledger ledger(joined);
-  const WindowClues clues = JoinCollectives(ledger, check_exchanges);
-  JoinTransfers(ledger, clues);
+Joined JoinCalls(Trace trace, bool check_exchanges, size_t max_listed) {
+  Joined joined{.matched = {.trace = std::move(trace)},
+                .mismatches = {.max_listed = max_listed},
+                .ragged_ends = {.max_listed = max_listed}};
+  JoinState state(joined);
+  const WindowEvidence evidence = JoinCollectives(state, check_exchanges);
+  JoinTransfers(state, evidence);
   return joined;
 }
 
-std::string_view DoubtAboutMismatches(const Joined& joined) {
+std::string_view MismatchCaveat(const Joined& joined) {
   const Trace& trace = joined.matched.trace;
   if (trace.coverage.groups_guessed) {
     return "The job has subgroups, and the trace does not say which group some calls are on, so "
            "the mismatches may be false. Flight Recorder dumps name each call's group.";
   }
-  if (trace.coverage.end == RecordingEnd::kProcessExit &&
+  if (trace.coverage.sampled) {
+    return "The recording has lost calls, so the mismatches may be false; `commreplay stats` notes "
+           "why.";
+  }
+  if (trace.coverage.end == RecordingEnd::kProcessExit && trace.timeouts.empty() &&
       joined.trailing_mismatches == joined.mismatches.count) {
     return "The logs differ only in where they end. If the job was killed or is still running, "
            "--salvage keeps what all ranks have logged.";

@@ -7,24 +7,26 @@
 
 namespace commreplay {
 
-// Sentences about faults of one kind. All are counted, and the first few kept.
-struct Faults {
-  static constexpr size_t kMaxListed = 50;
+// Descriptions of problems of one kind. All are counted, and the first few kept.
+struct ProblemList {
+  static constexpr size_t kUsualMaxListed = 50;
+
+  size_t max_listed = kUsualMaxListed;
   int64_t count = 0;
   std::vector<std::string> listed;
 
   // `describe` returns the sentence, and is not called once the list is full.
   void Add(const auto& describe) {
-    if (listed.size() < kMaxListed) listed.push_back(describe());
+    if (listed.size() < max_listed) listed.push_back(describe());
     ++count;
   }
 };
 
 struct Joined {
   MatchedTrace matched;
-  Faults mismatches;
+  ProblemList mismatches;
   // Operations outside some member's recording window, and their ids.
-  Faults ragged_ends;
+  ProblemList ragged_ends;
   std::vector<OperationId> ragged_operations;
   // Two ranks that communicate but recorded no step in common, and their steps. Usually empty.
   std::string unshared_steps;
@@ -38,10 +40,11 @@ struct Joined {
 // and else by position, sends and receives in order between each pair of ranks. Positions count
 // from the first step that all of those ranks recorded. Without `check_exchanges`, all_to_all and
 // permute calls are joined whatever each sends to the others.
-Joined JoinCalls(Trace trace, bool check_exchanges = true);
+Joined JoinCalls(Trace trace, bool check_exchanges = true,
+                 size_t max_listed = ProblemList::kUsualMaxListed);
 
-// What else than a fault of the job's may explain the mismatches, and the remedy. May be empty.
-std::string_view DoubtAboutMismatches(const Joined& joined);
+// How the recording itself may have caused the mismatches, and the remedy. May be empty.
+std::string_view MismatchCaveat(const Joined& joined);
 
 // For logs of a job that was killed or still runs: drops the calls past the end of another member's
 // log. Any other trace is returned as it is.

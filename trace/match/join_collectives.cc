@@ -5,7 +5,7 @@
 
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
-#include "trace/match/ledger.h"
+#include "trace/match/join_state.h"
 
 namespace commreplay {
 namespace {
@@ -24,22 +24,22 @@ enum class JoinKey : uint8_t { kNone, kSequence, kStep };
 
 class CollectiveJoiner {
  public:
-  CollectiveJoiner(Ledger& ledger, bool check_exchanges)
-      : ledger_(ledger),
-        joined_(ledger.joined()),
+  CollectiveJoiner(JoinState& state, bool check_exchanges)
+      : state_(state),
+        joined_(state.joined()),
         trace_(joined_.matched.trace),
         check_exchanges_(check_exchanges),
-        steps_differ_(ledger.StepsDiffer()) {}
+        steps_differ_(state.StepsDiffer()) {}
 
-  WindowClues JoinAll() {
+  WindowEvidence JoinAll() {
     for (group_id_ = 0; group_id_ < std::ssize(trace_.groups); ++group_id_) {
       std::vector<Member> members;
-      for (const RecordedMember& member : ledger_.RecordedMembers(group_id_)) {
+      for (const RecordedMember& member : state_.RecordedMembers(group_id_)) {
         members.push_back({member});
       }
       JoinGroup(members);
     }
-    return clues_;
+    return evidence_;
   }
 
  private:
@@ -50,50 +50,51 @@ class CollectiveJoiner {
       return member.calls->sequenced;
     });
     if (sequenced || !steps_differ_) return JoinWindow(members, sequenced);
-    std::vector<Side> sides;
+    std::vector<RankCalls> sides;
     for (const Member& member : members) {
       sides.push_back(
-          {member.rank_index, ledger_.StepsOf(member.rank_index), member.calls->collectives});
+          {member.rank_index, state_.StepsOf(member.rank_index), member.calls->collectives});
     }
-    if (!ledger_.Narrow(sides)) return JoinWindow(members, /*sequenced=*/false);
+    if (!state_.KeepToCommonSteps(sides)) return JoinWindow(members, /*sequenced=*/false);
     const auto advance_ends_to = [&](const auto& end_of) {
       for (size_t index = 0; index < sides.size(); ++index) {
         members[index].end = end_of(sides[index]) - sides[index].calls.begin();
       }
     };
-    advance_ends_to([](const Side& side) { return side.common.begin(); });
+    advance_ends_to([](const RankCalls& side) { return side.common.begin(); });
     JoinRaggedSteps(members);
-    advance_ends_to([](const Side& side) { return side.common.end(); });
+    advance_ends_to([](const RankCalls& side) { return side.common.end(); });
     JoinWindow(members, /*sequenced=*/false);
-    advance_ends_to([](const Side& side) { return side.calls.end(); });
+    advance_ends_to([](const RankCalls& side) { return side.calls.end(); });
     JoinRaggedSteps(members);
   }
 
   void JoinWindow(std::span<Member> members, bool sequenced) {
-    const size_t first_operation = ledger_.operation_count();
-    bool out_of_step = false;
+    const size_t first_operation = state_.operation_count();
+    bool misaligned = false;
     std::vector<CallRef> present;
     std::vector<const Member*> absent;
     const JoinKey key = sequenced ? JoinKey::kSequence : JoinKey::kNone;
     while (TakeNextCalls(members, key, present, absent)) {
-      const bool agreed = AddAgreeing(present, /*report=*/!out_of_step);
-      if (!absent.empty()) MarkAbsent(present, absent, sequenced, /*report=*/!out_of_step);
-      if (!sequenced && (!absent.empty() || (!agreed && !Share(present, &Call::op)))) {
-        out_of_step = true;
+      const bool agreed = AddAgreeing(present, /*report=*/!misaligned);
+      if (!absent.empty()) MarkAbsent(present, absent, sequenced, /*report=*/!misaligned);
+      if (!sequenced && (!absent.empty() || (!agreed && !AllHaveSame(present, &Call::op)))) {
+        misaligned = true;
       }
-      if (sequenced && steps_differ_ && !Share(present, &Call::step)) clues_.steps_mislead = true;
+      if (sequenced && steps_differ_ && !AllHaveSame(present, &Call::step))
+        evidence_.step_numbers_differ = true;
     }
-    if (out_of_step) ledger_.Distrust(first_operation);
+    if (misaligned) state_.MarkIncompleteFrom(first_operation);
   }
 
   // The members that did record such a step are still joined, so that an operation counts once.
   void JoinRaggedSteps(std::span<Member> members) {
-    const size_t first_operation = ledger_.operation_count();
+    const size_t first_operation = state_.operation_count();
     std::vector<CallRef> present;
     std::vector<const Member*> absent;
     while (TakeNextCalls(members, JoinKey::kStep, present, absent)) {
       AddAgreeing(present, /*report=*/false);
-      ledger_.Mark(present, joined_.ragged_operations);
+      state_.AppendOperationsOf(present, joined_.ragged_operations);
       joined_.ragged_ends.Add([&] {
         const Maybe<int32_t> step = CallAt(trace_, present.front()).step;
         return fmt::format("{}{} lies outside the steps that all members recorded, on {}",
@@ -101,7 +102,7 @@ class CollectiveJoiner {
                            step ? fmt::format(" in step {}", *step) : "", Describe(group()));
       });
     }
-    ledger_.Distrust(first_operation);
+    state_.MarkIncompleteFrom(first_operation);
   }
 
   bool TakeNextCalls(std::span<Member> members, JoinKey key, std::vector<CallRef>& present,
@@ -128,7 +129,7 @@ class CollectiveJoiner {
     return !present.empty();
   }
 
-  [[nodiscard]] bool Share(std::span<const CallRef> calls, auto field) const {
+  [[nodiscard]] bool AllHaveSame(std::span<const CallRef> calls, auto field) const {
     return std::all_of(calls.begin(), calls.end(), [&](CallRef call) {
       return CallAt(trace_, call).*field == CallAt(trace_, calls.front()).*field;
     });
@@ -139,7 +140,7 @@ class CollectiveJoiner {
   }
 
   // Boyer and Moore's vote, so that a mismatch blames the few ranks that differ. Calls without a
-  // size agree with any, so they have no say.
+  // size agree with any, so they do not vote.
   [[nodiscard]] CallRef Majority(std::span<const CallRef> calls) const {
     CallRef leader = calls.front();
     int lead = 0;
@@ -160,7 +161,7 @@ class CollectiveJoiner {
         agreeing_.push_back(call);
         continue;
       }
-      ledger_.AddOperation(group_id_, {&call, 1}, false);
+      state_.AddOperation(group_id_, {&call, 1}, false);
       if (report)
         joined_.mismatches.Add([&] { return DescribeDisagreement(trace_, call, leader); });
     }
@@ -171,15 +172,15 @@ class CollectiveJoiner {
         agreed = false;
       }
     }
-    ledger_.AddOperation(group_id_, agreeing_, agreed && calls.size() == group().members.size());
+    state_.AddOperation(group_id_, agreeing_, agreed && calls.size() == group().members.size());
     return agreed;
   }
 
   void MarkAbsent(std::span<const CallRef> present, std::span<const Member* const> absent,
                   bool sequenced, bool report) {
-    // What has finished was once on every member, and may have left a Flight Recorder's buffer.
+    // Every member made a finished call, but a Flight Recorder's buffer may have dropped it since.
     const bool is_past = trace_.coverage.end == RecordingEnd::kSnapshot &&
-                         ledger_.CountFinished(present) == std::ssize(present);
+                         state_.CountFinished(present) == std::ssize(present);
     const bool may_end_early = trace_.coverage.end == RecordingEnd::kWindow;
     const bool ragged = sequenced && std::all_of(absent.begin(), absent.end(), [&](auto* member) {
                           if (trace_.coverage.sampled) return true;
@@ -188,9 +189,9 @@ class CollectiveJoiner {
                         });
     const bool trails =
         !ragged && std::all_of(absent.begin(), absent.end(), std::mem_fn(&Member::done));
-    clues_.sequences_are_ragged = clues_.sequences_are_ragged || ragged;
-    if (ragged) ledger_.Mark(present, joined_.ragged_operations);
-    if (trails) ledger_.Mark(present, joined_.trailing_operations);
+    evidence_.sequences_are_ragged = evidence_.sequences_are_ragged || ragged;
+    if (ragged) state_.AppendOperationsOf(present, joined_.ragged_operations);
+    if (trails) state_.AppendOperationsOf(present, joined_.trailing_operations);
     if (!report) return;
     joined_.trailing_mismatches += trails ? 1 : 0;
     (ragged ? joined_.ragged_ends : joined_.mismatches).Add([&] {
@@ -202,20 +203,20 @@ class CollectiveJoiner {
     });
   }
 
-  Ledger& ledger_;
+  JoinState& state_;
   Joined& joined_;
   const Trace& trace_;
   bool check_exchanges_;
   bool steps_differ_;
-  WindowClues clues_;
+  WindowEvidence evidence_;
   GroupId group_id_ = 0;
   std::vector<CallRef> agreeing_;
 };
 
 }  // namespace
 
-WindowClues JoinCollectives(Ledger& ledger, bool check_exchanges) {
-  return CollectiveJoiner(ledger, check_exchanges).JoinAll();
+WindowEvidence JoinCollectives(JoinState& state, bool check_exchanges) {
+  return CollectiveJoiner(state, check_exchanges).JoinAll();
 }
 
 }  // namespace commreplay

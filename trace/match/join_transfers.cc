@@ -5,8 +5,8 @@
 
 #include "trace/base/units.h"
 #include "trace/match/agree.h"
-#include "trace/match/ledger.h"
-#include "trace/match/window.h"
+#include "trace/match/join_state.h"
+#include "trace/match/windows.h"
 
 namespace commreplay {
 namespace {
@@ -19,15 +19,18 @@ struct Channel {
 
 class TransferJoiner {
  public:
-  TransferJoiner(Ledger& ledger, WindowClues clues)
-      : ledger_(ledger), joined_(ledger.joined()), trace_(joined_.matched.trace), clues_(clues) {}
+  TransferJoiner(JoinState& state, WindowEvidence evidence)
+      : state_(state),
+        joined_(state.joined()),
+        trace_(joined_.matched.trace),
+        evidence_(evidence) {}
 
   void JoinAll() {
-    if (clues_.sequences_are_ragged) {
-      for (const RankTrace& rank : trace_.ranks) windows_.push_back(WindowOf(rank));
+    if (evidence_.sequences_are_ragged) {
+      for (const RankTrace& rank : trace_.ranks) windows_.push_back(TimeWindowOf(rank));
     }
     for (group_id_ = 0; group_id_ < std::ssize(trace_.groups); ++group_id_) {
-      JoinGroup(ledger_.RecordedMembers(group_id_));
+      JoinGroup(state_.RecordedMembers(group_id_));
     }
   }
 
@@ -43,7 +46,7 @@ class TransferJoiner {
         const Call& call = CallAt(trace_, ref);
         if (!call.peer || !member.position) {
           all_peers_known = false;
-          ledger_.AddOperation(group_id_, {&ref, 1}, false);
+          state_.AddOperation(group_id_, {&ref, 1}, false);
         } else if (call.op == Op::kSend) {
           channels[{*member.position, *call.peer}].sends.push_back(ref);
         } else {
@@ -85,33 +88,34 @@ class TransferJoiner {
   // Dumps that start at different points still end together, so finished calls pair from the end.
   void KeepCommonEnd(Channel& channel) {
     const int64_t surplus =
-        ledger_.CountFinished(channel.sends) - ledger_.CountFinished(channel.recvs);
+        state_.CountFinished(channel.sends) - state_.CountFinished(channel.recvs);
     Keep(channel, std::span(channel.sends).subspan(std::max<int64_t>(surplus, 0)),
          std::span(channel.recvs).subspan(std::max<int64_t>(-surplus, 0)));
   }
 
   // Returns whether any call lay outside them.
   bool KeepCommonSteps(Channel& channel, int32_t sender, int32_t receiver) {
-    if (clues_.steps_mislead || ledger_.StepsOf(sender) == ledger_.StepsOf(receiver)) return false;
+    if (evidence_.step_numbers_differ || state_.StepsOf(sender) == state_.StepsOf(receiver))
+      return false;
     const auto indices_of = [](std::span<const CallRef> calls) {
       std::vector<int32_t> indices;
       for (const CallRef call : calls) indices.push_back(call.call);
       return indices;
     };
-    const auto common_part = [](std::span<const CallRef> calls, const Side& side) {
+    const auto common_part = [](std::span<const CallRef> calls, const RankCalls& side) {
       return calls.subspan(side.common.begin() - side.calls.begin(), side.common.size());
     };
     const std::vector<int32_t> sends = indices_of(channel.sends);
     const std::vector<int32_t> recvs = indices_of(channel.recvs);
-    Side sides[] = {{sender, ledger_.StepsOf(sender), sends},
-                    {receiver, ledger_.StepsOf(receiver), recvs}};
-    if (!ledger_.Narrow(sides)) return false;
+    RankCalls sides[] = {{sender, state_.StepsOf(sender), sends},
+                         {receiver, state_.StepsOf(receiver), recvs}};
+    if (!state_.KeepToCommonSteps(sides)) return false;
     Keep(channel, common_part(channel.sends, sides[0]), common_part(channel.recvs, sides[1]));
     return true;
   }
 
-  // Hosts' clocks differ, so the times are believed only if they make the counts agree.
-  void KeepCommonWindow(Channel& channel, Window of_sender, Window of_receiver) {
+  // Hosts' clocks differ, so the times are used only if they make the counts agree.
+  void KeepCommonWindow(Channel& channel, TimeWindow of_sender, TimeWindow of_receiver) {
     const std::span<const CallRef> sends = CallsWithin(trace_, channel.sends, of_receiver);
     const std::span<const CallRef> recvs = CallsWithin(trace_, channel.recvs, of_sender);
     const bool all_would_go = sends.empty() && channel.sends.size() == channel.recvs.size();
@@ -123,8 +127,8 @@ class TransferJoiner {
     for (const auto& [all, kept] : {std::pair(&channel.sends, sends), {&channel.recvs, recvs}}) {
       for (const CallRef& call : *all) {
         if (&call >= kept.data() && &call < kept.data() + kept.size()) continue;
-        ledger_.AddOperation(group_id_, {&call, 1}, false);
-        ledger_.Mark({&call, 1}, joined_.ragged_operations);
+        state_.AddOperation(group_id_, {&call, 1}, false);
+        state_.AppendOperationsOf({&call, 1}, joined_.ragged_operations);
         joined_.ragged_ends.Add([&] {
           return fmt::format("{} lies outside what its peer recorded, on {}",
                              DescribeCall(trace_, call), Describe(group()));
@@ -135,15 +139,15 @@ class TransferJoiner {
   }
 
   void JoinChannel(const Channel& channel, bool report) {
-    const size_t first_operation = ledger_.operation_count();
+    const size_t first_operation = state_.operation_count();
     const size_t pairs = std::min(channel.sends.size(), channel.recvs.size());
     for (size_t index = 0; index < pairs; ++index) {
       const CallRef pair[] = {channel.sends[index], channel.recvs[index]};
       if (Agree(CallAt(trace_, pair[0]), CallAt(trace_, pair[1]), group().size)) {
-        ledger_.AddOperation(group_id_, pair, true);
+        state_.AddOperation(group_id_, pair, true);
         continue;
       }
-      for (const CallRef& call : pair) ledger_.AddOperation(group_id_, {&call, 1}, false);
+      for (const CallRef& call : pair) state_.AddOperation(group_id_, {&call, 1}, false);
       if (report) {
         joined_.mismatches.Add([&] { return DescribeDisagreement(trace_, pair[1], pair[0]); });
       }
@@ -151,10 +155,10 @@ class TransferJoiner {
     const bool sends_left = channel.sends.size() > pairs;
     const auto unpaired = std::span(sends_left ? channel.sends : channel.recvs).subspan(pairs);
     if (unpaired.empty()) return;
-    ledger_.Distrust(first_operation);
-    for (const CallRef& call : unpaired) ledger_.AddOperation(group_id_, {&call, 1}, false);
+    state_.MarkIncompleteFrom(first_operation);
+    for (const CallRef& call : unpaired) state_.AddOperation(group_id_, {&call, 1}, false);
     if (!report) return;
-    ledger_.Mark(unpaired, joined_.trailing_operations);
+    state_.AppendOperationsOf(unpaired, joined_.trailing_operations);
     ++joined_.trailing_mismatches;
     joined_.mismatches.Add([&] {
       return fmt::format("{} has no matching {}: the two ranks have {} and {}, on {}",
@@ -164,16 +168,18 @@ class TransferJoiner {
     });
   }
 
-  Ledger& ledger_;
+  JoinState& state_;
   Joined& joined_;
   const Trace& trace_;
-  WindowClues clues_;
-  std::vector<Window> windows_;  // By rank index, if sequence numbers show that they differ.
+  WindowEvidence evidence_;
+  std::vector<TimeWindow> windows_;  // By rank index, if sequence numbers show that they differ.
   GroupId group_id_ = 0;
 };
 
 }  // namespace
 
-void JoinTransfers(Ledger& ledger, WindowClues clues) { TransferJoiner(ledger, clues).JoinAll(); }
+void JoinTransfers(JoinState& state, WindowEvidence evidence) {
+  TransferJoiner(state, evidence).JoinAll();
+}
 
 }  // namespace commreplay

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <map>
 #include <set>
@@ -11,8 +12,8 @@
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/formats/common/format.h"
+#include "trace/formats/nccl/calls.h"
 #include "trace/formats/nccl/ranks.h"
-#include "trace/formats/nccl/transfers.h"
 #include "trace/json/scan.h"
 #include "trace/json/value.h"
 
@@ -51,6 +52,20 @@ struct InspectorFile {
   Notes notes;
 };
 
+// The plugin does not know uint8, takes its size to be -1, and so prints 2^64 minus the count.
+int64_t ShareBytesOf(JsonValue size) {
+  if (size.is_number() && !size.IfInteger()) {
+    const std::string digits = size.Text();
+    uint64_t printed = 0;
+    const char* const end = digits.data() + digits.size();
+    const bool is_whole = std::from_chars(digits.data(), end, printed).ptr == end;
+    const uint64_t count = 0 - printed;
+    if (is_whole && count > 0 && count <= uint64_t{kMaxMessageBytes})
+      return static_cast<int64_t>(count);
+  }
+  return size.Integer(0, kMaxMessageBytes);
+}
+
 class RecordReader {
  public:
   explicit RecordReader(InspectorFile& file) : file_(file) {}
@@ -63,19 +78,14 @@ class RecordReader {
       file_.notes.Add(NoteId::kRecordsWithoutCall, "Skipped records that describe no call.");
       return;
     }
-    const std::string_view function = perf[keys.function].String();
-    const std::optional<Op> op = ParseNcclFunction(function);
-    if (!op) {
-      file_.notes.Add(NoteId::kUnknownOp,
-                      fmt::format("Skipped calls of {}, which is not a known op.",
-                                  Printable(function.substr(0, 40))));
-      return;
-    }
+    const std::optional<Call> call = CallOfFunction(perf[keys.function].String(), file_.notes);
+    if (!call) return;
     Series& series = SeriesOf(line["header"].Object(), line["metadata"]);
     const int32_t size = *series.communicator.size;
-    Record record{.call = {.op = *op, .even = op == Op::kAllToAll},
-                  .number = perf[keys.number].Integer(0, kLargestNumber)};
-    SetBuffers(record.call, perf[keys.bytes].Integer(0, kMaxMessageBytes), size);
+    Record record{.call = *call, .number = perf[keys.number].Integer(0, kLargestNumber)};
+    // One size says nothing of an uneven all_to_all's.
+    if (call->op != Op::kAllToAll || call->even)
+      SetBuffers(record.call, ShareBytesOf(perf[keys.bytes]), size);
     if (const JsonValue peer = perf["p2p_peer"]) {
       record.call.peer = static_cast<int32_t>(peer.Integer(0, size - 1));
     }
@@ -92,7 +102,7 @@ class RecordReader {
     const JsonValue time = perf[keys.time_us];
     const double time_ns = time ? time.Real() * 1e3 : 0;
     if (time_ns < 0 || time_ns > kMaxDurationNs) time.Refuse("a possible time");
-    if (time_ns == 0) return;  // The plugin's way of saying that it has none.
+    if (time_ns == 0) return;  // The plugin prints 0 for a call that it did not time.
     record.duration_ns = std::llround(time_ns);
     const bool on_device = perf[keys.timing_source].IfString() == "kernel_gpu";
     record.clock = on_device ? Clock::kDevice : Clock::kHost;

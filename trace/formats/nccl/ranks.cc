@@ -85,7 +85,10 @@ bool NumberAsLargest(std::span<NcclRank> ranks, int32_t size) {
       "are copies; give the logs of one run, each once{}",
       first.recording.path, first.pid, second.recording.path, second.pid,
       Printable(second.recording.host),
-      may_be_rotated ? ". If they are parts of one log, join them with cat, the oldest first" : "");
+      may_be_rotated
+          ? ". If they are parts of one log, join them with cat, the oldest first; if they are "
+            "from containers with one host name, log with NCCL_DEBUG_SUBSYS=INIT,COLL"
+          : "");
 }
 
 void RefuseSeveralRuns(std::span<const NcclRank> ranks) {
@@ -268,13 +271,13 @@ Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions
     return recording;
   }
   const int32_t largest = LargestSize(ranks);
-  const size_t bystanders = std::erase_if(ranks, [&](const NcclRank& rank) {
+  const size_t idle_processes = std::erase_if(ranks, [&](const NcclRank& rank) {
     return rank.recording.program.calls.empty() && LargestSize({&rank, 1}) < largest;
   });
   recording.notes.Add(
       NoteId::kIdleProcesses,
       "Skipped processes that make no call and are not in the largest communicator.",
-      static_cast<int64_t>(bystanders));
+      static_cast<int64_t>(idle_processes));
   for (NcclRank& rank : ranks) NameGroups(rank);
   const int32_t world_size = NumberRanks(ranks, options, recording.notes);
   recording.notes.Add(NoteId::kDisjointRankSets,
@@ -288,18 +291,6 @@ Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions
     recording.ranks.push_back(std::move(rank.recording));
   }
   return recording;
-}
-
-std::optional<Op> ParseNcclFunction(std::string_view name) {
-  // As in "mscclpp_ncclAllReduce" and "mscclFuncAllReduce".
-  for (const std::string_view library : {"nccl", "mscclFunc"}) {
-    if (const size_t at = name.rfind(library); at != std::string_view::npos) {
-      name.remove_prefix(at + library.size());
-    }
-  }
-  const std::optional<Op> op = ParseOp(name);
-  const bool has_counts_per_peer = op != Op::kRecv && (name.ends_with('v') || name.ends_with('V'));
-  return has_counts_per_peer ? std::nullopt : op;
 }
 
 }  // namespace commreplay

@@ -30,7 +30,4 @@ struct NcclRank {
 // Numbers the ranks as the largest communicator does, and turns communicators into groups.
 Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions& options);
 
-// The op for NCCL's or RCCL's name of a function, if one count gives its sizes.
-std::optional<Op> ParseNcclFunction(std::string_view name);
-
 }  // namespace commreplay

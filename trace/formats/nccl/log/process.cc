@@ -7,7 +7,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
-#include "trace/formats/nccl/transfers.h"
+#include "trace/formats/nccl/calls.h"
 
 namespace commreplay {
 namespace {
@@ -20,8 +20,8 @@ constexpr Dtype kDtypes[] = {Dtype::kInt8,     Dtype::kUint8,      Dtype::kInt32
 constexpr Reduction kReductions[] = {Reduction::kSum, Reduction::kProduct, Reduction::kMax,
                                      Reduction::kMin, Reduction::kAverage};
 
-Call CallOf(Op op, const CallMessage& message, Maybe<int32_t> group_size, Notes& notes) {
-  Call call{.op = op, .even = op == Op::kAllToAll};
+Call WithArguments(Call call, const CallMessage& message, Maybe<int32_t> group_size, Notes& notes) {
+  const Op op = call.op;
   if (message.datatype >= 0 && message.datatype < std::ssize(kDtypes)) {
     call.dtype = kDtypes[message.datatype];
     call.in_bytes = MessageBytes(message.elements, call.dtype);
@@ -44,6 +44,11 @@ Call CallOf(Op op, const CallMessage& message, Maybe<int32_t> group_size, Notes&
 
 void SetBuffersFromCount(Call& call, Maybe<int32_t> group_size) {
   if (!call.in_bytes) return;
+  if (call.op == Op::kAllToAll && !call.even) {
+    // RCCL logs the count of the whole input, or 0 where it has none.
+    if (call.in_bytes == 0) call.in_bytes = {};
+    return;
+  }
   const int64_t share_bytes = *call.in_bytes;
   SetBuffers(call, share_bytes, group_size.value_or(2));
   if (group_size) return;
@@ -132,12 +137,8 @@ void LoggedProcess::AddCommunicator(const CommunicatorMessage& message) {
 void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix, Notes& notes) {
   if (message.is_trace_level && has_info_calls_) return;  // It repeats the line before.
   has_info_calls_ = !message.is_trace_level;
-  const std::optional<Op> op = ParseNcclFunction(message.function);
-  if (!op) {
-    notes.Add(NoteId::kUnknownOp, fmt::format("Skipped calls of {}, which is not a known op.",
-                                              Printable(message.function.substr(0, 40))));
-    return;
-  }
+  const std::optional<Call> bare_call = CallOfFunction(message.function, notes);
+  if (!bare_call) return;
   const Maybe<int32_t> earlier_size = handles_[SlotOf(message.communicator)].communicator.size;
   if (message.size && earlier_size && message.size != earlier_size) {
     live_.erase(message.communicator);
@@ -150,7 +151,7 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
   if (!handle.communicator.position) handle.communicator.position = message.position;
   if (!handle.first_launch_count) handle.first_launch_count = message.launch_count;
   if (message.launch_count != handle.first_launch_count) handle.counts_launches = true;
-  if (IsPointToPoint(*op) ||
+  if (IsPointToPoint(bare_call->op) ||
       message.launch_count.value_or(-1) <= handle.last_launch_count.value_or(-1)) {
     handle.counts_collectives = false;
   }
@@ -161,7 +162,8 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
   }
   handle.last_launch_count = message.launch_count;
 
-  Call& call = calls_.emplace_back(CallOf(*op, message, handle.communicator.size, notes));
+  Call& call =
+      calls_.emplace_back(WithArguments(*bare_call, message, handle.communicator.size, notes));
   call.group_slot = slot;
   if (!message.stream.empty()) {
     call.stream = streams_.try_emplace(message.stream, streams_.size()).first->second;

@@ -1,4 +1,4 @@
-#include "trace/formats/bystander.h"
+#include "trace/formats/unreadable.h"
 
 #include <algorithm>
 
@@ -39,7 +39,22 @@ bool HasTextBeforeJson(std::string_view head) {
 
 }  // namespace
 
-std::string_view WhatHidesATrace(std::string_view head) {
+bool IsExampleProfilerDump(std::string_view head) {
+  constexpr std::string_view kOwnKeys[] = {R"("CommHash")", R"("groupId")", R"("groupApiId")"};
+  constexpr std::string_view kOwnCategories[] = {R"("COLL")", R"("P2P")", R"("GROUP")",
+                                                 R"("GROUP_API")"};
+  const auto is_in_head = [&](std::string_view word) { return Contains(head, word); };
+  return Trim(head).starts_with('[') && is_in_head(R"("ph")") &&
+         std::ranges::any_of(kOwnKeys, is_in_head) &&
+         std::ranges::any_of(kOwnCategories, is_in_head);
+}
+
+std::string_view WhyNoReaderTakes(std::string_view head) {
+  if (IsExampleProfilerDump(head)) {
+    return "is from NCCL's example profiler plugin, which keeps only a few calls and not the "
+           "communicators' sizes; record with the Inspector plugin, or with NCCL_DEBUG=INFO and "
+           "NCCL_DEBUG_SUBSYS=INIT,COLL";
+  }
   for (const auto& [offset, bytes, advice] : kSignatures) {
     if (head.substr(std::min(offset, head.size())).starts_with(bytes)) return advice;
   }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "trace/match/join.h"
-#include "trace/match/steps.h"
+#include "trace/match/windows.h"
 
 namespace commreplay {
 
@@ -24,9 +24,9 @@ struct RecordedMember {
 
 // What the joining of collectives and that of sends and receives share: each group's calls, and
 // the operations made so far.
-class Ledger {
+class JoinState {
  public:
-  explicit Ledger(Joined& joined);
+  explicit JoinState(Joined& joined);
 
   [[nodiscard]] Joined& joined() { return joined_; }
   [[nodiscard]] std::vector<RecordedMember> RecordedMembers(GroupId group) const;
@@ -34,16 +34,16 @@ class Ledger {
   [[nodiscard]] bool StepsDiffer() const;
   [[nodiscard]] int64_t CountFinished(std::span<const CallRef> calls) const;
 
-  // NarrowToCommonSteps, which also keeps the first ranks that have no step in common.
-  bool Narrow(std::span<Side> sides);
+  // NarrowToCommonSteps, which also records the first ranks that have no step in common.
+  bool KeepToCommonSteps(std::span<RankCalls> sides);
 
   [[nodiscard]] size_t operation_count() const { return joined_.matched.operations.size(); }
   void AddOperation(GroupId group, std::span<const CallRef> calls, bool complete);
-  // Positions prove nothing once a call is missing or of another kind: the ranks may be out of step
-  // anywhere. So no operation from this one on is complete.
-  void Distrust(size_t first_operation);
-  // Adds the operations of these calls to a list.
-  void Mark(std::span<const CallRef> calls, std::vector<OperationId>& operations) const;
+  // Once a call is missing or of another kind, calls joined by position may be paired wrongly
+  // anywhere in their group.
+  void MarkIncompleteFrom(size_t first_operation);
+  void AppendOperationsOf(std::span<const CallRef> calls,
+                          std::vector<OperationId>& operations) const;
 
  private:
   struct ProgramCalls {
@@ -51,24 +51,30 @@ class Ledger {
     StepWindow steps;
   };
 
-  static ProgramCalls SortCalls(const Program& program);
+  // A rank that lists a group, and its calls on it.
+  struct GroupUser {
+    int32_t rank_index = 0;
+    const SlotCalls* calls = nullptr;
+  };
+
+  static ProgramCalls CallsBySlot(const Program& program);
   [[nodiscard]] const SlotCalls* CallsOn(GroupId group, int32_t rank_index) const;
 
   Joined& joined_;
   const Trace& trace_;
   std::vector<ProgramCalls> programs_;
-  std::vector<std::vector<int32_t>> rank_indices_by_group_;
+  std::vector<std::vector<GroupUser>> users_by_group_;  // Each in rising order of rank.
   SlotCalls no_calls_;
 };
 
 // What the collectives have shown about the ranks' recording windows.
-struct WindowClues {
-  bool steps_mislead = false;  // Calls with one sequence number are in different steps.
+struct WindowEvidence {
+  bool step_numbers_differ = false;  // Calls with one sequence number are in different steps.
   bool sequences_are_ragged = false;
 };
 
 // The two halves of JoinCalls, in their order.
-WindowClues JoinCollectives(Ledger& ledger, bool check_exchanges);
-void JoinTransfers(Ledger& ledger, WindowClues clues);
+WindowEvidence JoinCollectives(JoinState& state, bool check_exchanges);
+void JoinTransfers(JoinState& state, WindowEvidence evidence);
 
 }  // namespace commreplay

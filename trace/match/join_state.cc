@@ -1,23 +1,25 @@
-#include "trace/match/ledger.h"
+#include "trace/match/join_state.h"
 
 #include <algorithm>
 
-#include "trace/match/stall.h"
-
 namespace commreplay {
 
-Ledger::Ledger(Joined& joined)
-    : joined_(joined), trace_(joined.matched.trace), rank_indices_by_group_(trace_.groups.size()) {
-  for (const Program& program : trace_.programs) programs_.push_back(SortCalls(program));
+JoinState::JoinState(Joined& joined)
+    : joined_(joined), trace_(joined.matched.trace), users_by_group_(trace_.groups.size()) {
+  for (const Program& program : trace_.programs) programs_.push_back(CallsBySlot(program));
   for (int32_t index = 0; index < std::ssize(trace_.ranks); ++index) {
     const RankTrace& rank = trace_.ranks[index];
-    for (const GroupId group : rank.groups) rank_indices_by_group_[group].push_back(index);
+    const std::vector<SlotCalls>& slots = programs_[rank.program].slots;
+    for (size_t slot = 0; slot < rank.groups.size(); ++slot) {
+      users_by_group_[rank.groups[slot]].push_back(
+          {index, slot < slots.size() ? &slots[slot] : &no_calls_});
+    }
     joined.matched.operation_of.emplace_back(CallsOf(trace_, rank).size());
   }
   joined.matched.members.reserve(CountCalls(trace_));
 }
 
-Ledger::ProgramCalls Ledger::SortCalls(const Program& program) {
+JoinState::ProgramCalls JoinState::CallsBySlot(const Program& program) {
   std::vector<SlotCalls> slots;
   StepWindow steps;
   for (int32_t index = 0; index < std::ssize(program.calls); ++index) {
@@ -37,14 +39,13 @@ Ledger::ProgramCalls Ledger::SortCalls(const Program& program) {
   return {std::move(slots), steps};
 }
 
-const SlotCalls* Ledger::CallsOn(GroupId group, int32_t rank_index) const {
-  const RankTrace& rank = trace_.ranks[rank_index];
-  const std::vector<SlotCalls>& slots = programs_[rank.program].slots;
-  const auto slot = std::ranges::find(rank.groups, group) - rank.groups.begin();
-  return slot < std::ssize(slots) ? &slots[slot] : &no_calls_;
+const SlotCalls* JoinState::CallsOn(GroupId group, int32_t rank_index) const {
+  const std::vector<GroupUser>& users = users_by_group_[group];
+  const auto user = std::ranges::lower_bound(users, rank_index, {}, &GroupUser::rank_index);
+  return user != users.end() && user->rank_index == rank_index ? user->calls : &no_calls_;
 }
 
-std::vector<RecordedMember> Ledger::RecordedMembers(GroupId group) const {
+std::vector<RecordedMember> JoinState::RecordedMembers(GroupId group) const {
   const std::vector<int32_t>& ranks = trace_.groups[group].members;
   std::vector<RecordedMember> members;
   for (int32_t position = 0; position < std::ssize(ranks); ++position) {
@@ -53,35 +54,35 @@ std::vector<RecordedMember> Ledger::RecordedMembers(GroupId group) const {
     }
   }
   if (ranks.empty()) {
-    for (const int32_t index : rank_indices_by_group_[group]) {
-      members.push_back({index, {}, CallsOn(group, index)});
+    for (const GroupUser& user : users_by_group_[group]) {
+      members.push_back({user.rank_index, {}, user.calls});
     }
   }
   return members;
 }
 
-StepWindow Ledger::StepsOf(int32_t rank_index) const {
+StepWindow JoinState::StepsOf(int32_t rank_index) const {
   return programs_[trace_.ranks[rank_index].program].steps;
 }
 
-bool Ledger::StepsDiffer() const {
+bool JoinState::StepsDiffer() const {
   return std::ranges::any_of(
       programs_, [&](const ProgramCalls& calls) { return calls.steps != programs_[0].steps; });
 }
 
-int64_t Ledger::CountFinished(std::span<const CallRef> calls) const {
+int64_t JoinState::CountFinished(std::span<const CallRef> calls) const {
   return std::ranges::count_if(
       calls, [&](CallRef call) { return !IsUnfinished(trace_, CallAt(trace_, call)); });
 }
 
-bool Ledger::Narrow(std::span<Side> sides) {
+bool JoinState::KeepToCommonSteps(std::span<RankCalls> sides) {
   if (!NarrowToCommonSteps(trace_, sides)) return false;
   std::string& unshared = joined_.unshared_steps;
   if (unshared.empty()) unshared = DescribeUnsharedSteps(trace_, sides);
   return true;
 }
 
-void Ledger::AddOperation(GroupId group, std::span<const CallRef> calls, bool complete) {
+void JoinState::AddOperation(GroupId group, std::span<const CallRef> calls, bool complete) {
   MatchedTrace& matched = joined_.matched;
   const auto id = static_cast<OperationId>(matched.operations.size());
   matched.operations.push_back({group, static_cast<int32_t>(matched.members.size()),
@@ -92,13 +93,14 @@ void Ledger::AddOperation(GroupId group, std::span<const CallRef> calls, bool co
   }
 }
 
-void Ledger::Distrust(size_t first_operation) {
+void JoinState::MarkIncompleteFrom(size_t first_operation) {
   for (Operation& operation : std::span(joined_.matched.operations).subspan(first_operation)) {
     operation.complete = false;
   }
 }
 
-void Ledger::Mark(std::span<const CallRef> calls, std::vector<OperationId>& operations) const {
+void JoinState::AppendOperationsOf(std::span<const CallRef> calls,
+                                   std::vector<OperationId>& operations) const {
   for (const CallRef call : calls) {
     operations.push_back(joined_.matched.operation_of[call.rank_index][call.call]);
   }
