@@ -1,9 +1,11 @@
 #include "report/load.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
 
-#include "report/dead_runs.h"
+#include "report/nccl_tests/failure.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/input_guard.h"
@@ -20,7 +22,9 @@ namespace {
 
 struct FileContents {
   std::vector<Result> results;
-  std::string fault;  // Empty also for a file of another kind.
+  std::string fault;              // Empty also for a file of another kind.
+  bool is_data_of_a_log = false;  // The JSON or CSV that nccl-tests writes while it prints a log.
+  bool is_accounted_for = false;  // It gives no result, but is no stray file either.
 
   // Of a file with neither: what it would say of a run, if it were that run's log.
   std::optional<RunFailure> as_a_log;
@@ -49,6 +53,9 @@ FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
   // Comparisons and summaries are often saved beside the results that they are about.
   if (HasLeadingJsonKey(file.head(), {"report"})) return {};
   if (LooksLikeResult(file.head())) return {.results = {ParseResult(file.bytes(), file.path())}};
+  if (LooksLikeNcclTestsData(file.head())) {
+    return {.results = ResultsOfNcclTestsLog(file.bytes(), assumed), .is_data_of_a_log = true};
+  }
   if (Lowercase(file.path()).ends_with(".json")) {
     // A result that was cut before its first keys must not pass for some other file.
     const JsonScan scan = ScanJsonValue(file.head(), SkipJsonSpace(file.head(), 0));
@@ -86,17 +93,74 @@ void AddDeadRuns(std::span<const ListedFile> files, std::span<FileContents> cont
   }
 }
 
+// Whether a log printed every time of `data`, to the five or so digits that it prints.
+bool PrintsTheTimesOf(const Result& log, const Result& data) {
+  const auto is_rounded = [](const Distribution& printed, const Distribution& exact) {
+    return std::abs(printed.mean() - exact.mean()) <= 0.0051 + 5e-5 * exact.mean() ||
+           printed.mean() == std::round(exact.mean() * 10) / 10;
+  };
+  const auto is_printed = [&](const OpSummary& exact) {
+    const auto same_cell = [&](const Cell& a, const Cell& b) {
+      return a.bytes() == b.bytes() && is_rounded(a.latency_us(), b.latency_us()) &&
+             is_rounded(a.in_place_latency_us(), b.in_place_latency_us());
+    };
+    return std::ranges::any_of(log.collectives(), [&](const OpSummary& printed) {
+      return printed.op() == exact.op() &&
+             std::ranges::equal(printed.sizes(), exact.sizes(), same_cell);
+    });
+  };
+  return log.has_benchmark() && log.world_size() == data.world_size() &&
+         log.status() == data.status() && !data.collectives().empty() &&
+         std::ranges::all_of(data.collectives(), is_printed);
+}
+
+// A run that left both a log and its JSON would pass for two runs without any noise between them.
+void DropDataOfLogs(std::span<const ListedFile> files, std::span<FileContents> contents) {
+  const auto folder_of = [&](size_t index) {
+    const std::string_view path = files[index].path;
+    return path.substr(0, path.size() - FileName(path).size());
+  };
+  std::map<std::string_view, std::vector<Result*>> logs_in_folder;
+  for (size_t index = 0; index < files.size(); ++index) {
+    if (contents[index].is_data_of_a_log) continue;
+    for (Result& log : contents[index].results) logs_in_folder[folder_of(index)].push_back(&log);
+  }
+  for (size_t index = 0; index < files.size(); ++index) {
+    FileContents& file = contents[index];
+    if (!file.is_data_of_a_log || file.results.size() != 1) continue;
+    const std::vector<Result*>& logs = logs_in_folder[folder_of(index)];
+    const auto twin = std::ranges::find_if(
+        logs, [&](const Result* log) { return PrintsTheTimesOf(*log, file.results.front()); });
+    if (twin == logs.end()) continue;
+    Notes notes;
+    notes.Add(NoteId::kSameRunTwice,
+              fmt::format("{} holds the same run as a log, and was left out.",
+                          Printable(files[index].path)));
+    StoreNotes(notes, **twin);
+    file = {.is_accounted_for = true};
+  }
+}
+
 }  // namespace
 
-LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptions& assumed) {
+LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptions& assumed,
+                          const OtherFileReader& read_other) {
   const std::vector<ListedFile> files = ListFiles(paths);
   std::vector<FileContents> contents(files.size());
   ParallelFor(files.size(),
               [&](size_t index) { contents[index] = Read(files[index].path, assumed); });
-  AddDeadRuns(files, contents);
-
   LoadedResults loaded;
+  for (size_t index = 0; read_other && index < files.size(); ++index) {
+    FileContents& file = contents[index];
+    if (!file.results.empty() || !file.fault.empty() || !read_other(files[index])) continue;
+    file = {.is_accounted_for = true};
+    ++loaded.files_read_by_caller;
+  }
+  AddDeadRuns(files, contents);
+  DropDataOfLogs(files, contents);
+
   for (size_t index = 0; index < files.size(); ++index) {
+    if (contents[index].is_accounted_for) continue;
     const std::string path = Printable(files[index].path);
     std::vector<Result>& results = contents[index].results;
     const std::string& fault = contents[index].fault;
@@ -126,7 +190,7 @@ void RequireAllRead(const LoadedResults& loaded, std::span<const std::string> pa
     throw Error("{}: {}{}", first.path, first.reason,
                 others > 0 ? fmt::format(" ({} more could not be read)", others) : "");
   }
-  if (loaded.results.empty()) {
+  if (loaded.results.empty() && loaded.files_read_by_caller == 0) {
     throw Error(
         "{}: holds no result and no nccl-tests log; stats, simulate and replay make a result "
         "from a trace with -o FILE.json",

@@ -88,6 +88,12 @@ void AddMissingIds(Result& result) {
     if (!note.has_id()) note.set_id(std::string(Name(IdOfVersion1Note(note.text()))));
   }
   if (!result.has_generated() && result.trace_format() == "generated") result.set_generated(true);
+  if (!result.has_benchmark() && result.environment().backend() == "nccl-tests") {
+    const auto& settings = result.environment().settings();
+    const auto flag = settings.find("--agg_iters");
+    const int64_t coalesced = flag == settings.end() ? 1 : ParseInteger(flag->second).value_or(1);
+    result.mutable_benchmark()->set_coalesced_operations(static_cast<int32_t>(coalesced));
+  }
 }
 
 }  // namespace

@@ -51,6 +51,32 @@ std::vector<std::string_view> SplitWords(std::string_view line) {
   return SplitAtAny(line, " \t|;");
 }
 
+Words After(Words words, std::string_view keyword) {
+  const auto found = std::find_if(words.begin(), words.end(), [&](std::string_view word) {
+    return word.size() == keyword.size() && Lowercase(word) == keyword;
+  });
+  return found == words.end() ? Words() : Words(found + 1, words.end());
+}
+
+std::optional<int64_t> IntegerAfter(Words words, std::string_view keyword) {
+  const Words rest = After(words, keyword);
+  return rest.empty() ? std::nullopt : ParseInteger(rest.front());
+}
+
+std::string Phrase(Words words) {
+  return Printable(Join(std::vector<std::string>(words.begin(), words.end()), " "));
+}
+
+std::string_view LauncherTag(Words words) {
+  if (words.empty()) return {};
+  const std::string_view word = words.front();
+  const std::string_view tag = word.substr(0, word.find(':'));
+  if (tag == word) return {};
+  // Not the hour of a time of day.
+  const bool is_task = ParseInteger(tag) && word.rfind(':') == tag.size();
+  return is_task || tag.ends_with('>') ? tag : std::string_view();
+}
+
 bool ResemblesRow(std::string_view line) {
   const auto is_number = [](std::string_view word) { return ParseReal(word).has_value(); };
   // NCCL lists the ranks of its rings.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +16,18 @@ std::string PlainLine(std::string_view line);
 
 // Bars and semicolons part words too, as in Markdown and spreadsheets.
 std::vector<std::string_view> SplitWords(std::string_view line);
+
+using Words = std::span<const std::string_view>;
+
+// The words after the first that is `keyword`, in any letter case.
+Words After(Words words, std::string_view keyword);
+std::optional<int64_t> IntegerAfter(Words words, std::string_view keyword);
+
+// Joined by single spaces, and printable.
+std::string Phrase(Words words);
+
+// What a launcher puts before each line of one process: "[1,0]<stdout>" or "0". May be empty.
+std::string_view LauncherTag(Words words);
 
 // Whether a line holds as many numbers as a row does, however they are written.
 bool ResemblesRow(std::string_view line);

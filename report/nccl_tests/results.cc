@@ -1,12 +1,15 @@
 #include "report/nccl_tests/results.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cmath>
 #include <map>
-#include <set>
 #include <tuple>
 
+#include "report/nccl_tests/json.h"
+#include "report/nccl_tests/layout.h"
 #include "report/nccl_tests/log.h"
+#include "report/nccl_tests/rccl_records.h"
 #include "report/statistics.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -17,192 +20,181 @@
 namespace commreplay {
 namespace {
 
-// Where a table's ranks ran, as far as the log shows it.
-struct Layout {
-  int32_t world_size = 0;  // Zero if unknown.
-  int32_t group_size = 0;
-  int32_t group_stride = 1;
-  std::vector<std::string> hosts;
-  Maybe<int32_t> gpus_per_node;
-  std::string gpu_model;
+constexpr std::string_view kNcclTestsBackend = "nccl-tests";
 
-  friend bool operator==(const Layout&, const Layout&) = default;
+struct SampleKey {
+  Op op = Op::kAllReduce;
+  int64_t bytes = 0;
+  Dtype dtype = Dtype::kUnknown;
+  bool uneven = false;
+
+  friend auto operator<=>(const SampleKey&, const SampleKey&) = default;
 };
 
-using SampleKey = std::tuple<Op, int64_t, Dtype>;
+struct Samples {
+  std::vector<double> out_of_place_us;
+  std::vector<double> in_place_us;
+};
 
 // The tables of one run.
 struct Run {
   const NcclTestsTable* first = nullptr;
-  Layout layout;
-  std::map<SampleKey, std::vector<double>> times_us;
-  Timings outcome;  // Its status, environment and notes.
+  RankLayout layout;
+  std::map<SampleKey, Samples> samples;
+  std::string status = kStatusOk;
+  std::string failure;
+  Notes notes;
 };
 
-// Ops that hand each member a share print the share's element count beside the whole size.
-Maybe<int32_t> GroupSizeFromShares(const NcclTestsTable& table) {
-  if (table.rows.empty()) return {};
-  const NcclTestsRow& row = table.rows.back();
-  if (row.elements == 0 || row.elements > row.bytes) return {};
-  const int64_t share_bytes = row.elements * ElementBytes(row.dtype);
-  const int64_t shares = row.bytes / share_bytes;
-  if (row.bytes % share_bytes != 0 || shares < 2 || shares > kMaxRanks) return {};
-  return static_cast<int32_t>(shares);
-}
+// A table, with what the file and the user's assumptions together tell of it.
+struct SettledTable {
+  const NcclTestsTable* table = nullptr;
+  std::optional<Op> op;
+  bool uneven = false;
+  RankLayout layout;
+  Notes notes;
+  std::string fault;  // Why its times cannot be used, and the remedy.
+};
 
-void PlaceOnDevices(const std::map<int32_t, NcclTestsDevice>& devices, Layout& layout) {
-  Group first_group;
-  std::map<std::string, int32_t> gpus_on_host;
-  for (const auto& [rank, device] : devices) {
-    if (device.group == devices.begin()->second.group) first_group.members.push_back(rank);
-    if (gpus_on_host[device.host]++ == 0) layout.hosts.push_back(device.host);
-    layout.gpus_per_node = std::max(layout.gpus_per_node.value_or(0), gpus_on_host[device.host]);
+std::string FaultOf(const SettledTable& settled) {
+  const NcclTestsTable& table = *settled.table;
+  if (table.rows.empty()) {
+    if (table.status != kStatusOk) return {};
+    if (!table.unreadable.empty()) return table.unreadable;
+    // A run that finished and measured nothing must not pass for a good one.
+    std::string fault =
+        fmt::format("line {}: this table has no row with a time; remove it, or give the whole log.",
+                    table.line);
+    for (const Note& note : table.notes.entries()) {
+      if (note.kind == NoteKind::kSkipped) fault += " " + note.text;
+    }
+    return fault;
   }
-  layout.group_size = static_cast<int32_t>(first_group.members.size());
-  first_group.size = layout.group_size;
-  layout.group_stride = *Stride(first_group);
-}
-
-// The ratio of the two printed bandwidths follows from op and ranks, so it exposes a wrong guess.
-bool FitsBusFactor(const NcclTestsTable& table, Op op, int32_t group_size) {
-  constexpr double kRoundingGbps = 0.02;
-  constexpr double kTolerance = 0.005;
-  // Rounding blurs the ratio least in the fastest row.
-  const NcclTestsRow& row = *std::ranges::max_element(table.rows, {}, &NcclTestsRow::algbw_gbps);
-  const double expected_gbps = row.algbw_gbps * BusFactor(op, group_size);
-  // Versions before 2021 applied the factor to both columns for some ops.
-  const bool factor_in_both = op != Op::kAllReduce && row.algbw_gbps == row.busbw_gbps;
-  return factor_in_both ||
-         std::abs(row.busbw_gbps - expected_gbps) <= kRoundingGbps + kTolerance * expected_gbps;
-}
-
-Layout LoggedLayout(const NcclTestsTable& table) {
-  const Maybe<int32_t> shares = GroupSizeFromShares(table);
-  const int32_t listed = table.devices.empty() ? 0 : table.devices.rbegin()->first + 1;
-  Layout layout;
-  layout.world_size = std::max(listed, shares.value_or(0));
-  layout.group_size = shares.value_or(layout.world_size);
-  if (listed == 0) return layout;
-  if (std::ssize(table.devices) == layout.world_size) PlaceOnDevices(table.devices, layout);
-  layout.gpu_model = table.devices.begin()->second.model;
-  return layout;
-}
-
-// People shorten a long list of ranks. If they cut its end, only the bandwidths show it.
-bool AssumedRanksWin(const NcclTestsTable& table, std::optional<Op> op, const Layout& logged,
-                     int32_t ranks) {
-  if (GroupSizeFromShares(table)) return false;
-  if (logged.hosts.empty() && ranks > logged.world_size) return true;
-  return op && !table.rows.empty() && FitsBusFactor(table, *op, ranks) &&
-         !FitsBusFactor(table, *op, logged.group_size);
-}
-
-Layout LayoutOf(const NcclTestsTable& table, std::optional<Op> op, Maybe<int32_t> assumed_ranks,
-                Notes& notes) {
-  Layout logged = LoggedLayout(table);
-  if (!assumed_ranks || *assumed_ranks == logged.world_size) return logged;
-  if (!AssumedRanksWin(table, op, logged, *assumed_ranks)) {
-    notes.Add(NoteId::kAssumeRanksUnused,
-              "--assume-ranks was not used where the log shows other ranks.");
-    return logged;
+  if (!settled.op && !table.program.empty()) {
+    return fmt::format(
+        "line {}: {} is no op that commreplay knows; if it is one by another name, give this "
+        "table alone, with --assume-op OP",
+        table.line, table.program);
   }
-  notes.Add(NoteId::kRanksFromFlag, "The number of ranks comes from --assume-ranks.");
-  return {
-      .world_size = *assumed_ranks, .group_size = *assumed_ranks, .gpu_model = logged.gpu_model};
-}
-
-std::optional<Op> OpOf(const NcclTestsTable& table, std::optional<Op> assumed, Notes& notes) {
-  if (table.program.empty()) {
-    if (assumed) notes.Add(NoteId::kOpFromFlag, "A table's op comes from --assume-op.");
-    return assumed;
-  }
-  const std::optional<Op> op = ParseNcclTestsOp(table.program);
-  if (op && assumed && op != assumed) {
-    notes.Add(NoteId::kAssumeOpUnused, "--assume-op was not used where the log names another op.");
-  }
-  return op ? op : assumed;
-}
-
-void RequireOpAndRanks(const NcclTestsTable& table, bool has_op, bool has_ranks) {
-  if (has_op && has_ranks) return;
-  const std::string_view missing = has_op      ? "how many ranks ran; give --assume-ranks N"
+  const bool has_ranks = settled.layout.world_size > 0;
+  if (settled.op && has_ranks) return {};
+  const std::string_view missing = settled.op  ? "how many ranks ran; give --assume-ranks N"
                                    : has_ranks ? "which op was measured; give --assume-op OP"
                                                : "which op was measured on how many ranks; give "
                                                  "--assume-op OP and --assume-ranks N";
-  throw Error("line {}: this nccl-tests table does not tell {}", table.line, missing);
+  return fmt::format("line {}: this nccl-tests table does not tell {}", table.line, missing);
 }
 
-// Figures that the log contradicts are given only for the number of ranks that the user states.
-void CheckBusFactor(const NcclTestsTable& table, Op op, const Layout& layout,
-                    Maybe<int32_t> assumed_ranks, Notes& notes) {
-  if (FitsBusFactor(table, op, layout.group_size)) return;
-  const std::string misfit =
-      fmt::format("busbw does not fit {} on {} ranks", Name(op), layout.group_size);
-  if (assumed_ranks != layout.world_size) {
-    throw Error(
-        "line {}: this table's {}, so its list of ranks may be shortened or its op another; check "
-        "the op, and give the true number with --assume-ranks N",
-        table.line, misfit);
+// --assume-op is for the tables without a name. Only where all have one name does it explain that.
+SettledTable Settle(const NcclTestsTable& table, const LogAssumptions& assumed, bool is_only_name) {
+  SettledTable settled{.table = &table,
+                       .op = ParseNcclTestsOp(table.program),
+                       .uneven = SpellingKey(table.program) == "alltoallv",
+                       .notes = table.notes};
+  if (assumed.op && !settled.op && (table.program.empty() || is_only_name)) {
+    settled.op = assumed.op;
+    settled.notes.Add(NoteId::kOpFromFlag, "A table's op comes from --assume-op.");
+  } else if (assumed.op && settled.op && settled.op != assumed.op) {
+    settled.notes.Add(NoteId::kAssumeOpUnused,
+                      "--assume-op was not used where the log names another op.");
   }
-  notes.Add(NoteId::kBusBandwidthMisfit,
-            fmt::format("The log's {}; check the op and the ranks.", misfit));
+  if (settled.uneven) {
+    settled.notes.Add(NoteId::kUnevenBenchmark,
+                      "alltoallv's splits are uneven, and a size is the busiest rank's. Its times "
+                      "are kept apart from those of an even all_to_all.");
+  }
+  settled.layout = RankLayoutOf(table, settled.op, assumed.ranks, settled.notes);
+  settled.fault = FaultOf(settled);
+  if (settled.fault.empty() && !table.rows.empty()) {
+    CheckBusFactor(table, *settled.op, settled.layout, assumed.ranks, settled.notes);
+  }
+  return settled;
 }
 
-bool Continues(const Run& run, const NcclTestsTable& table, Op op, const Layout& layout) {
+bool Continues(const Run& run, const SettledTable& next) {
+  const NcclTestsTable& table = *next.table;
   const auto measured_before = [&](const NcclTestsRow& row) {
-    return run.times_us.contains({op, row.bytes, row.dtype});
+    return run.samples.contains({*next.op, row.bytes, row.dtype, next.uneven});
   };
   const auto conditions = [](const NcclTestsTable& of) {
-    return std::tie(of.blocking, of.cpu_time, of.versions, of.settings);
+    return std::tie(of.loop, of.versions, of.settings);
   };
   // Nothing tells which run a table without rows was to be a part of.
-  return !table.rows.empty() && !run.times_us.empty() && run.layout == layout &&
+  return !table.rows.empty() && !run.samples.empty() && run.layout == next.layout &&
          conditions(*run.first) == conditions(table) &&
-         std::none_of(table.rows.begin(), table.rows.end(), measured_before);
+         std::ranges::none_of(table.rows, measured_before);
 }
 
-void AddTable(const NcclTestsTable& table, const LogAssumptions& assumed, std::vector<Run>& runs) {
-  Notes notes = table.notes;
-  const std::optional<Op> op = OpOf(table, assumed.op, notes);
-  const Layout layout = LayoutOf(table, op, assumed.ranks, notes);
-  if (!table.rows.empty()) {
-    RequireOpAndRanks(table, op.has_value(), layout.world_size > 0);
-    CheckBusFactor(table, *op, layout, assumed.ranks, notes);
-  }
-  if (runs.empty() || !op || !Continues(runs.back(), table, *op, layout)) {
-    runs.push_back({&table, layout});
+void AddTable(const SettledTable& next, std::vector<Run>& runs) {
+  const NcclTestsTable& table = *next.table;
+  const bool has_times = next.fault.empty();
+  if (runs.empty() || !has_times || !Continues(runs.back(), next)) {
+    runs.push_back({&table, next.layout});
   }
   Run& run = runs.back();
-  run.outcome.notes.Merge(notes);
-  if (run.outcome.status == kStatusOk) {
-    run.outcome.status = table.status;
-    run.outcome.failure = table.failure;
+  run.notes.Merge(next.notes);
+  if (run.status == kStatusOk) {
+    run.status = table.status;
+    run.failure = table.failure;
   }
+  if (!has_times) return;
   for (const NcclTestsRow& row : table.rows) {
-    run.times_us[{*op, row.bytes, row.dtype}].push_back(row.time_us);
-    if (op == Op::kSend) run.times_us[{Op::kRecv, row.bytes, row.dtype}].push_back(row.time_us);
+    const auto add_as = [&](Op op) {
+      Samples& samples = run.samples[{op, row.bytes, row.dtype, next.uneven}];
+      if (row.out_of_place) samples.out_of_place_us.push_back(row.out_of_place->time_us);
+      if (row.in_place) samples.in_place_us.push_back(row.in_place->time_us);
+    };
+    add_as(*next.op);
+    if (next.op == Op::kSend) add_as(Op::kRecv);
   }
 }
 
-// One pass is one operation of each size in each group; in the ring exchange, one on each rank.
-int32_t OperationsPerSize(Op op, const Layout& layout) {
-  return IsPointToPoint(op) ? layout.world_size : layout.world_size / layout.group_size;
+// A table that cannot be used is left out if another can, though its failure still counts.
+std::vector<Run> RunsOf(const std::vector<NcclTestsTable>& tables, const LogAssumptions& assumed) {
+  const bool has_one_name = std::ranges::all_of(
+      tables, [&](const NcclTestsTable& table) { return table.program == tables[0].program; });
+  std::vector<Run> runs;
+  std::vector<std::string> faults;
+  for (const NcclTestsTable& table : tables) {
+    const SettledTable settled = Settle(table, assumed, has_one_name);
+    if (!settled.fault.empty()) faults.push_back(settled.fault);
+    if (settled.fault.empty() || table.status != kStatusOk) AddTable(settled, runs);
+  }
+  const auto timed =
+      std::ranges::find_if(runs, [](const Run& run) { return !run.samples.empty(); });
+  for (const std::string& fault : faults) {
+    if (timed == runs.end()) throw Error("{}", fault);
+    timed->notes.Add(NoteId::kTableLeftOut, "A table was left out: " + fault);
+  }
+  return runs;
 }
 
-Cell CellOf(const SampleKey& key, std::vector<double> times_us, const Layout& layout) {
-  const auto [op, bytes, dtype] = key;
+Cell CellOf(const SampleKey& key, Samples samples, const RankLayout& layout) {
   Cell cell;
-  cell.set_bytes(static_cast<double>(bytes));
-  cell.set_dtype(std::string(Name(dtype)));
+  cell.set_bytes(static_cast<double>(key.bytes));
+  cell.set_dtype(std::string(Name(key.dtype)));
   cell.set_group_size(layout.group_size);
-  cell.set_group_stride(layout.group_stride);
-  cell.set_count(OperationsPerSize(op, layout));
-  if (times_us.size() > 1)
+  if (layout.group_stride) cell.set_group_stride(*layout.group_stride);
+  if (key.uneven) cell.set_uneven(true);
+  // One pass is one operation of each size in each group; in the ring exchange, one on each rank.
+  cell.set_count(IsPointToPoint(key.op) ? layout.world_size
+                                        : std::max(layout.world_size / layout.group_size, 1));
+  const auto distribution_of = [&](std::vector<double>& times_us) {
+    Distribution distribution = DistributionOf(times_us);
+    distribution.set_total(distribution.mean() * cell.count());
+    return distribution;
+  };
+  cell.set_in_place(samples.out_of_place_us.empty());
+  std::vector<double>& times_us = cell.in_place() ? samples.in_place_us : samples.out_of_place_us;
+  if (times_us.size() > 1) {
     cell.mutable_pass_latency_p50_us()->Add(times_us.begin(), times_us.end());
-  Distribution& latency = *cell.mutable_latency_us() = DistributionOf(times_us);
-  latency.set_total(latency.mean() * cell.count());
-  cell.set_time_per_rank_us(latency.mean());
-  SetBandwidths(op, /*may_include_waiting=*/false, cell);
+  }
+  *cell.mutable_latency_us() = distribution_of(times_us);
+  if (!cell.in_place() && !samples.in_place_us.empty()) {
+    *cell.mutable_in_place_latency_us() = distribution_of(samples.in_place_us);
+  }
+  cell.set_time_per_rank_us(cell.latency_us().mean());
+  SetBandwidths(key.op, /*may_include_waiting=*/false, cell);
   return cell;
 }
 
@@ -211,9 +203,9 @@ void AddOp(Op op, const Run& run, Result& result) {
   std::vector<RepeatedSample> in_bytes;
   std::vector<RepeatedSample> out_bytes;
   std::vector<RepeatedSample> latencies_us;
-  for (const auto& [key, times_us] : run.times_us) {
-    if (std::get<Op>(key) != op) continue;
-    const Cell& cell = *summary.add_sizes() = CellOf(key, times_us, run.layout);
+  for (const auto& [key, samples] : run.samples) {
+    if (key.op != op) continue;
+    const Cell& cell = *summary.add_sizes() = CellOf(key, samples, run.layout);
     // An op's buffers are the whole size or one member's share of it.
     Call call{.op = op};
     SetBuffers(call, 1, run.layout.group_size);
@@ -236,7 +228,7 @@ void AddOp(Op op, const Run& run, Result& result) {
 }
 
 results::Environment EnvironmentOf(const Run& run) {
-  const Layout& layout = run.layout;
+  const RankLayout& layout = run.layout;
   results::Environment environment;
   environment.set_backend(std::string(kNcclTestsBackend));
   if (layout.gpus_per_node) {
@@ -251,37 +243,31 @@ results::Environment EnvironmentOf(const Run& run) {
   return environment;
 }
 
-// A run that finished and measured nothing must not pass for a good one.
-void RequireTimes(const Run& run) {
-  if (run.outcome.status != kStatusOk || !run.times_us.empty()) return;
-  std::string reasons;
-  for (const Note& note : run.outcome.notes.entries()) {
-    if (note.kind == NoteKind::kSkipped) reasons += " " + note.text;
-  }
-  throw Error("line {}: this table has no row with a time; remove it, or give the whole log.{}",
-              run.first->line, reasons);
-}
-
 Result ResultOf(const Run& run) {
-  RequireTimes(run);
   Result result;
   result.set_format_version(kResultFormatVersion);
   result.set_source(std::string(Name(Source::kReplayed)));
-  result.set_status(run.outcome.status);
-  if (!run.outcome.failure.empty()) result.set_failure(run.outcome.failure);
-  result.set_mode(std::string(Name(run.first->blocking ? Mode::kDrained : Mode::kChained)));
+  result.set_status(run.status);
+  if (!run.failure.empty()) result.set_failure(run.failure);
+  result.set_mode(std::string(Name(run.first->loop.blocking ? Mode::kDrained : Mode::kChained)));
   // The usual time is read on the host, but around a whole loop of kernels.
-  result.set_clock(std::string(Name(run.first->cpu_time ? Clock::kHost : Clock::kDevice)));
+  result.set_clock(std::string(Name(run.first->loop.cpu_time ? Clock::kHost : Clock::kDevice)));
   result.set_world_size(run.layout.world_size);
   result.set_total_calls(
-      static_cast<int32_t>(std::min(std::ssize(run.times_us) * run.layout.world_size, kMaxCalls)));
+      static_cast<int32_t>(std::min(std::ssize(run.samples) * run.layout.world_size, kMaxCalls)));
   result.set_trace_format(std::string(kNcclTestsBackend));
-  result.set_passes(run.times_us.empty() ? 0 : 1);
+  result.mutable_benchmark()->set_coalesced_operations(run.first->loop.coalesced);
+  result.set_passes(run.samples.empty() ? 0 : 1);
   *result.mutable_environment() = EnvironmentOf(run);
   for (int op = 0; op < kOpCount; ++op) AddOp(static_cast<Op>(op), run, result);
-  StoreNotes(run.outcome.notes, result);
+  StoreNotes(run.notes, result);
   FinishResult(result);
   return result;
+}
+
+std::vector<NcclTestsTable> TablesIn(std::string_view text) {
+  if (LooksLikeNcclTestsJson(text)) return {ParseNcclTestsJson(text)};
+  return LooksLikeRcclRecords(text) ? ParseRcclRecords(text) : ParseNcclTestsLog(text);
 }
 
 }  // namespace
@@ -294,13 +280,14 @@ std::optional<Op> ParseNcclTestsOp(std::string_view name) {
   return op == Op::kRecv ? Op::kSend : op;
 }
 
+bool LooksLikeNcclTestsData(std::string_view head) {
+  return LooksLikeNcclTestsJson(head) || LooksLikeRcclRecords(head);
+}
+
 std::vector<Result> ResultsOfNcclTestsLog(std::string_view text, const LogAssumptions& assumed) {
-  const std::vector<NcclTestsTable> tables = ParseNcclTestsLog(text);
-  std::vector<Run> runs;
-  for (const NcclTestsTable& table : tables) AddTable(table, assumed, runs);
+  const std::vector<NcclTestsTable> tables = TablesIn(text);
   std::vector<Result> results;
-  results.reserve(runs.size());
-  for (const Run& run : runs) results.push_back(ResultOf(run));
+  for (const Run& run : RunsOf(tables, assumed)) results.push_back(ResultOf(run));
   return results;
 }
 

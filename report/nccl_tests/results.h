@@ -11,8 +11,6 @@
 
 namespace commreplay {
 
-inline constexpr std::string_view kNcclTestsBackend = "nccl-tests";
-
 // For tables that do not tell these themselves. Op::kSend stands for sendrecv_perf's ring.
 struct LogAssumptions {
   std::optional<Op> op;
@@ -22,7 +20,10 @@ struct LogAssumptions {
 // Takes the names of ops and of nccl-tests' programs: "all_to_all", "alltoall", "sendrecv".
 std::optional<Op> ParseNcclTestsOp(std::string_view name);
 
-// The runs in an nccl-tests log, or none if `text` is not one. Tables of different ops or sizes
+// Whether a file that starts like this is the JSON or CSV that these programs write beside a log.
+bool LooksLikeNcclTestsData(std::string_view head);
+
+// The runs in such a file or a log, or none if `text` is neither. Tables of different ops or sizes
 // make up one run; a table that measures something again, or on other GPUs, starts the next.
 std::vector<Result> ResultsOfNcclTestsLog(std::string_view text, const LogAssumptions& assumed);
 

@@ -217,6 +217,10 @@
   NOTE(kOpFromFlag, "op_from_flag", kAssumed) \
   NOTE(kAssumeOpUnused, "assume_op_unused", kCaution) \
   NOTE(kBusBandwidthMisfit, "bus_bandwidth_misfit", kCaution) \
+  NOTE(kTableLeftOut, "table_left_out", kSkipped) \
+  NOTE(kCopiesInterleaved, "copies_interleaved", kCaution) \
+  NOTE(kUnevenBenchmark, "uneven_benchmark", kCaution) \
+  NOTE(kSameRunTwice, "same_run_twice", kSkipped) \
   /* Many results */ \
   NOTE(kUntimedCells, "untimed_cells", kSkipped) \
   NOTE(kNotResultFiles, "not_result_files", kSkipped) \
