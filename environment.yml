@@ -20,5 +20,6 @@ dependencies:
   - zstd
   - zlib
   - tomlplusplus
+  - eigen
   - gtest
   - rapidcheck

@@ -1,6 +1,10 @@
 commreplay_library(sim)
 target_link_libraries(commreplay_sim PUBLIC commreplay::trace PRIVATE tomlplusplus::tomlplusplus)
 
+# Only headers, so programs that link the installed library do not need it.
+find_package(Eigen3 REQUIRED NO_MODULE)
+target_link_libraries(commreplay_sim PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
+
 # Every file in systems/ is built into the library under its own name.
 file(GLOB system_files CONFIGURE_DEPENDS systems/*.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${system_files})

@@ -1,12 +1,14 @@
 #include "sim/calibration/calibrate.h"
 
-#include "cli/calibration_document.h"
 #include "cli/command.h"
 #include "cli/flags/output.h"
 #include "cli/flags/result.h"
 #include "cli/flags/system.h"
-#include "cli/measurements.h"
-#include "report/render/render.h"
+#include "report/calibration/document.h"
+#include "report/load.h"
+#include "sim/calibration/evidence.h"
+#include "sim/calibration/figures.h"
+#include "sim/calibration/result_measurements.h"
 #include "sim/system_file.h"
 #include "trace/base/input_file.h"
 #include "trace/base/output_file.h"
@@ -15,26 +17,37 @@
 namespace commreplay {
 namespace {
 
+void AddEvidenceFrom(const Arguments& arguments, const System& base, Evidence& evidence) {
+  const std::vector<std::string>& paths = arguments.operands();
+  const LoadedResults loaded =
+      LoadResults(paths, LogAssumptionsFrom(arguments),
+                  [&](const ListedFile& file) { return AddMeasurementCsv(file, evidence); });
+  RequireAllRead(loaded, paths);
+  evidence.notes.Merge(NotesOnOtherFiles(loaded));
+  for (const LoadedResult& run : loaded.results) {
+    AddMeasurementsOf(run.result, run.path, base, evidence);
+  }
+  ReviewEvidence(base, paths, evidence);
+}
+
 ExitStatus RunCalibrate(const Arguments& arguments) {
-  Notes notes;
-  const System base = SystemFrom(arguments, notes);
+  Evidence evidence;
+  const System base = SystemFrom(arguments, evidence.notes);
   arguments.Require("output");
   const std::string path = *arguments.Text("output");
+  const Output output = StandardOutputFrom(arguments);
   OutputFile file(path);
-  const std::vector<Measurement> measurements =
-      LoadMeasurements(arguments.operands(), LogAssumptionsFrom(arguments), base, notes);
+  AddEvidenceFrom(arguments, base, evidence);
 
-  Calibration calibration = Calibrate(base, measurements);
+  Calibration calibration = Calibrate(base, evidence.measurements);
   const std::string_view file_name = FileName(path);
   calibration.system.name = Printable(file_name.substr(0, file_name.rfind(".toml")));
-  const Document document = DocumentOf(calibration, measurements, std::move(notes));
-  const bool as_csv = arguments.Text("format") == "csv";
-  const std::string report = Render(document, as_csv ? DocumentFormat::kCsv : DocumentFormat::kText,
-                                    arguments.Text("table").value_or(""));
-  if (as_csv) PrintWarningsAndNotes(document);
+  evidence.notes.Merge(calibration.notes);
+  const results::CalibrationReport report =
+      ReportOfFit(FiguresOf(calibration, base, evidence.measurements), evidence.notes);
   file.Write(FormatSystem(calibration.system));
   file.Commit();
-  WriteStandardOutput(report);
+  WriteReport(output, {[&] { return DocumentOf(report); }, [&] { return ToJson(report); }});
   return ExitStatus::kDone;
 }
 
@@ -54,7 +67,8 @@ Command CalibrateCommand() {
                 LogFlags(),
                 {"Output",
                  {{"output", "FILE.toml", "Where to write the system.", {"o"}},
-                  {"format", "text|csv", "The form of the report on standard output."},
+                  {"format", "text|json|csv|tsv|markdown|html",
+                   "The form of the report on standard output."},
                   {"table", "shapes|parameters|measurements", "Print only this table, whole."}}}},
       .examples = {"commreplay calibrate traces/mpi-sweep.csv --system a100-sxm -o mine.toml"},
       .run = RunCalibrate};

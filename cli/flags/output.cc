@@ -30,6 +30,12 @@ constexpr std::array<NamedFormat, 9> kFormats = {{
     {"junit", ".xml", Output::kJunit},
 }};
 
+void RefuseNeedlessTable(const Arguments& arguments, const NamedFormat& format) {
+  if (format.kind != Output::kDocument && arguments.Has("table")) {
+    throw Error("--table does not apply to {}; use --format csv, or leave it out", format.name);
+  }
+}
+
 // --format has the last word. A file without an extension, such as /dev/stdout, gets text.
 const NamedFormat& ChooseFormat(const Arguments& arguments, Junit junit) {
   const std::optional<std::string> name = arguments.Text("format");
@@ -48,6 +54,13 @@ const NamedFormat& ChooseFormat(const Arguments& arguments, Junit junit) {
 
 }  // namespace
 
+Output StandardOutputFrom(const Arguments& arguments) {
+  const NamedFormat& format =
+      arguments.Has("format") ? ChooseFormat(arguments, Junit::kNo) : kFormats.front();
+  RefuseNeedlessTable(arguments, format);
+  return {format.kind, format.format, arguments.Text("table").value_or("")};
+}
+
 FlagGroup OutputFlags(Junit junit) {
   return {"Output",
           {{"format",
@@ -64,9 +77,7 @@ Output OutputAsGiven(const Arguments& arguments, Junit junit) {
   const NamedFormat& format = ChooseFormat(arguments, junit);
   Output output{format.kind, format.format, arguments.Text("table").value_or(""),
                 arguments.Text("output")};
-  if (output.kind != Output::kDocument && arguments.Has("table")) {
-    throw Error("--table does not apply to {}; use --format csv, or leave it out", format.name);
-  }
+  RefuseNeedlessTable(arguments, format);
   return output;
 }
 

@@ -14,6 +14,8 @@ FlagGroup OutputFlags(Junit junit = Junit::kNo);
 Output OutputAsGiven(const Arguments& arguments, Junit junit = Junit::kNo);
 // Also an Error if the file cannot be written, so call it before any long work.
 Output OutputFrom(const Arguments& arguments, Junit junit = Junit::kNo);
+// For a command whose -o names something other than its report.
+Output StandardOutputFrom(const Arguments& arguments);
 
 // As in report/output.h, with the messages on standard error.
 void WriteReport(const Output& output, const Report& report);

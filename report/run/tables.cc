@@ -231,6 +231,15 @@ bool AnyCell(const std::vector<OpCell>& cells, bool (*test)(const Cell&)) {
 
 bool IsStrided(const Cell& cell) { return cell.has_group_stride() && cell.group_stride() != 1; }
 
+// nccl-tests times each size out of place and in place, and rccl-tests may skip either.
+void AddBenchmarkFacts(RowWriter& row, const Cell& cell, const Result& result) {
+  row.Add({"placement", "buffers"},
+          TextIf(result.has_benchmark(), cell.in_place() ? "in place" : "out of place"));
+  row.Add({"in_place_latency_p50_us", "in place", kMicroseconds, kIfRoom},
+          KnownIf(cell.has_in_place_latency_us(), cell.in_place_latency_us().p50()));
+  row.Add({"splits", "splits"}, TextIf(cell.uneven(), "uneven"));
+}
+
 Table SizesTable(const Result& result, Tables extent) {
   Table table{.name = "sizes", .title = "By size"};
   const std::vector<OpCell> cells =
@@ -259,6 +268,7 @@ Table SizesTable(const Result& result, Tables extent) {
     row.Add({"bandwidth_is_lower_bound", "", kFootnote, bounded ? kAlways : kDataOnly},
             cell.bandwidth_is_lower_bound() ? 1.0 : 0.0);
     AddExplanation(row, cell, kDataOnly);
+    AddBenchmarkFacts(row, cell, result);
   });
 }
 

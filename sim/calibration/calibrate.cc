@@ -20,7 +20,7 @@ constexpr size_t kMostFitted = 2000;
 constexpr double kImplausibleLinkGain = 1.25;
 
 // A parameter that the fit multiplies by the exponential of an unknown.
-struct Knob {
+struct FreeParameter {
   std::string name;
   double* value = nullptr;
   double base = 0;
@@ -28,8 +28,9 @@ struct Knob {
 };
 
 // No factor can move a parameter that the user has set to zero.
-std::vector<Knob> KnobsOf(System& system, bool hold_link_rate, std::vector<std::string>& held) {
-  std::vector<Knob> knobs;
+std::vector<FreeParameter> FreeParametersOf(System& system, bool hold_link_rate,
+                                            std::vector<std::string>& held) {
+  std::vector<FreeParameter> free_parameters;
   for (const ParameterTable& table : ParameterTables(system)) {
     for (const Parameter& parameter : table.parameters) {
       if (parameter.range.spread == 0) continue;
@@ -37,11 +38,11 @@ std::vector<Knob> KnobsOf(System& system, bool hold_link_rate, std::vector<std::
       if (*value == 0 || (hold_link_rate && value == &system.link.gb_per_s)) {
         held.push_back(FullName(table, parameter));
       } else {
-        knobs.push_back({FullName(table, parameter), value, *value, parameter.range});
+        free_parameters.push_back({FullName(table, parameter), value, *value, parameter.range});
       }
     }
   }
-  return knobs;
+  return free_parameters;
 }
 
 // An even sample over shapes and sizes, in an order that does not depend on the input's.
@@ -63,19 +64,20 @@ std::vector<double> TimesUs(std::span<const Cost> costs) {
   return times_us;
 }
 
-std::vector<Estimate> FitKnobs(const System& system, std::span<const Knob> knobs,
-                               std::span<const Measurement> measurements) {
+std::vector<Estimate> FitParameters(const System& system,
+                                    std::span<const FreeParameter> free_parameters,
+                                    std::span<const Measurement> measurements) {
   constexpr double kLeastFactor = 1e-6;
   std::vector<Unknown> unknowns;
-  for (const Knob& knob : knobs) {
-    unknowns.push_back({knob.range.spread,
-                        std::log(std::max(knob.range.least / knob.base, kLeastFactor)),
-                        std::log(knob.range.most / knob.base)});
+  for (const FreeParameter& parameter : free_parameters) {
+    unknowns.push_back({parameter.range.spread,
+                        std::log(std::max(parameter.range.least / parameter.base, kLeastFactor)),
+                        std::log(parameter.range.most / parameter.base)});
   }
   const Predictor predictor(system, measurements);
   return RobustFit(unknowns, [&](std::span<const double> exponents) {
-    for (size_t index = 0; index < knobs.size(); ++index) {
-      *knobs[index].value = knobs[index].base * std::exp(exponents[index]);
+    for (size_t index = 0; index < free_parameters.size(); ++index) {
+      *free_parameters[index].value = free_parameters[index].base * std::exp(exponents[index]);
     }
     std::vector<double> residuals = TimesUs(predictor.Costs(system));
     for (size_t index = 0; index < residuals.size(); ++index) {
@@ -109,12 +111,13 @@ Calibration Calibrate(const System& base, std::span<const Measurement> measureme
       std::ranges::none_of(measurements, [&](const Measurement& measurement) {
         return measurement.shape.ranks > 1 && !LeavesDomain(base, measurement.shape);
       });
-  const std::vector<Knob> knobs =
-      KnobsOf(calibration.system, hold_link_rate, calibration.undetermined);
+  const std::vector<FreeParameter> free_parameters =
+      FreeParametersOf(calibration.system, hold_link_rate, calibration.undetermined);
   const std::vector<Measurement> sample = Sample(measurements);
-  const std::vector<Estimate> estimates = FitKnobs(calibration.system, knobs, sample);
-  for (size_t index = 0; index < knobs.size(); ++index) {
-    const auto& [name, value, base_value, range] = knobs[index];
+  const std::vector<Estimate> estimates =
+      FitParameters(calibration.system, free_parameters, sample);
+  for (size_t index = 0; index < free_parameters.size(); ++index) {
+    const auto& [name, value, base_value, range] = free_parameters[index];
     const Estimate& estimate = estimates[index];
     if (estimate.determined) {
       *value =

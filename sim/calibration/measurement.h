@@ -34,6 +34,10 @@ bool LeavesDomain(const System& system, const Shape& shape);
 // The messages of an exchange in which every member's share is one byte.
 Exchange UnitExchange(const Topology& topology, Op op, const Placement& group);
 
+// Whether groups of this shape slow each other down on a NIC or an uplink, if as many as fit in
+// `world_size` ranks run at once.
+bool GroupsShareALink(const System& system, const Shape& shape, int32_t world_size);
+
 // Predicts the same measurements over and over, for systems that differ from the first only in
 // what calibration fits. The wiring is worked out once.
 class Predictor {

@@ -1,18 +1,19 @@
 #include "sim/calibration/robust_fit.h"
 
+#include <Eigen/Cholesky>
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 namespace commreplay {
 namespace {
 
 // Residuals up to this are noise: two machines of one kind differ by about as much.
 constexpr double kNoise = 0.08;
-// An unknown that is off by its spread costs as much as so many residuals of kNoise.
-constexpr double kPull = 4;
-// A fall in the loss that is not worth another step, or a change to the base system.
+// An unknown that is off by its spread costs as much as this many residuals of kNoise.
+constexpr double kPriorWeight = 4;
+// Falls in the loss too small for another move, and for a change to the base system.
 constexpr double kNegligibleGain = 0.02;
 constexpr double kInsignificantLoss = 0.5;
 // The data must narrow an unknown to this share of its spread, and to this error, to determine it.
@@ -20,7 +21,10 @@ constexpr double kDeterminedShare = 0.9;
 constexpr double kMostStandardError = 1;
 
 using Vector = std::vector<double>;
-using Matrix = std::vector<Vector>;
+
+Eigen::Map<const Eigen::VectorXd> AsColumn(const Vector& vector) {
+  return {vector.data(), std::ssize(vector)};
+}
 
 double Square(double number) { return number * number; }
 
@@ -29,31 +33,16 @@ double Cauchy(double number, double scale) { return std::log1p(Square(number / s
 // The weight on a square that has the same slope as Cauchy() at `number`.
 double CauchyWeight(double number, double scale) { return 1 / (Square(scale) + Square(number)); }
 
-// Gaussian elimination, which needs no pivoting for a positive definite matrix.
-Vector Solve(Matrix matrix, Vector vector) {
-  const size_t size = vector.size();
-  for (size_t pivot = 0; pivot < size; ++pivot) {
-    for (size_t row = 0; row < size; ++row) {
-      if (row == pivot || matrix[row][pivot] == 0) continue;
-      const double factor = matrix[row][pivot] / matrix[pivot][pivot];
-      for (size_t column = pivot; column < size; ++column) {
-        matrix[row][column] -= factor * matrix[pivot][column];
-      }
-      vector[row] -= factor * vector[pivot];
-    }
-  }
-  for (size_t row = 0; row < size; ++row) vector[row] /= matrix[row][row];
-  return vector;
-}
-
 class Fit {
  public:
-  Fit(std::span<const Unknown> unknowns, const Residuals& residuals, double pull)
-      : unknowns_(unknowns.begin(), unknowns.end()), residuals_(residuals), pull_(pull) {}
+  Fit(std::span<const Unknown> unknowns, const Residuals& residuals, double prior_weight)
+      : unknowns_(unknowns.begin(), unknowns.end()),
+        residuals_(residuals),
+        prior_weight_(prior_weight) {}
 
   std::vector<Estimate> Run() && {
     // The loss has many minima. From afar every measurement looks like an outlier, so one attempt
-    // narrows its scale by steps; outliers can mislead that one, so the others do not.
+    // narrows its scale gradually; outliers can mislead that one, so the others do not.
     const Vector zero(unknowns_.size());
     const std::array attempts = {Descend(zero, kNoise),
                                  Descend(Descend(Descend(zero, 16 * kNoise), 4 * kNoise), kNoise),
@@ -67,7 +56,7 @@ class Fit {
 
     std::vector<Estimate> estimates = Uncertainties(values);
     for (size_t index = 0; index < values.size(); ++index) {
-      estimates[index].determined = estimates[index].determined || !Release(index, values);
+      estimates[index].determined = estimates[index].determined || !FixAtZero(index, values);
     }
     values = Descend(values, kNoise);
     for (size_t index = 0; index < values.size(); ++index) estimates[index].value = values[index];
@@ -77,84 +66,78 @@ class Fit {
  private:
   // Half the loss's slope and curvature, with the residuals taken as linear in the unknowns.
   struct Quadratic {
-    Vector slope;
-    Matrix curvature;
+    Eigen::VectorXd slope;
+    Eigen::MatrixXd curvature;
   };
 
   [[nodiscard]] double Clamped(size_t index, double value) const {
     return std::clamp(value, unknowns_[index].least, unknowns_[index].most);
   }
 
-  // The factor in front keeps a residual's greatest pull the same at every scale.
+  // The factor in front keeps a residual's greatest influence the same at every scale.
   [[nodiscard]] double Loss(const Vector& values, double scale) const {
     double loss = 0;
     for (const double residual : residuals_(values))
       loss += scale / kNoise * Cauchy(residual, scale);
     for (size_t index = 0; index < values.size(); ++index) {
-      loss += pull_ * Cauchy(values[index], unknowns_[index].spread);
+      loss += prior_weight_ * Cauchy(values[index], unknowns_[index].spread);
     }
     return loss;
   }
 
   [[nodiscard]] Quadratic Approximate(Vector values, double scale) const {
-    constexpr double kStep = 1e-3;
-    const size_t size = values.size();
+    constexpr double kNudge = 1e-3;
     const Vector residuals = residuals_(values);
-    Matrix derivatives(size);
-    Quadratic quadratic{Vector(size), Matrix(size, Vector(size))};
-    for (size_t row = 0; row < size; ++row) {
-      const double value = values[row];
-      values[row] += kStep;
-      derivatives[row] = residuals_(values);
-      values[row] = value;
-      Vector weighted(residuals.size());
-      for (size_t at = 0; at < residuals.size(); ++at) {
-        derivatives[row][at] = (derivatives[row][at] - residuals[at]) / kStep;
-        weighted[at] = derivatives[row][at] * scale / kNoise * CauchyWeight(residuals[at], scale);
-      }
-      const auto dot = [&](const Vector& other) {
-        return std::inner_product(weighted.begin(), weighted.end(), other.begin(), 0.0);
-      };
-      for (size_t column = 0; column <= row; ++column) {
-        quadratic.curvature[row][column] = quadratic.curvature[column][row] =
-            dot(derivatives[column]);
-      }
-      const double pull = pull_ * CauchyWeight(value, unknowns_[row].spread);
-      quadratic.slope[row] = dot(residuals) + pull * value;
-      quadratic.curvature[row][row] += pull;
+    Eigen::MatrixXd derivatives(std::ssize(residuals), std::ssize(values));
+    Eigen::VectorXd prior_weights(std::ssize(values));
+    for (Eigen::Index index = 0; index < std::ssize(values); ++index) {
+      const double value = values[index];
+      values[index] += kNudge;
+      const Vector nudged = residuals_(values);
+      values[index] = value;
+      derivatives.col(index) = (AsColumn(nudged) - AsColumn(residuals)) / kNudge;
+      prior_weights[index] = prior_weight_ * CauchyWeight(value, unknowns_[index].spread);
     }
+    const Eigen::VectorXd weights = AsColumn(residuals).unaryExpr(
+        [&](double residual) { return scale / kNoise * CauchyWeight(residual, scale); });
+    const Eigen::MatrixXd weighted = derivatives.transpose() * weights.asDiagonal();
+    Quadratic quadratic{
+        weighted * AsColumn(residuals) + prior_weights.cwiseProduct(AsColumn(values)),
+        weighted * derivatives};
+    quadratic.curvature.diagonal() += prior_weights;
     return quadratic;
   }
 
-  // Takes an unknown that presses against a bound out of the step.
+  // Takes an unknown that presses against a bound out of the move.
   void HoldAtBounds(const Vector& values, Quadratic& quadratic) const {
-    for (size_t index = 0; index < values.size(); ++index) {
+    for (Eigen::Index index = 0; index < std::ssize(values); ++index) {
       const Unknown& unknown = unknowns_[index];
       if (values[index] != (quadratic.slope[index] > 0 ? unknown.least : unknown.most)) continue;
       quadratic.slope[index] = 0;
-      for (size_t other = 0; other < values.size(); ++other) {
-        quadratic.curvature[index][other] = quadratic.curvature[other][index] = other == index;
-      }
+      quadratic.curvature.row(index).setZero();
+      quadratic.curvature.col(index).setZero();
+      quadratic.curvature(index, index) = 1;
     }
   }
 
   // Levenberg and Marquardt's method, to the nearest minimum.
   [[nodiscard]] Vector Descend(Vector values, double scale) const {
-    constexpr int kMostSteps = 60;
+    constexpr int kMostMoves = 60;
     constexpr double kLeastDamping = 0.1;
     constexpr double kMostDamping = 1e6;
     double loss = Loss(values, scale);
     double damping = 10;
-    for (int count = 0; count < kMostSteps; ++count) {
+    for (int count = 0; count < kMostMoves; ++count) {
       Quadratic quadratic = Approximate(values, scale);
       HoldAtBounds(values, quadratic);
       const double previous_loss = loss;
       while (loss == previous_loss && damping < kMostDamping) {
-        Matrix damped = quadratic.curvature;
-        for (size_t index = 0; index < values.size(); ++index) damped[index][index] += damping;
-        Vector moved = Solve(std::move(damped), quadratic.slope);
-        for (size_t index = 0; index < values.size(); ++index) {
-          moved[index] = Clamped(index, values[index] - moved[index]);
+        Eigen::MatrixXd damped = quadratic.curvature;
+        damped.diagonal().array() += damping;
+        const Eigen::VectorXd move = damped.ldlt().solve(quadratic.slope);
+        Vector moved(values.size());
+        for (Eigen::Index index = 0; index < move.size(); ++index) {
+          moved[index] = Clamped(index, values[index] - move[index]);
         }
         if (const double moved_loss = Loss(moved, scale); moved_loss < loss) {
           loss = moved_loss;
@@ -212,14 +195,14 @@ class Fit {
   }
 
   [[nodiscard]] std::vector<Estimate> Uncertainties(const Vector& values) const {
-    const Matrix curvature = Approximate(values, kNoise).curvature;
+    const Eigen::Index size = std::ssize(values);
+    const Eigen::LDLT<Eigen::MatrixXd> curvature(Approximate(values, kNoise).curvature);
     std::vector<Estimate> estimates;
-    for (size_t index = 0; index < values.size(); ++index) {
-      Vector unit(values.size());
-      unit[index] = 1;
-      const double variance = Solve(curvature, unit)[index];
+    for (Eigen::Index index = 0; index < size; ++index) {
+      const Eigen::VectorXd unit = Eigen::VectorXd::Unit(size, index);
+      const double variance = Eigen::VectorXd(curvature.solve(unit))[index];
       const double without_data =
-          1 / (pull_ * CauchyWeight(values[index], unknowns_[index].spread));
+          1 / (prior_weight_ * CauchyWeight(values[index], unknowns_[index].spread));
       estimates.push_back(
           {.determined = variance < std::min(Square(kDeterminedShare) * without_data,
                                              Square(kMostStandardError)),
@@ -230,22 +213,22 @@ class Fit {
 
   // Fixes an unknown at zero, unless the fit needs it elsewhere. That happens where it only has to
   // be large enough for an algorithm to lose.
-  bool Release(size_t index, Vector& values) {
-    Vector released = values;
-    released[index] = 0;
-    if (Loss(released, kNoise) > Loss(values, kNoise) + kInsignificantLoss) return false;
-    values = std::move(released);
+  bool FixAtZero(size_t index, Vector& values) {
+    Vector zeroed = values;
+    zeroed[index] = 0;
+    if (Loss(zeroed, kNoise) > Loss(values, kNoise) + kInsignificantLoss) return false;
+    values = std::move(zeroed);
     unknowns_[index].least = unknowns_[index].most = 0;
     return true;
   }
 
   std::vector<Unknown> unknowns_;
   const Residuals& residuals_;
-  double pull_;
+  double prior_weight_;
 };
 
-// A handful of measurements cannot outweigh the pull. If most are missed, they are no outliers.
-bool IsHeldBack(std::span<const Estimate> estimates, const Residuals& residuals) {
+// With few points, the prior dominates. If the fit misses half of them, they are not outliers.
+bool PriorDominates(std::span<const Estimate> estimates, const Residuals& residuals) {
   Vector values(estimates.size());
   std::ranges::transform(estimates, values.begin(), &Estimate::value);
   const Vector left = residuals(values);
@@ -258,9 +241,9 @@ bool IsHeldBack(std::span<const Estimate> estimates, const Residuals& residuals)
 
 std::vector<Estimate> RobustFit(std::span<const Unknown> unknowns, const Residuals& residuals) {
   std::vector<Estimate> estimates;
-  for (const double pull : {kPull, kPull / 4, kPull / 16}) {
-    estimates = Fit(unknowns, residuals, pull).Run();
-    if (!IsHeldBack(estimates, residuals)) break;
+  for (const double prior_weight : {kPriorWeight, kPriorWeight / 4, kPriorWeight / 16}) {
+    estimates = Fit(unknowns, residuals, prior_weight).Run();
+    if (!PriorDominates(estimates, residuals)) break;
   }
   return estimates;
 }

@@ -23,8 +23,8 @@ struct Estimate {
 // The logarithms of predicted over measured, for these values of the unknowns.
 using Residuals = std::function<std::vector<double>(std::span<const double>)>;
 
-// Minimises a Cauchy loss of the residuals, which lets outliers go, plus one of the unknowns, which
-// prefers one large change to many small ones. Deterministic.
+// Minimises a Cauchy loss of the residuals, which gives outliers little weight, plus a prior on the
+// unknowns, which prefers one large change to many small ones. Deterministic.
 std::vector<Estimate> RobustFit(std::span<const Unknown> unknowns, const Residuals& residuals);
 
 }  // namespace commreplay

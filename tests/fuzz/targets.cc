@@ -8,6 +8,8 @@
 
 #include "report/imbalance/expert_counts.h"
 #include "report/load.h"
+#include "report/nccl_tests/json.h"
+#include "report/nccl_tests/rccl_records.h"
 #include "report/render/render.h"
 #include "report/run/document.h"
 #include "report/summarise/summarise.h"
@@ -87,6 +89,8 @@ std::map<std::string, Target> Targets() {
     targets.emplace(format.name, [&format](std::string_view bytes) { FuzzFormat(format, bytes); });
   }
   targets["results-and-nccl-tests"] = FuzzResults;
+  targets["nccl-tests-json"] = [](std::string_view bytes) { ParseNcclTestsJson(bytes); };
+  targets["rccl-tests-records"] = [](std::string_view bytes) { ParseRcclRecords(bytes); };
   targets["system"] = FuzzSystem;
   targets["measurements"] = [](std::string_view bytes) {
     Notes notes;

@@ -1,11 +1,9 @@
-#include "cli/measurements.h"
+#include "sim/calibration/evidence.h"
 
 #include <algorithm>
-#include <set>
+#include <iterator>
 #include <tuple>
 
-#include "cli/result_measurements.h"
-#include "report/load.h"
 #include "sim/calibration/csv.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
@@ -23,8 +21,8 @@ bool IsNamedAsCsv(const ListedFile& file) {
 }
 
 // Rows and logs may describe their own machines, but the file describes only one.
-void CautionOfOtherMachines(const System& base, std::span<const Measurement> measurements,
-                            Notes& notes) {
+void NoteOtherMachines(const System& base, std::span<const Measurement> measurements,
+                       Notes& notes) {
   const auto network_of = [](const System& of) {
     return std::tuple(of.node.gpus_used, of.network.fabric, of.network.nics_per_node,
                       of.network.nic_gbps);
@@ -54,34 +52,19 @@ void CautionOfOtherMachines(const System& base, std::span<const Measurement> mea
 
 }  // namespace
 
-std::vector<Measurement> LoadMeasurements(std::span<const std::string> paths,
-                                          const LogAssumptions& assumed, const System& system,
-                                          Notes& notes) {
-  std::vector<Measurement> measurements;
-  std::set<std::string> csv_paths;
-  for (const ListedFile& listed : ListFiles(paths)) {
-    const InputFile file(listed.path);
-    if (!IsNamedAsCsv(listed) && !LooksLikeMeasurementCsv(file.head())) {
-      MarkAsSkipped(listed.path);
-      continue;
-    }
-    RefuseUtf16(file);
-    std::ranges::copy(ParseMeasurementCsv(file.bytes(), file.path(), notes),
-                      std::back_inserter(measurements));
-    csv_paths.insert(listed.path);
+bool AddMeasurementCsv(const ListedFile& listed, Evidence& evidence) {
+  const InputFile file(listed.path);
+  if (!IsNamedAsCsv(listed) && !LooksLikeMeasurementCsv(file.head())) {
+    MarkAsSkipped(listed.path);
+    return false;
   }
+  std::ranges::copy(ParseMeasurementCsv(file.bytes(), file.path(), evidence.notes),
+                    std::back_inserter(evidence.measurements));
+  return true;
+}
 
-  std::vector<std::string> other_paths(paths.begin(), paths.end());
-  const auto is_csv = [&](const std::string& path) { return csv_paths.contains(path); };
-  std::erase_if(other_paths, is_csv);
-  LoadedResults loaded = LoadResults(other_paths, assumed);
-  std::erase_if(loaded.other_files, is_csv);
-  if (csv_paths.empty() || !loaded.unreadable.empty()) RequireAllRead(loaded, paths);
-  notes.Merge(NotesOnOtherFiles(loaded));
-  for (const LoadedResult& result : loaded.results) {
-    std::ranges::copy(MeasurementsOf(result, system, notes), std::back_inserter(measurements));
-  }
-
+void ReviewEvidence(const System& system, std::span<const std::string> paths, Evidence& evidence) {
+  auto& [measurements, notes] = evidence;
   // nccl-tests prints a time for sizes that round down to nothing, but the library drops such
   // calls.
   const auto empty = std::erase_if(measurements, [](const Measurement& measurement) {
@@ -101,8 +84,7 @@ std::vector<Measurement> LoadMeasurements(std::span<const std::string> paths,
             std::ranges::count_if(measurements, [](const Measurement& measurement) {
               return !measurement.shape.machine.gpus_per_node;
             }));
-  CautionOfOtherMachines(system, measurements, notes);
-  return measurements;
+  NoteOtherMachines(system, measurements, notes);
 }
 
 }  // namespace commreplay

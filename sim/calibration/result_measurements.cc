@@ -1,11 +1,10 @@
-#include "cli/result_measurements.h"
+#include "sim/calibration/result_measurements.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
-#include "report/nccl_tests/results.h"
-#include "sim/calibration/side_by_side.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
@@ -15,10 +14,14 @@
 namespace commreplay {
 namespace {
 
+using results::Cell;
+using results::OpSummary;
+using results::Result;
+
 // Whether it is a plain loop, in which no rank has anything else to do between two operations. A
 // result does not tell a ring of sends from a pipeline, but only a generated sweep has no steps.
-bool RunsInStep(const Result& result) {
-  if (result.environment().backend() == kNcclTestsBackend) return true;
+bool IsPlainLoop(const Result& result) {
+  if (result.has_benchmark()) return true;
   if (result.generated() && !result.has_steps()) return true;
   std::set<std::pair<int32_t, int32_t>> groups;
   for (const OpSummary& summary : result.collectives()) {
@@ -31,7 +34,7 @@ bool RunsInStep(const Result& result) {
 // Where ranks arrive at different times, only the last one's call is free of waiting.
 bool RanksWait(const Result& result) {
   return result.source() == Name(Source::kRecorded) || result.mode() == Name(Mode::kPaced) ||
-         (result.mode() == Name(Mode::kChained) && !RunsInStep(result));
+         (result.mode() == Name(Mode::kChained) && !IsPlainLoop(result));
 }
 
 // The time of a rank's calls beyond that in which any of them ran.
@@ -74,6 +77,7 @@ class CellReader {
         int64_t{cell.group_size() - 1} * cell.group_stride() >= kMaxRanks) {
       return "Times of groups whose members are unknown or unevenly spaced were left out.";
     }
+    if (cell.uneven()) return "Times of alltoallv, whose splits are not known, were left out.";
     if (ranks_wait_ && cell.has_latency_us() && !cell.has_min_latency_us()) {
       return "Times that may include waiting were left out; record every member of a group.";
     }
@@ -82,6 +86,9 @@ class CellReader {
   }
 
   std::string_view WhyNotAlone(const Shape& shape, const Cell& cell) {
+    if (result_.benchmark().coalesced_operations() > 1) {
+      return "Times of operations that shared a launch (nccl-tests' -m) were left out.";
+    }
     // A real root or leaf may finish before its data arrives, so its short call is no transfer.
     if (result_.source() == Name(Source::kReplayed) && HasRoot(shape.op) &&
         result_.mode() != Name(Mode::kDrained)) {
@@ -127,29 +134,29 @@ class CellReader {
   std::map<Shape, bool> shares_a_link_;
 };
 
-// Says why not, or with what caution.
-bool IsUsable(const LoadedResult& loaded, Notes& notes) {
-  const Result& result = loaded.result;
-  const bool is_log = result.environment().backend() == kNcclTestsBackend;
+// Whether a result's times may be used. Notes say why not, or what to beware of.
+bool IsUsable(const Result& result, std::string_view path, Notes& notes) {
+  const bool is_log = result.has_benchmark();
   if (is_log && result.clock() == Name(Clock::kHost)) {
     notes.Add(NoteId::kLaunchTimesOnly,
-              fmt::format("{} was left out, as it times only the launches (-C 1).", loaded.path));
+              fmt::format("{} was left out, as it times only the launches (-C 1).", path));
     return false;
   }
   if (is_log && result.status() == kStatusIncomplete) {
     notes.Add(NoteId::kMeasuredLogCut,
-              fmt::format("{} is cut short; its whole rows were used.", loaded.path));
+              fmt::format("{} is cut short; its whole rows were used.", path));
   } else if (result.status() != kStatusOk) {
     notes.Add(NoteId::kFailedRunLeftOut, fmt::format("{} was left out, as its status is \"{}\".",
-                                                     loaded.path, Printable(result.status())));
+                                                     path, Printable(result.status())));
     return false;
   }
   if (result.source() == Name(Source::kSimulated)) {
     notes.Add(NoteId::kSimulationAsMeasurement, "A simulated result was taken for a measurement.");
   }
-  const Notes own = NotesOf(result);
-  for (const Note& note : own.entries()) {
-    if (note.kind == NoteKind::kCaution) notes.Add(note);
+  for (const results::Note& note : result.notes()) {
+    if (note.has_kind() && note.kind() != Name(NoteKind::kCaution)) continue;
+    notes.Add(
+        Note{NoteIdNamed(note.id()), NoteKind::kCaution, note.text(), std::llround(note.count())});
   }
   if (OverlapUs(result) > 0) {
     notes.Add(NoteId::kMeasuredCallsOverlapped,
@@ -161,20 +168,20 @@ bool IsUsable(const LoadedResult& loaded, Notes& notes) {
 
 }  // namespace
 
-std::vector<Measurement> MeasurementsOf(const LoadedResult& loaded, const System& system,
-                                        Notes& notes) {
-  if (!IsUsable(loaded, notes)) return {};
-  CellReader reader(loaded.result, system, notes);
-  std::vector<Measurement> measurements;
-  for (const OpSummary& summary : loaded.result.collectives()) {
+void AddMeasurementsOf(const Result& result, std::string_view path, const System& system,
+                       Evidence& evidence) {
+  if (!IsUsable(result, path, evidence.notes)) return;
+  CellReader reader(result, system, evidence.notes);
+  for (const OpSummary& summary : result.collectives()) {
     const std::optional<Op> op = ParseOp(summary.op());
-    if (!op) throw Error("{}: \"{}\" is not an op", loaded.path, summary.op());
+    if (!op) throw Error("{}: \"{}\" is not an op", path, summary.op());
     if (op == Op::kRecv) continue;  // The same operations as the sends.
     for (const Cell& cell : summary.sizes()) {
-      if (const auto measurement = reader.Read(*op, cell)) measurements.push_back(*measurement);
+      if (const auto measurement = reader.Read(*op, cell)) {
+        evidence.measurements.push_back(*measurement);
+      }
     }
   }
-  return measurements;
 }
 
 }  // namespace commreplay
