@@ -3,6 +3,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
+#include "trace/base/text.h"
 #include "trace/fill/schedule.h"
 #include "trace/match/join.h"
 
@@ -61,10 +62,10 @@ Ranks MembersOfCall(const Trace& trace, size_t rank_index, size_t call) {
   return GroupOf(trace, trace.ranks.at(rank_index), Calls(trace, rank_index)[call]).members;
 }
 
-std::vector<int32_t> Batches(const Trace& trace) {
-  std::vector<int32_t> batches;
-  for (const Call& call : Calls(trace)) batches.push_back(call.coalesced.value_or(-1));
-  return batches;
+std::vector<int32_t> CoalescedNumbers(const Trace& trace) {
+  std::vector<int32_t> numbers;
+  for (const Call& call : Calls(trace)) numbers.push_back(call.coalesced.value_or(-1));
+  return numbers;
 }
 
 TEST(NcclLog, CountsAreElementsOfOneShare) {
@@ -230,7 +231,7 @@ TEST(NcclLog, TraceLevelCallsCountOnceAndGroupsNest) {
   const Trace trace = Read(Api("n:1", "ncclGroupEnd()") + call("Send") + call("Recv") +
                            Api("n:1", "ncclGroupStart()") + call("AllReduce") + call("Send") +
                            Api("n:1", "ncclGroupEnd()"));
-  EXPECT_EQ(Batches(trace), (std::vector{-1, -1, 0, 0}));
+  EXPECT_EQ(CoalescedNumbers(trace), (std::vector{-1, -1, 0, 0}));
 }
 
 TEST(NcclLog, TraceLevelLinesAloneAreEnough) {
@@ -247,7 +248,7 @@ TEST(NcclLog, AnAdvancingOpCountShowsGroups) {
        {std::pair{"Send", 10}, {"Recv", 11}, {"Send", 12}, {"Recv", 12}, {"Send", 12}}) {
     log += Info("n:1", CallText(op, {}, {.root = 1, .op_count = op_count}));
   }
-  EXPECT_EQ(Batches(Read(log)), (std::vector{-1, -1, 0, 0, 0}));
+  EXPECT_EQ(CoalescedNumbers(Read(log)), (std::vector{-1, -1, 0, 0, 0}));
 }
 
 TEST(NcclLog, ExchangesDoNotDeadlockWhereOpCountStaysZero) {
@@ -257,7 +258,7 @@ TEST(NcclLog, ExchangesDoNotDeadlockWhereOpCountStaysZero) {
     log += Info("n:1", CallText(op, {}, {.root = 1})) + Info("n:2", CallText(op));
   }
   const Trace trace = Read(log);
-  EXPECT_EQ(Batches(trace), (std::vector{0, 0, 0, 0, 1, 1, -1, -1}));
+  EXPECT_EQ(CoalescedNumbers(trace), (std::vector{0, 0, 0, 0, 1, 1, -1, -1}));
   EXPECT_EQ(PrepareToRun(trace).operations.size(), 8);
 }
 
@@ -276,12 +277,14 @@ TEST(NcclLog, WhatCannotBeUsedIsCounted) {
       Read(Info("n:1", CallText("PutSignal")) + Info("n:1", CallText("AllGatherV")) +
            Info("n:1", CallText("AllReduce").substr(0, 60) + "step 3") +
            Info("n:1", CallText("AllReduce", {}, {.datatype = 40})) +
-           "(Worker pid=1) hello [repeated 7x across cluster]\n");
+           "(Worker pid=1) hello [repeated 7x across cluster]\n" +
+           Info("n:1", "Connected [repeated 7x across cluster]"));
   ASSERT_EQ(Calls(trace).size(), 1);
   EXPECT_FALSE(Bytes(Calls(trace)[0]));
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp), 2);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kDamagedLines), 1);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kRayDeduplicated), 1);
+  EXPECT_TRUE(trace.coverage.sampled);
 }
 
 TEST(NcclLog, ACutCallNeedsSalvage) {
@@ -399,6 +402,132 @@ TEST(NcclLog, LogsThatEndAtDifferentCallsNeedSalvage) {
     EXPECT_EQ(PrepareToRun(trace).operations.size(), 1);
     EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kTrailingCallsDropped), 2);
   }
+}
+
+TEST(NcclLog, EachThreadMayDriveAGpu) {
+  for (const bool threads_set_their_device : {true, false}) {
+    std::string log;
+    for (const int gpu : {2, 0, 3, 1, 0, 1, 3, 2, 3, 2, 1, 0}) {
+      log += Info("n:1", CallText("AllReduce", {fmt::format("0xa{}", gpu), 4}),
+                  threads_set_their_device ? gpu : 0);
+    }
+    const Schedule schedule = PrepareToRun(Read(log));
+    EXPECT_EQ(schedule.operations.size(), 3);
+    EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kRanksFilled), 0);
+  }
+  EXPECT_EQ(Read(Info("n:1", CallText("Send", {}, {.root = 1}), 0) +
+                 Info("n:1", CallText("Recv", {"0xb0"}), 1))
+                .ranks.size(),
+            2);
+}
+
+TEST(NcclLog, OutputFusedToACommunicatorsOnlyLineMakesNoRank) {
+  const std::string both = Info("n:1", CallText("AllReduce")) + Info("n:2", CallText("AllReduce"));
+  for (const char* front : {"  1024  float  sum", "done"}) {
+    const Trace trace = Read(both + both + front + Info("n:1", CallText("Broadcast", {"0xb0"})) +
+                             Info("n:2", CallText("Broadcast", {"0xb0"})));
+    EXPECT_EQ(trace.world_size, 2) << front;
+  }
+}
+
+TEST(NcclLog, WrappersAndColoursChangeNothing) {
+  const std::string call = Info("n:1", CallText("AllReduce"));
+  const std::string plain = Init("n:1", {}, 0) + call + call + call;
+  const auto wrapped = [&](const auto& wrap) {
+    std::string log;
+    int number = 0;
+    for (std::string_view rest = plain; !rest.empty();)
+      log += wrap(TakeLine(rest), ++number) + "\n";
+    return Read(log);
+  };
+  const Trace expected = Read(plain);
+  EXPECT_EQ(expected, wrapped([](std::string_view line, int number) {
+              return fmt::format(R"({{"log":"\u001b[0m{}","stream":"stdout"}})"
+                                 "\n"
+                                 R"({{"log":"other\n","stream":"stderr"}})"
+                                 "\n"
+                                 R"({{"log":"{}\n","stream":"stdout","time":"{}"}})",
+                                 line.substr(0, 50), line.substr(50), number);
+            }));
+  EXPECT_EQ(expected, wrapped([](std::string_view line, int number) {
+              return fmt::format("T{0}Z stdout P {1}\nT{0}Z stdout F {2}", number,
+                                 line.substr(0, 50), line.substr(50));
+            }));
+  EXPECT_EQ(expected, wrapped([](std::string_view line, int number) {
+              return fmt::format("\x1b[1;3{}m{}\x1b[0m", number, line);
+            }));
+  EXPECT_EQ(expected, wrapped([](std::string_view line, int number) {
+              return fmt::format("{}{}", line, number == 3 ? "done" : number == 4 ? "\",12" : "");
+            }));
+}
+
+TEST(NcclLog, ContainersMayShareAHostNameAndProcessId) {
+  const std::string version = Info("n:1", "NCCL version 2.28.9+cuda13.0");
+  const Comm near{"0x1000a0"};
+  const Comm far{"0x9000a0"};
+  const std::string send = Info("n:1", CallText("Send", near, {.root = 1}));
+  const std::string recv = Info("n:1", CallText("Recv", far));
+  const std::string together =
+      version + version + Init("n:1", near, 0) + Init("n:1", far, 1) + send + recv;
+  const std::string in_turn =
+      version + Init("n:1", near, 0) + send + version + Init("n:1", far, 1) + recv;
+  for (const std::string& log : {together, in_turn}) {
+    const Trace trace = Read(log + Init("n:1", {"0x1000b0", 1}, 0, "commId 0x2") +
+                             Info("n:1", CallText("AllReduce", {"0x1000b0", 1})));
+    ASSERT_EQ(trace.ranks.size(), 2);
+    EXPECT_EQ(Calls(trace, 0).size(), 2);
+    EXPECT_EQ(Calls(trace, 1)[0].op, Op::kRecv);
+  }
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(Init("n:1", near, 0) + Init("n:1", near, 1) + send); }),
+                       {"line 3", "container"}));
+}
+
+TEST(NcclLog, AFileThatProcessesOverwroteIsRefused) {
+  const std::string counted =
+      Counted("n:1", {1, 2}) + Counted("n:2", {3, 4}) + Counted("n:1", {5, 6});
+  const std::string stuck = Init("n:1", {}, 0) + Counted("n:1", {0, 0}) + Counted("n:2", {0});
+  for (const std::string& log : {counted, stuck}) {
+    EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"job.log", "%p", "--salvage"}));
+    EXPECT_EQ(CountOfNotes(Read(log, {.salvage = true}).notes, NoteId::kOverwrittenLog), 1);
+  }
+  // CUDA graphs leave the same gaps on all ranks.
+  EXPECT_FALSE(Read(Counted("n:1", {1, 2, 5, 6}) + Counted("n:2", {1, 2, 5, 6})).coverage.sampled);
+}
+
+TEST(NcclLog, AnOpCountThatStandsStillShowsNoGroup) {
+  std::string log = Info("n:1", CallText("AllReduce"));
+  for (const char* op : {"Recv", "Send", "Recv", "Send"}) {
+    log += Info("n:1", CallText(op, {}, {.root = 1, .op_count = 1}));
+  }
+  EXPECT_EQ(CoalescedNumbers(Read(log)), (std::vector{-1, 0, 0, 1, 1}));
+}
+
+TEST(NcclLog, WholeLogsMatchAlthoughOpCountJumpsOnOneRank) {
+  std::string log = Init("n:1", {}, 0) + Init("n:2", {}, 1);
+  for (const int op_count : {0, 1, 2}) {
+    log += Info("n:1", CallText("AllReduce", {}, {.op_count = op_count})) +
+           Info("n:2", CallText("AllReduce", {}, {.op_count = 3 * op_count}));
+  }
+  EXPECT_EQ(PrepareToRun(Read(log)).operations.size(), 3);
+}
+
+TEST(NcclLog, RcclHasOtherAllToAlls) {
+  const Trace trace =
+      Read(Info("n:1", CallText("AllToAllPivot")) + Info("n:1", CallText("AlltoAllGda")) +
+           Info("n:1", CallText("AlltoAllvGda")) +
+           Info("n:1", CallText("mscclFuncAllToAllv", {}, {.count = 0})));
+  const std::span<const Call> calls = Calls(trace);
+  ASSERT_EQ(calls.size(), 4);
+  EXPECT_EQ(calls[0], (Call{.op = Op::kAllToAll,
+                            .dtype = Dtype::kFloat32,
+                            .even = true,
+                            .in_bytes = 64,
+                            .out_bytes = 64,
+                            .stream = 0}));
+  EXPECT_EQ(calls[1], calls[0]);
+  EXPECT_EQ(calls[2],
+            (Call{.op = Op::kAllToAll, .dtype = Dtype::kFloat32, .in_bytes = 32, .stream = 0}));
+  EXPECT_FALSE(Bytes(calls[3]));
 }
 
 }  // namespace

@@ -154,7 +154,7 @@ TEST(ReadTrace, RefusesARanksFileThatIsTooDamagedToRecognise) {
   }
 }
 
-TEST(ReadTrace, SaysWhatHidesATrace) {
+TEST(ReadTrace, SaysWhyNoReaderTakesAFile) {
   const auto error = [](const std::string& contents) { return ErrorOfReading({{"t", contents}}); };
   EXPECT_TRUE(Mentions(error("```json\n" + ProfileOf(0) + "\n```\n"), {"Markdown fence"}));
   EXPECT_TRUE(Mentions(error(Gzipped(Gzipped(ProfileOf(0)))), {"decompress"}));

@@ -28,7 +28,8 @@ class Resizer {
              .coverage = old_.coverage,
              .clock = old_.clock,
              .expert_basis = old_.expert_basis,
-             .notes = old_.notes} {
+             .notes = old_.notes,
+             .timeouts = old_.timeouts} {
     for (const Group& group : old_.groups) spans_.push_back(Spans(group, axis, old_.world_size));
   }
 

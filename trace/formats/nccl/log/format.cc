@@ -10,13 +10,19 @@
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
 #include "trace/formats/nccl/log/hosts.h"
+#include "trace/formats/nccl/log/overwritten.h"
 #include "trace/formats/nccl/log/process.h"
+#include "trace/formats/nccl/log/unwrap.h"
+#include "trace/formats/nccl/log/watchdog.h"
 
 namespace commreplay {
 namespace {
 
 struct Log {
   std::vector<NcclRank> ranks;
+  std::vector<Timeout> timeouts;
+  int32_t least_world_size = 0;  // From the ranks that PyTorch prints.
+  bool has_lost_lines = false;
   Notes notes;
 };
 
@@ -25,9 +31,15 @@ class LogReader {
  public:
   explicit LogReader(std::string_view log) : fused_hosts_(FindFusedHosts(log)) {}
 
-  // False if the line holds part of a call.
-  bool ReadLine(std::string_view line) {
+  // Removes a line from `rest`. False if it holds part of a call.
+  bool ReadLine(std::string_view& rest) {
+    const std::string_view line = TakeLine(rest);
+    ++line_;
     FindMessages(line, messages_);
+    if (messages_.empty() || Contains(line, "WorkNCCL(")) watchdog_.ReadLine(line, rest);
+    if (Contains(line, "x across cluster]") && (!messages_.empty() || MentionsTimeout(line))) {
+      ++lines_repeated_by_ray_;
+    }
     bool whole = true;
     for (const LogMessage& message : messages_) {
       if (message.text.empty()) {
@@ -39,8 +51,12 @@ class LogReader {
     return whole;
   }
 
-  Log Finish(const std::string& path) {
-    Log log{.notes = std::move(notes_)};
+  [[nodiscard]] int64_t line() const { return line_; }
+
+  Log Finish(const std::string& path, bool salvage) {
+    Log log{.least_world_size = watchdog_.least_world_size(), .notes = std::move(notes_)};
+    log.timeouts = watchdog_.Timeouts(log.notes);
+    NoteLostLines(salvage, log);
     for (Writer& writer : writers_) {
       for (NcclRank& rank : writer.process.TakeRanks(log.notes)) {
         rank.recording.path = path;
@@ -58,6 +74,30 @@ class LogReader {
     int64_t pid = 0;
     LoggedProcess process;
   };
+
+  void NoteLostLines(bool salvage, Log& log) const {
+    log.notes.Add(NoteId::kRayDeduplicated,
+                  "Ray left out lines that look alike, so calls are missing; set RAY_DEDUP_LOGS=0.",
+                  lines_repeated_by_ray_);
+    log.has_lost_lines = lines_repeated_by_ray_ > 0;
+    if (log.has_lost_lines) return;
+    std::vector<std::span<const LoggedCommunicator>> processes;
+    for (const Writer& writer : writers_) processes.push_back(writer.process.communicators());
+    const Overwritten overwritten = WasOverwritten(processes);
+    if (overwritten == Overwritten::kNo) return;
+    constexpr std::string_view kRemedy = "put %h and %p in NCCL_DEBUG_FILE, as in nccl.%h.%p.log";
+    if (overwritten == Overwritten::kYes && !salvage) {
+      throw Error(
+          "processes that share this file have overwritten each other's lines; {}, or read what is "
+          "left with --salvage",
+          kRemedy);
+    }
+    log.has_lost_lines = true;
+    log.notes.Add(NoteId::kOverwrittenLog,
+                  fmt::format("Processes that share a file seem to have overwritten each other's "
+                              "lines, so calls are missing; {}.",
+                              kRemedy));
+  }
 
   bool Read(const LogMessage& message) {
     const std::string_view text = message.text;
@@ -78,7 +118,7 @@ class LogReader {
     } else if (const auto communicator = ParseCommunicatorMessage(text)) {
       ProcessOf(*prefix).AddCommunicator(*communicator);
     } else if (IsVersionMessage(text) && messages_.size() == 1) {
-      ProcessOf(*prefix).AddVersion(text, notes_);
+      ProcessOf(*prefix).AddVersion(text, line_, notes_);
     }
     return true;
   }
@@ -107,6 +147,9 @@ class LogReader {
   std::map<WriterName, Writer*> by_name_;
   std::vector<LogMessage> messages_;
   std::optional<LogPrefix> dangling_prefix_;  // The last one that had no text.
+  WatchdogReader watchdog_;
+  int64_t line_ = 0;
+  int64_t lines_repeated_by_ray_ = 0;
   Notes notes_;
 };
 
@@ -114,36 +157,36 @@ class LogReader {
 bool LooksLikeNcclLog(const InputFile& file) {
   const std::string_view text = file.bytes();
   return !Contains(file.head().substr(0, 64), std::string_view("\0", 1)) &&
-         (Contains(text, "] NCCL INFO ") || Contains(text, " NCCL CALL nccl"));
+         (Contains(text, "] NCCL INFO ") || Contains(text, " NCCL CALL nccl") ||
+          MentionsTimeout(text));
 }
 
 Log ParseLog(const InputFile& file, const ReadOptions& options) {
   Notes zeroed;
   std::string_view text =
       BeforeZeroedStretch(file.bytes(), kLeastZerosInLog, options.salvage, zeroed);
+  const std::optional<std::string> unwrapped = UnwrapLog(text);
+  if (unwrapped) text = *unwrapped;
   LogReader reader(text);
   int64_t damaged_lines = 0;
-  for (int64_t line = 1; !text.empty(); ++line) {
+  while (!text.empty()) {
     ParseProgress::Reached(text.data());
     try {
-      if (reader.ReadLine(TakeLine(text))) continue;
+      if (reader.ReadLine(text)) continue;
       if (text.empty() && !file.bytes().ends_with('\n') && !options.salvage) {
         throw Error("the log ends in the middle of a call; --salvage reads the calls before it");
       }
       ++damaged_lines;
     } catch (const Error& error) {
-      throw Error("line {}: {}", line, error.what());
+      throw Error("line {}: {}", reader.line(), error.what());
     }
   }
-  Log log = reader.Finish(file.path());
+  Log log = reader.Finish(file.path(), options.salvage);
   log.notes.Merge(zeroed);
   log.notes.Add(NoteId::kDamagedLines,
                 "Skipped calls whose lines are damaged or name no process; NCCL_DEBUG_FILE keeps "
                 "the processes' output apart.",
                 damaged_lines);
-  log.notes.Add(NoteId::kRayDeduplicated,
-                "Ray left out lines that look alike, so calls are missing; set RAY_DEDUP_LOGS=0.",
-                Contains(file.bytes(), "x across cluster]") ? 1 : 0);
   return log;
 }
 
@@ -152,11 +195,24 @@ bool UsesSeveralStreams(const Program& program) {
                      [](const Call& call) { return call.stream.value_or(0) > 0; });
 }
 
+int32_t LeastWorldSize(const Log& log) {
+  int32_t size = log.least_world_size;
+  for (const Timeout& timeout : log.timeouts) size = std::max(size, timeout.rank + 1);
+  for (const NcclRank& rank : log.ranks) {
+    for (const Communicator& communicator : rank.communicators)
+      size = std::max(size, communicator.size.value_or(0));
+  }
+  return size;
+}
+
 Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
   Log all;
   int64_t silent_logs = 0;
   for (Log& log : logs) {
-    silent_logs += log.ranks.empty() ? 1 : 0;
+    silent_logs += log.ranks.empty() && log.timeouts.empty() ? 1 : 0;
+    all.least_world_size = std::max(all.least_world_size, LeastWorldSize(log));
+    all.has_lost_lines = all.has_lost_lines || log.has_lost_lines;
+    all.timeouts.insert(all.timeouts.end(), log.timeouts.begin(), log.timeouts.end());
     std::move(log.ranks.begin(), log.ranks.end(), std::back_inserter(all.ranks));
     all.notes.Merge(log.notes);
   }
@@ -165,7 +221,18 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
                       recording.ranks.empty() ? 0 : silent_logs);
   recording.why_empty = "NCCL logs its calls only with NCCL_DEBUG_SUBSYS=INIT,COLL.";
   recording.coverage.end = RecordingEnd::kProcessExit;
+  recording.coverage.sampled = all.has_lost_lines;
+  const Coverage coverage = recording.coverage;
   Trace trace = Assemble(std::move(recording), options);
+  trace.timeouts = JoinTimeouts(std::move(all.timeouts));
+  trace.notes.Add(
+      NoteId::kTimeouts,
+      "PyTorch's watchdog timed out; `commreplay check` names the operation and the ranks.",
+      std::ssize(trace.timeouts));
+  if (trace.ranks.empty()) {
+    trace.world_size = all.least_world_size;
+    trace.coverage = coverage;
+  }
   if (std::any_of(trace.programs.begin(), trace.programs.end(), UsesSeveralStreams)) {
     trace.notes.Add(NoteId::kWaitsNotLogged,
                     "A log does not say when calls were waited for, so simulate and replay let a "

@@ -15,6 +15,8 @@ namespace {
 // What was logged under one name.
 struct Evidence {
   bool has_version = false;
+  int64_t lines = 0;
+  std::set<int64_t> lead_lengths;  // In words. A launcher's label has the same on every line.
   // By communicator's address; empty where only calls name it.
   std::map<std::string_view, std::set<int32_t>> positions;
   // Communicator, opCount, function, peer and count. An opCount of 0 may never advance, and is left
@@ -30,19 +32,22 @@ void ForEachMessage(std::string_view log, const Visit& visit) {
     for (const LogMessage& message : messages) {
       if (!message.prefix) continue;
       // Where pieces of several lines mix, a text need not be its prefix's.
-      visit(WriterName(message.prefix->pid, message.prefix->host),
+      visit(WriterName(message.prefix->pid, message.prefix->host), message.lead,
             messages.size() == 1 ? message.text : std::string_view());
     }
   }
 }
 
-void AddEvidence(std::string_view text, Evidence& evidence) {
+void AddEvidence(std::string_view lead, std::string_view text, Evidence& evidence) {
+  ++evidence.lines;
+  evidence.lead_lengths.insert(
+      std::ranges::count_if(Split(lead, ' '), [](std::string_view word) { return !word.empty(); }));
   if (const std::optional<CallMessage> call = ParseCallMessage(text)) {
     if (!call->is_whole) return;
     evidence.positions.try_emplace(call->communicator);
-    if (call->launch_count.value_or(0) == 0) return;
-    evidence.counted_calls.emplace(call->communicator, *call->launch_count, call->function,
-                                   call->root, call->elements);
+    if (call->op_count.value_or(0) == 0) return;
+    evidence.counted_calls.emplace(call->communicator, *call->op_count, call->function, call->root,
+                                   call->elements);
   } else if (const auto communicator = ParseCommunicatorMessage(text)) {
     evidence.positions[communicator->communicator].insert(communicator->position);
   } else if (IsVersionMessage(text)) {
@@ -69,12 +74,17 @@ bool AreTwoProcesses(const Evidence& longer, const Evidence& shorter) {
       longer.counted_calls, [&](const auto& call) { return shorter.counted_calls.contains(call); });
   const int64_t fewer =
       std::min(std::ssize(longer.counted_calls), std::ssize(shorter.counted_calls));
-  return !share_an_address || (repeats > 1 && 2 * repeats > fewer);
+  if (share_an_address) return repeats > 1 && 2 * repeats > fewer;
+  // Fused lines are the few, and stand behind other output.
+  return 2 * longer.lines > shorter.lines &&
+         std::ranges::any_of(longer.lead_lengths,
+                             [&](int64_t words) { return shorter.lead_lengths.contains(words); });
 }
 
-void Absorb(Evidence& part, Evidence& whole) {
+void MergeEvidence(Evidence& part, Evidence& whole) {
   whole.has_version = whole.has_version || part.has_version;
   for (auto& [address, positions] : part.positions) whole.positions[address].merge(positions);
+  whole.lines += part.lines;
   whole.counted_calls.merge(part.counted_calls);
 }
 
@@ -94,33 +104,35 @@ std::vector<WriterName> EndingsOf(const WriterName& name, const std::set<WriterN
 
 std::map<WriterName, std::string_view> FindFusedHosts(std::string_view log) {
   std::set<WriterName> names;
-  ForEachMessage(log, [&](const WriterName& name, std::string_view) { names.insert(name); });
-  std::vector<WriterName> doubtful;
+  ForEachMessage(
+      log, [&](const WriterName& name, std::string_view, std::string_view) { names.insert(name); });
+  std::vector<WriterName> maybe_fused;
   std::map<WriterName, Evidence> evidence;
   for (const WriterName& name : names) {
     const std::vector<WriterName> endings = EndingsOf(name, names);
     if (endings.empty()) continue;
-    doubtful.push_back(name);
+    maybe_fused.push_back(name);
     evidence.try_emplace(name);
     for (const WriterName& ending : endings) evidence.try_emplace(ending);
   }
-  if (doubtful.empty()) return {};
-  ForEachMessage(log, [&](const WriterName& name, std::string_view text) {
+  if (maybe_fused.empty()) return {};
+  ForEachMessage(log, [&](const WriterName& name, std::string_view lead, std::string_view text) {
     const auto found = evidence.find(name);
     try {
-      if (found != evidence.end()) AddEvidence(text, found->second);
+      if (found != evidence.end()) AddEvidence(lead, text, found->second);
     } catch (const Error&) {
       return;  // The reader meets this line too, and reports it with its place.
     }
   });
 
   std::map<WriterName, std::string_view> fused;
-  std::ranges::stable_sort(doubtful, {}, [](const WriterName& name) { return name.second.size(); });
-  for (const WriterName& name : doubtful) {
+  std::ranges::stable_sort(maybe_fused, {},
+                           [](const WriterName& name) { return name.second.size(); });
+  for (const WriterName& name : maybe_fused) {
     for (const WriterName& ending : EndingsOf(name, names)) {
       if (fused.contains(ending) || AreTwoProcesses(evidence[name], evidence[ending])) continue;
       fused[name] = ending.second;
-      Absorb(evidence[name], evidence[ending]);
+      MergeEvidence(evidence[name], evidence[ending]);
       break;
     }
   }

@@ -69,6 +69,10 @@ std::string_view Field(std::string_view text, std::string_view label) {
   return text.substr(0, text.find(' '));
 }
 
+std::string_view LeadingDigits(std::string_view word) {
+  return word.substr(0, std::find_if_not(word.begin(), word.end(), IsDigit) - word.begin());
+}
+
 int32_t CheckedSize(int64_t size) {
   if (size < 1 || size > kMaxRanks) {
     throw Error("a communicator cannot have {} ranks; the limit is {}", size, kMaxRanks);
@@ -110,9 +114,9 @@ CallMessage ParseInfoCall(std::string_view text, size_t mark) {
                               Field(text, " op "), Field(text, " root "), call);
   if (!size || !call.is_whole) return call;
   call.size = CheckedSize(*size);
-  if (const auto count = ParseInteger(Field(text, kCallMark), 16)) call.launch_count = *count;
+  if (const auto count = ParseInteger(Field(text, kCallMark), 16)) call.op_count = *count;
   // Despite its name, this is the rank in the communicator.
-  const int64_t position = ParseInteger(Field(text, " globalrank ")).value_or(-1);
+  const int64_t position = ParseInteger(LeadingDigits(Field(text, " globalrank "))).value_or(-1);
   if (position >= 0 && position < *size) call.position = static_cast<int32_t>(position);
   return call;
 }
@@ -120,8 +124,12 @@ CallMessage ParseInfoCall(std::string_view text, size_t mark) {
 // Empty unless the text is "ncclName(a, b, ...)".
 std::vector<std::string_view> ArgumentsOf(std::string_view text) {
   const size_t open = text.find('(');
-  if (!text.starts_with("nccl") || open == kNowhere || !text.ends_with(')')) return {};
-  return Split(text.substr(open + 1, text.size() - open - 2), ',');
+  if (!text.starts_with("nccl") || open == kNowhere) return {};
+  size_t close = text.find(')', open);
+  while (close != kNowhere && text.substr(0, close).ends_with("(nil"))
+    close = text.find(')', close + 1);
+  if (close == kNowhere) return {};
+  return Split(text.substr(open + 1, close - open - 1), ',');
 }
 
 std::optional<CommunicatorMessage> WithPlace(CommunicatorMessage message, std::string_view position,
@@ -168,13 +176,20 @@ void FindMessages(std::string_view line, std::vector<LogMessage>& messages) {
     more = level != kNowhere;
     message.text = line.substr(0, level);
     std::optional<LogPrefix> next = more ? TakePrefix(message.text) : std::nullopt;
+    const std::string_view before_next = message.text;
     message.text = Trim(message.text);
     if (message.prefix || Contains(message.text, kCallMark) || Contains(message.text, " - Init ")) {
       messages.push_back(message);
     }
     message.prefix = next;
+    message.lead = before_next;
     if (more) line.remove_prefix(level + kLevelLength);
   }
+}
+
+std::string_view LeadingPointer(std::string_view word) {
+  if (word.starts_with("(nil)")) return word.substr(0, 5);
+  return word.substr(0, word.find_first_not_of("0123456789abcdefx"));
 }
 
 bool IsVersionMessage(std::string_view text) {
@@ -200,13 +215,13 @@ std::optional<CommunicatorMessage> ParseCommunicatorMessage(std::string_view tex
   const auto either = [&](std::string_view label, std::string_view other_label) {
     return Field(text, Contains(text, label) ? label : other_label);
   };
-  // The size is cut short unless something follows it.
+  // A value may be cut short unless something follows it.
   if (!Contains(text, " cudaDev ") && !Contains(text, " nNodes ") && !Contains(text, " - ")) {
     return std::nullopt;
   }
   return WithPlace({.stage = StageOf(text),
                     .communicator = Field(text, "comm "),
-                    .bus_id = Field(text, " busId "),
+                    .bus_id = Contains(text, " - ") ? Field(text, " busId ") : "",
                     .id = Field(text, " commId "),
                     .parent = Field(text, " parent "),
                     .split_count = either(" splitCount ", " childCount "),

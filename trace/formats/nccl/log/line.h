@@ -22,11 +22,15 @@ struct LogPrefix {
 struct LogMessage {
   std::optional<LogPrefix> prefix;
   std::string_view text;
+  std::string_view lead;  // What stands before the prefix on its line, such as a launcher's label.
 };
 
 // Usually one or none. Old versions write prefix and text apart, so that the processes' pieces mix:
 // a line may then hold several prefixes, or a text without one.
 void FindMessages(std::string_view line, std::vector<LogMessage>& messages);
+
+// The pointer with which a word begins: "0x7b", or "(nil)" for the default stream.
+std::string_view LeadingPointer(std::string_view word);
 
 // "NCCL version 2.28.9+cuda13.0", which a copy of the library prints once in a process's life.
 bool IsVersionMessage(std::string_view text);
@@ -42,8 +46,8 @@ struct CallMessage {
   int64_t reduction = 0;
   int64_t root = 0;
   std::string_view communicator;
-  std::string_view stream;
-  Maybe<int64_t> launch_count;
+  std::string_view stream;  // Other output may be fused to its end.
+  Maybe<int64_t> op_count;
   Maybe<int32_t> size;
   Maybe<int32_t> position;  // Only RCCL says.
 };

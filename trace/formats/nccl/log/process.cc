@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/nccl/calls.h"
+#include "trace/formats/nccl/log/gpus.h"
 
 namespace commreplay {
 namespace {
@@ -73,54 +75,89 @@ void Renumber(std::span<Call> calls) {
   }
 }
 
-// A restarted container gives its processes the same host and ids again.
-[[noreturn]] void RefuseSecondRun(std::string_view sign) {
-  throw Error(
-      "a process {} a second time, so the log holds two runs or a copy of one; split it where the "
-      "second begins, and give one part",
-      sign);
+// opCount aligns logs that begin at different calls, if it numbers the collectives alike on all
+// members. It does not where it stands still for launches inside a node, or jumps for CUDA graphs.
+bool OpCountIsSequence(const LoggedCommunicator& logged) {
+  const std::vector<Maybe<int64_t>>& counts = logged.op_counts;
+  if (logged.has_transfers || counts.empty() || !counts.front()) return false;
+  if (counts.size() == 1 && counts.front() == 0 && !logged.has_init_complete) return false;
+  const auto is_irregular = [&](Maybe<int64_t> before, Maybe<int64_t> after) {
+    if (!before || !after || *after <= *before) return true;
+    return logged.has_init_complete && *after - 1 != *before;
+  };
+  return std::adjacent_find(counts.begin(), counts.end(), is_irregular) == counts.end();
 }
+
+// A restarted container gives its processes the same host and ids again.
+constexpr std::string_view kSecondRun =
+    "a second time, so the log holds two runs or a copy of one; split it where the second begins, "
+    "and give one part";
 
 }  // namespace
 
-int32_t LoggedProcess::SlotOf(std::string_view communicator) {
-  const auto [entry, is_new] = live_.try_emplace(communicator, handles_.size());
-  if (is_new) handles_.emplace_back();
+int32_t LoggedProcess::SlotOf(std::string_view address) {
+  const auto [entry, is_new] = live_.try_emplace(address, communicators_.size());
+  if (is_new) {
+    const std::string_view digits = address.substr(address.starts_with("0x") ? 2 : 0);
+    communicators_.push_back(
+        {.address = static_cast<uint64_t>(ParseInteger(digits, 16).value_or(0))});
+  }
   return entry->second;
 }
 
 std::string LoggedProcess::IdOf(const CommunicatorMessage& message) const {
   if (message.parent.empty()) return Printable(message.id);
   const auto parent = live_.find(message.parent);
-  if (parent == live_.end() || handles_[parent->second].communicator.id.empty()) return {};
-  return Printable(fmt::format("{}/{}{}{}", handles_[parent->second].communicator.id,
+  if (parent == live_.end() || communicators_[parent->second].communicator.id.empty()) return {};
+  return Printable(fmt::format("{}/{}{}{}", communicators_[parent->second].communicator.id,
                                message.split_count, message.split_count.empty() ? "" : ".",
                                message.color));
 }
 
-void LoggedProcess::AddVersion(std::string_view text, Notes& notes) {
-  if (!versions_.insert(text).second) RefuseSecondRun("prints its NCCL version");
-  notes.Add(NoteId::kSeveralRunsInLog,
-            "A process prints two NCCL versions. Unless it loads two libraries, the log holds two "
-            "runs, whose calls are added together.",
-            versions_.size() == 2 ? 1 : 0);
+void LoggedProcess::AddVersion(std::string_view text, int64_t line, Notes& notes) {
+  if (versions_.insert(text).second) {
+    notes.Add(
+        NoteId::kSeveralRunsInLog,
+        "A process prints two NCCL versions. Unless it loads two libraries, the log holds two "
+        "runs, whose calls are added together.",
+        versions_.size() == 2 ? 1 : 0);
+  } else if (!calls_.empty() ||
+             std::ranges::any_of(communicators_, &LoggedCommunicator::has_init_complete)) {
+    // Containers that start together all print theirs before any has finished initialising.
+    repeated_versions_.push_back({line, communicators_.size()});
+  }
+}
+
+// The allocator may have given an old communicator's address to a new one.
+void LoggedProcess::ReuseAddress(const CommunicatorMessage& message) {
+  const auto live = live_.find(message.communicator);
+  if (live == live_.end()) return;
+  const LoggedCommunicator& old = communicators_[live->second];
+  // The id alone proves nothing: NCCL_COMM_ID, and splits in some versions, repeat it.
+  if (!message.id.empty() && old.communicator.id == message.id) {
+    if (old.communicator.position == message.position) {
+      throw Error("a process initialises commId {} {}", Printable(message.id), kSecondRun);
+    }
+    if (old.op_counts.empty()) {
+      throw Error(
+          "two ranks print one host name, process id and communicator address, so their calls "
+          "cannot be told apart; give each container its own host name or its own file");
+    }
+  }
+  live_.erase(live);
 }
 
 void LoggedProcess::AddCommunicator(const CommunicatorMessage& message) {
   using Stage = CommunicatorMessage::Stage;
-  // The allocator may have given an old communicator's address to a new one.
-  if (message.stage == Stage::kStarts ||
-      (message.stage == Stage::kIsReady && handles_[SlotOf(message.communicator)].is_ready)) {
-    // The id alone proves nothing: NCCL_COMM_ID, and splits in some versions, repeat it.
-    const auto live = live_.find(message.communicator);
-    if (live != live_.end() && !message.id.empty() &&
-        handles_[live->second].communicator.id == message.id) {
-      RefuseSecondRun(fmt::format("initialises commId {}", Printable(message.id)));
-    }
-    live_.erase(message.communicator);
-  }
-  Handle& handle = handles_[SlotOf(message.communicator)];
-  Communicator& communicator = handle.communicator;
+  const LoggedCommunicator* const old =
+      Knows(message.communicator) ? &communicators_[SlotOf(message.communicator)] : nullptr;
+  const bool was_in_use = old != nullptr && (old->has_init_complete || !old->op_counts.empty());
+  if (message.stage == Stage::kStarts || (message.stage == Stage::kIsReady && was_in_use))
+    ReuseAddress(message);
+
+  const int32_t slot = SlotOf(message.communicator);
+  LoggedCommunicator& logged = communicators_[slot];
+  Communicator& communicator = logged.communicator;
   if (communicator.size.value_or(message.size) != message.size) {
     throw Error("communicator {} has {} ranks here, but had {}", Printable(message.communicator),
                 message.size, *communicator.size);
@@ -128,9 +165,15 @@ void LoggedProcess::AddCommunicator(const CommunicatorMessage& message) {
   communicator.size = message.size;
   communicator.position = message.position;
   if (communicator.id.empty()) communicator.id = IdOf(message);
-  if (message.device) handle.device = message.device;
-  if (!message.bus_id.empty()) handle.bus_id = message.bus_id;
-  if (message.stage == Stage::kIsReady) handle.is_ready = true;
+  if (const auto parent = live_.find(message.parent);
+      parent != live_.end() && parent->second < slot) {
+    logged.parent = parent->second;
+  }
+  if (message.device) logged.device = message.device;
+  if (logged.bus_id.empty()) logged.bus_id = message.bus_id;
+  logged.is_described = true;
+  if (message.stage == Stage::kStarts) logged.has_init_start = true;
+  if (message.stage == Stage::kIsReady) logged.has_init_complete = true;
   if (message.stage == Stage::kEnds) live_.erase(message.communicator);
 }
 
@@ -139,31 +182,29 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
   has_info_calls_ = !message.is_trace_level;
   const std::optional<Call> bare_call = CallOfFunction(message.function, notes);
   if (!bare_call) return;
-  const Maybe<int32_t> earlier_size = handles_[SlotOf(message.communicator)].communicator.size;
+  const Maybe<int32_t> earlier_size =
+      communicators_[SlotOf(message.communicator)].communicator.size;
   if (message.size && earlier_size && message.size != earlier_size) {
     live_.erase(message.communicator);
   }
   const int32_t slot = SlotOf(message.communicator);
-  Handle& handle = handles_[slot];
-  handle.is_ready = true;
-  handle.tagged_device = prefix.device;
-  if (message.size) handle.communicator.size = message.size;
-  if (!handle.communicator.position) handle.communicator.position = message.position;
-  if (!handle.first_launch_count) handle.first_launch_count = message.launch_count;
-  if (message.launch_count != handle.first_launch_count) handle.counts_launches = true;
-  if (IsPointToPoint(bare_call->op) ||
-      message.launch_count.value_or(-1) <= handle.last_launch_count.value_or(-1)) {
-    handle.counts_collectives = false;
-  }
-  if (message.launch_count == 0 && handle.last_launch_count.value_or(0) > 0) {
+  LoggedCommunicator& logged = communicators_[slot];
+  if (logged.thread_device.value_or(prefix.device) != prefix.device)
+    logged.thread_device_varies = true;
+  logged.thread_device = prefix.device;
+  if (message.size) logged.communicator.size = message.size;
+  if (!logged.communicator.position) logged.communicator.position = message.position;
+  if (IsPointToPoint(bare_call->op)) logged.has_transfers = true;
+  if (message.op_count == 0 && !logged.op_counts.empty() &&
+      logged.op_counts.back().value_or(0) > 0) {
     notes.Add(NoteId::kSeveralRunsInLog,
               "A communicator's opCount starts over. Unless a new one has its address, the log "
               "holds two runs, whose calls are added together.");
   }
-  handle.last_launch_count = message.launch_count;
+  logged.op_counts.push_back(message.op_count);
 
   Call& call =
-      calls_.emplace_back(WithArguments(*bare_call, message, handle.communicator.size, notes));
+      calls_.emplace_back(WithArguments(*bare_call, message, logged.communicator.size, notes));
   call.group_slot = slot;
   if (!message.stream.empty()) {
     call.stream = streams_.try_emplace(message.stream, streams_.size()).first->second;
@@ -171,7 +212,6 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
   if (const OpenGroup& group = groups_by_thread_[prefix.thread]; group.depth > 0) {
     call.coalesced = group.number;
   }
-  launch_counts_.push_back(message.launch_count);
 }
 
 void LoggedProcess::StartGroup(int64_t thread) {
@@ -184,79 +224,76 @@ void LoggedProcess::EndGroup(int64_t thread) {
   if (group.depth > 0) --group.depth;  // The log may begin inside a group.
 }
 
-// One thread that drives several GPUs makes each call once for each of them.
-bool LoggedProcess::DrivesHandlesInTurn() const {
-  const size_t count = handles_.size();
-  const Maybe<int32_t> size = handles_.front().communicator.size;
-  if (count < 2 || !size || *size % count != 0 || calls_.size() < 2 * count) return false;
-  for (size_t index = 0; index < calls_.size(); ++index) {
-    const Call& call = calls_[index];
-    const Call& first = calls_[index - index % count];
-    if (static_cast<size_t>(call.group_slot) != index % count || call.op != first.op ||
-        call.in_bytes != first.in_bytes || handles_[call.group_slot].communicator.size != size) {
-      return false;
-    }
-  }
-  return true;
+// A second run has communicators of its own; another container is a member of the first one's.
+bool LoggedProcess::JoinsEarlierCommunicator(const RepeatedVersion& version) const {
+  const std::span<const LoggedCommunicator> earlier =
+      communicators().first(version.earlier_communicators);
+  if (earlier.size() == communicators_.size()) return false;
+  const Communicator& next = communicators_[earlier.size()].communicator;
+  return !next.id.empty() && std::ranges::any_of(earlier, [&](const LoggedCommunicator& logged) {
+    return logged.communicator.id == next.id && logged.communicator.position != next.position;
+  });
 }
 
-void LoggedProcess::SettleDevices(Notes& notes) {
-  std::set<int32_t> devices;
-  for (const Handle& handle : handles_) {
-    if (handle.device) devices.insert(*handle.device);
+// For each number in streams_, the one that stands for its pointer. "0x7bdone" is "0x7b" if that
+// stream is known, although "d" is a hexadecimal digit.
+std::vector<int32_t> LoggedProcess::StreamsWithoutFusedText() const {
+  std::map<std::string_view, int32_t> by_pointer;
+  for (const auto& [word, number] : streams_) {
+    if (LeadingPointer(word) == word) by_pointer.emplace(word, number);
   }
-  if (devices.empty() && DrivesHandlesInTurn()) {
-    notes.Add(NoteId::kOneGpuPerCommunicator,
-              "A process that makes each call on several communicators in turn is taken to drive "
-              "one GPU with each.");
-    for (int32_t slot = 0; slot < std::ssize(handles_); ++slot) handles_[slot].device = slot;
-    return;
+  std::vector<int32_t> numbers(streams_.size());
+  for (const auto& [word, number] : streams_) {
+    std::string_view known = LeadingPointer(word);
+    while (!known.empty() && !by_pointer.contains(known)) known.remove_suffix(1);
+    numbers[number] =
+        by_pointer.try_emplace(known.empty() ? LeadingPointer(word) : known, number).first->second;
   }
-  if (devices.empty()) devices.insert(handles_.back().tagged_device);
-  for (Handle& handle : handles_) {
-    if (handle.device) continue;
-    const bool tag_fits = devices.contains(handle.tagged_device);
-    handle.device = tag_fits ? handle.tagged_device : *devices.begin();
-    notes.Add(NoteId::kDeviceFromThread,
-              "In a process with several GPUs, a communicator whose device was not logged is taken "
-              "to be on the calling thread's.",
-              devices.size() > 1 ? 1 : 0);
-  }
+  return numbers;
 }
 
 std::vector<NcclRank> LoggedProcess::TakeRanks(Notes& notes) {
-  if (handles_.empty()) return {};
-  SettleDevices(notes);
-  std::map<int32_t, NcclRank> by_device;
-  std::map<int32_t, std::vector<Maybe<int64_t>>> launch_counts;
-  std::vector<int32_t> new_slots;
-  for (const Handle& handle : handles_) {
-    NcclRank& rank = by_device[*handle.device];
-    rank.device = *handle.device;
-    if (!handle.bus_id.empty()) rank.bus_id = handle.bus_id;
-    new_slots.push_back(static_cast<int32_t>(rank.communicators.size()));
-    rank.communicators.push_back(handle.communicator);
+  for (const RepeatedVersion& version : repeated_versions_) {
+    if (JoinsEarlierCommunicator(version)) continue;
+    throw Error("line {}: a process prints its NCCL version {}", version.line, kSecondRun);
   }
-  for (size_t index = 0; index < calls_.size(); ++index) {
-    const Handle& handle = handles_[calls_[index].group_slot];
-    Call& call = by_device[*handle.device].recording.program.calls.emplace_back(calls_[index]);
-    call.group_slot = new_slots[call.group_slot];
-    SetBuffersFromCount(call, handle.communicator.size);
-    if (handle.counts_collectives) call.sequence = launch_counts_[index];
-    launch_counts[*handle.device].push_back(handle.counts_launches ? launch_counts_[index]
-                                                                   : Maybe<int64_t>());
-  }
-  calls_ = std::vector<Call>();
-
+  const ProcessGpus found = FindGpus(communicators_, calls_, notes);
   std::vector<NcclRank> ranks;
-  for (auto& [device, rank] : by_device) {
-    std::vector<Call>& calls = rank.recording.program.calls;
+  for (const ProcessGpus::Gpu& gpu : found.gpus) {
+    ranks.push_back({.device = gpu.device, .bus_id = std::string(gpu.bus_id)});
+  }
+  struct Slot {
+    int32_t in_rank = 0;
+    bool has_sequence = false;
+    size_t calls_seen = 0;
+  };
+  std::vector<Slot> slots;
+  for (const LoggedCommunicator& logged : communicators_) {
+    std::vector<Communicator>& of_rank = ranks[found.gpu_of_slot[slots.size()]].communicators;
+    slots.push_back({static_cast<int32_t>(of_rank.size()), OpCountIsSequence(logged)});
+    of_rank.push_back(logged.communicator);
+  }
+
+  const std::vector<int32_t> streams = StreamsWithoutFusedText();
+  std::vector<std::vector<Maybe<int64_t>>> op_counts(ranks.size());
+  for (Call call : std::exchange(calls_, {})) {
+    const LoggedCommunicator& logged = communicators_[call.group_slot];
+    const int32_t gpu = found.gpu_of_slot[call.group_slot];
+    Slot& slot = slots[call.group_slot];
+    op_counts[gpu].push_back(logged.op_counts[slot.calls_seen++]);
+    if (slot.has_sequence) call.sequence = op_counts[gpu].back();
+    if (call.stream) call.stream = streams[*call.stream];
+    call.group_slot = slot.in_rank;
+    SetBuffersFromCount(call, logged.communicator.size);
+    ranks[gpu].recording.program.calls.push_back(call);
+  }
+  for (size_t gpu = 0; gpu < ranks.size(); ++gpu) {
+    std::vector<Call>& calls = ranks[gpu].recording.program.calls;
     notes.Add(NoteId::kTransfersCoalesced,
               "The log has no group boundaries, so neighbouring sends and receives are taken to "
               "have been issued together; NCCL_DEBUG=TRACE with the subsystem CALL records them.",
-              groups_ == 0 ? CoalesceTransfers(calls, launch_counts[device]) : 0);
+              groups_ == 0 ? CoalesceTransfers(calls, op_counts[gpu]) : 0);
     Renumber(calls);
-    ranks.push_back(std::move(rank));
   }
   return ranks;
 }

@@ -1,67 +1,62 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "trace/formats/nccl/log/line.h"
-#include "trace/formats/nccl/ranks.h"
+#include "trace/formats/nccl/log/logged_communicator.h"
 
 namespace commreplay {
 
-// Follows what one process logs. It keeps views of the log's text.
+// Follows what is logged under one host name and process id. It keeps views of the log's text.
 class LoggedProcess {
  public:
-  [[nodiscard]] bool Knows(std::string_view communicator) const {
-    return live_.contains(communicator);
-  }
+  [[nodiscard]] bool Knows(std::string_view address) const { return live_.contains(address); }
+  [[nodiscard]] std::span<const LoggedCommunicator> communicators() const { return communicators_; }
 
-  // These two throw an Error where the process starts over.
-  void AddVersion(std::string_view text, Notes& notes);
+  void AddVersion(std::string_view text, int64_t line, Notes& notes);
   void AddCommunicator(const CommunicatorMessage& message);
-
   void AddCall(const CallMessage& message, const LogPrefix& prefix, Notes& notes);
   void StartGroup(int64_t thread);
   void EndGroup(int64_t thread);
 
-  // One rank for each GPU that the process drives, with calls, communicators and device.
+  // One rank for each GPU, with calls, communicators and device. An Error if the process started
+  // over.
   std::vector<NcclRank> TakeRanks(Notes& notes);
 
  private:
-  // What an address stood for, from its creation to its end.
-  struct Handle {
-    Communicator communicator;
-    Maybe<int32_t> device;
-    std::string_view bus_id;
-    bool is_ready = false;
-    int32_t tagged_device = 0;
-    Maybe<int64_t> first_launch_count;
-    bool counts_launches = false;  // Since 2.27, opCount stays 0 inside a node.
-    Maybe<int64_t> last_launch_count;
-    bool counts_collectives = true;  // It has no other calls, and opCount rose with each.
-  };
-
   struct OpenGroup {
     int64_t depth = 0;
     int32_t number = 0;
   };
 
-  int32_t SlotOf(std::string_view communicator);
+  // A version line that came again: from a second run, or from another container of this run.
+  struct RepeatedVersion {
+    int64_t line = 0;
+    size_t earlier_communicators = 0;
+  };
+
+  int32_t SlotOf(std::string_view address);
   [[nodiscard]] std::string IdOf(const CommunicatorMessage& message) const;
-  [[nodiscard]] bool DrivesHandlesInTurn() const;
-  void SettleDevices(Notes& notes);
+  void ReuseAddress(const CommunicatorMessage& message);
+  [[nodiscard]] bool JoinsEarlierCommunicator(const RepeatedVersion& version) const;
+  [[nodiscard]] std::vector<int32_t> StreamsWithoutFusedText() const;
 
   std::set<std::string_view> versions_;
-  std::vector<Handle> handles_;
-  std::map<std::string_view, int32_t> live_;
+  std::vector<RepeatedVersion> repeated_versions_;
+  std::vector<LoggedCommunicator> communicators_;
+  std::map<std::string_view, int32_t> live_;  // Slots by address.
   std::map<std::string_view, int32_t> streams_;
   std::map<int64_t, OpenGroup> groups_by_thread_;
   int32_t groups_ = 0;
   bool has_info_calls_ = false;
-  // Slots index handles_, and in_bytes is NCCL's count: a size may be logged only at the end.
+  // Slots index communicators_, and in_bytes is NCCL's count: a size may be logged only at the end.
   std::vector<Call> calls_;
-  std::vector<Maybe<int64_t>> launch_counts_;
 };
 
 }  // namespace commreplay

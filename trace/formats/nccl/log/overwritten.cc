@@ -1,0 +1,91 @@
+#include "trace/formats/nccl/log/overwritten.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+namespace commreplay {
+namespace {
+
+using Processes = std::span<const std::span<const LoggedCommunicator>>;
+
+// Calls visit(process, group size, previous opCount, opCount) for collectives with a counted one.
+void ForEachOpCount(Processes processes, const auto& visit) {
+  for (size_t process = 0; process < processes.size(); ++process) {
+    for (const LoggedCommunicator& logged : processes[process]) {
+      if (logged.has_transfers || logged.communicator.size.value_or(1) == 1) continue;
+      Maybe<int64_t> previous;
+      for (const Maybe<int64_t> count : logged.op_counts) {
+        if (count.value_or(0) > 0)
+          visit(process, *logged.communicator.size, previous.value_or(*count), *count);
+        previous = count;
+      }
+    }
+  }
+}
+
+// In a whole log, members have the same opCounts. Here each has those that the others lack. Gaps
+// alone prove nothing, since replayed CUDA graphs raise opCount without a line.
+bool OpCountsFillEachOthersGaps(Processes processes) {
+  struct Gap {
+    size_t process = 0;
+    int32_t size = 0;
+    int64_t before = 0;
+    int64_t after = 0;
+  };
+  std::vector<Gap> gaps;
+  ForEachOpCount(processes, [&](size_t process, int32_t size, int64_t previous, int64_t count) {
+    if (previous >= 0 && count - previous > 1) gaps.push_back({process, size, previous, count});
+  });
+  if (gaps.empty()) return false;
+
+  std::map<std::pair<int32_t, int64_t>, size_t> first_writers;
+  size_t shared = 0;
+  ForEachOpCount(processes, [&](size_t process, int32_t size, int64_t /*previous*/, int64_t count) {
+    shared += first_writers.try_emplace({size, count}, process).first->second != process ? 1 : 0;
+  });
+  if (10 * shared > first_writers.size()) return false;
+  double missing = 0;
+  double filled = 0;
+  for (const Gap& gap : gaps) {
+    missing += static_cast<double>(gap.after - gap.before - 1);
+    filled += static_cast<double>(
+        std::count_if(first_writers.upper_bound({gap.size, gap.before}),
+                      first_writers.lower_bound({gap.size, gap.after}),
+                      [&](const auto& entry) { return entry.second != gap.process; }));
+  }
+  return 2 * filled >= missing;
+}
+
+// Initialising takes all members, so a log that holds one's "Init START" holds the others' init
+// lines. One that holds only "Init COMPLETE" may have lost its head just there.
+Overwritten JudgeByInitLines(Processes processes) {
+  std::map<int32_t, const LoggedCommunicator*> initialised_by_size;
+  for (const std::span<const LoggedCommunicator> process : processes) {
+    for (const LoggedCommunicator& logged : process) {
+      if (!logged.has_init_start && !logged.has_init_complete) continue;
+      initialised_by_size.try_emplace(*logged.communicator.size, &logged);
+    }
+  }
+  for (const std::span<const LoggedCommunicator> process : processes) {
+    if (process.empty() || std::ranges::any_of(process, &LoggedCommunicator::is_described))
+      continue;
+    const auto other = initialised_by_size.find(process.front().communicator.size.value_or(0));
+    if (other == initialised_by_size.end() ||
+        other->second->op_counts.size() == process.front().op_counts.size()) {
+      continue;
+    }
+    return other->second->has_init_start ? Overwritten::kYes : Overwritten::kLikely;
+  }
+  return Overwritten::kNo;
+}
+
+}  // namespace
+
+Overwritten WasOverwritten(Processes processes) {
+  if (processes.size() < 2) return Overwritten::kNo;
+  return OpCountsFillEachOthersGaps(processes) ? Overwritten::kYes : JudgeByInitLines(processes);
+}
+
+}  // namespace commreplay
