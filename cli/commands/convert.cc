@@ -8,7 +8,10 @@ namespace {
 
 ExitStatus Convert(const Arguments& arguments) {
   arguments.Require("output");
-  Trace trace = LoadTrace(arguments, arguments.operands());
+  const bool needs_calls =
+      arguments.Has("fill") || arguments.Text("to") == "param" || arguments.Text("to") == "chakra";
+  Trace trace = LoadTrace(arguments, arguments.operands(),
+                          needs_calls ? Needs::kCalls : Needs::kCallsOrTimeouts);
   if (arguments.Has("fill")) trace = PrepareToRun(std::move(trace)).trace;
   WriteTrace(arguments, trace);
   return ExitStatus::kDone;

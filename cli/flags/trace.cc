@@ -95,7 +95,7 @@ FlagGroup TraceFlags() {
        {"rebalance", "equal", "Give every uneven all_to_all equal splits.", {"rebalance-policy"}}}};
 }
 
-Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths) {
+Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths, Needs needs) {
   // Bad flags are found before a long read.
   Selection selection = SelectionFrom(arguments);
   const Maybe<int32_t> ranks = CountFrom(arguments, "ranks", kMaxRanks);
@@ -103,10 +103,12 @@ Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths) 
   if (policy && Lowercase(*policy) != "equal") {
     throw Error("--rebalance has one policy, equal, not \"{}\"", *policy);
   }
-  Trace trace = ReadTrace(
-      paths,
-      {.salvage = arguments.Has("salvage"), .rank_from_name = arguments.Has("rank-from-name")},
-      ProgressBar("reading"));
+  Trace trace = ReadTrace(paths,
+                          {.salvage = arguments.Has("salvage"),
+                           .rank_from_name = arguments.Has("rank-from-name"),
+                           .timeouts_suffice = needs == Needs::kCallsOrTimeouts},
+                          ProgressBar("reading"));
+  if (trace.ranks.empty()) return trace;
   if (arguments.Has("salvage")) trace = WithoutTrailingCalls(std::move(trace));
   selection.blocks = BlocksFrom(arguments, trace.blocks);
   trace = Select(std::move(trace), selection);

@@ -14,8 +14,12 @@ namespace commreplay {
 // The flags of every command that reads a trace.
 FlagGroup TraceFlags();
 
+// A log may hold a watchdog's time-outs and no call.
+enum class Needs : bool { kCalls, kCallsOrTimeouts };
+
 // Reads `paths`, then selects, fits and rebalances as those flags say.
-Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths);
+Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths,
+                Needs needs = Needs::kCalls);
 
 // Whether those flags ask for other calls than the files hold.
 bool ChangesCalls(const Arguments& arguments);

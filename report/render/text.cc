@@ -140,8 +140,13 @@ void AppendGrid(const Layout& layout, size_t rows, std::string& out) {
 void AppendTable(const ShownTable& table, bool must_fit, std::string& out) {
   out += '\n';
   AppendWrapped("", table.title, out);
-  Layout layout = LayOut(table);
-  if (must_fit) FitToPage(layout);
+  const bool is_list = table.columns.size() == 1 && table.columns.front().is_text;
+  if (is_list) {  // Its sentences stay whole, one to a line.
+    for (const std::string& cell : table.columns.front().cells)
+      out += fmt::format("{}{}\n", kIndent, cell);
+  }
+  Layout layout = is_list ? Layout() : LayOut(table);
+  if (must_fit && !is_list) FitToPage(layout);
   // Columns that still do not fit go below, beside the first one again.
   while (!layout.columns.empty()) {
     Layout rest{.columns = {layout.columns.front()}, .gap = layout.gap};

@@ -32,7 +32,7 @@ TEST(RecordedLogs, AWaitForARankWithoutADumpIsAFinding) {
   const std::string dumps = SourcePath("traces/hang-flight-recorder");
   const Outcome outcome = RunCommreplay({"check", dumps + "/rank0.json", dumps + "/rank1.json"});
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_TRUE(Mentions(outcome.out, {"4 ranks.\nSome ranks wait for others that left no dump.",
+  EXPECT_TRUE(Mentions(outcome.out, {"Some ranks wait for others that left no dump.",
                                      "ranks 0-1 wait for ranks 2-3"}));
   EXPECT_FALSE(Mentions(outcome.out, {"safe"}));
 }

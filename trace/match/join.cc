@@ -24,8 +24,7 @@ std::string_view MismatchCaveat(const Joined& joined) {
            "the mismatches may be false. Flight Recorder dumps name each call's group.";
   }
   if (trace.coverage.sampled) {
-    return "The recording has lost calls, so the mismatches may be false; `commreplay stats` notes "
-           "why.";
+    return "The recording has lost calls, so the mismatches may be false.";
   }
   if (trace.coverage.end == RecordingEnd::kProcessExit && trace.timeouts.empty() &&
       joined.trailing_mismatches == joined.mismatches.count) {

@@ -160,11 +160,11 @@ std::string Advise(const Trace& trace, std::span<const Wait> waits) {
 
 }  // namespace
 
-Stall ExplainStall(const MatchedTrace& matched) {
+Stall ExplainStall(const MatchedTrace& matched, size_t max_listed) {
   if (matched.trace.coverage.end != RecordingEnd::kSnapshot) return {};
   const std::vector<Wait> waits = WaitFinder(matched).Find();
   if (waits.empty()) return {};
-  Stall stall{.advice = Advise(matched.trace, waits)};
+  Stall stall{.advice = Advise(matched.trace, waits), .waits = {.max_listed = max_listed}};
   for (const Wait& wait : waits) {
     stall.waits.Add([&] { return DescribeWait(matched.trace, wait); });
     for (const int32_t rank : wait.missing) {

@@ -13,6 +13,6 @@ struct Stall {
   ProblemList waits;   // One for each operation that is some rank's first unfinished one.
   bool lacks_awaited_dump = false;
 };
-Stall ExplainStall(const MatchedTrace& matched);
+Stall ExplainStall(const MatchedTrace& matched, size_t max_listed = ProblemList::kUsualMaxListed);
 
 }  // namespace commreplay

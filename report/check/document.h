@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/check/check.h"
+#include "report/document.h"
+
+namespace commreplay {
+
+Document DocumentOf(const Check& check);
+
+}  // namespace commreplay
