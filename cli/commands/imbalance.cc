@@ -5,7 +5,6 @@
 #include "cli/flags/trace.h"
 #include "report/imbalance/document.h"
 #include "report/result.h"
-#include "trace/base/error.h"
 #include "trace/base/limits.h"
 
 namespace commreplay {
@@ -19,22 +18,12 @@ Maybe<int32_t> NumberFrom(const Arguments& arguments, std::string_view flag, int
 
 Loads LoadsFrom(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.operands();
-  if (paths.empty()) throw Error("imbalance needs expert counts or a trace");
-  const Maybe<int32_t> ep_size = NumberFrom(arguments, "ep-size", 1, kMaxRanks);
-  const bool per_expert = arguments.Has("per-expert");
-  if (!HoldExpertCounts(paths)) {
-    Trace trace = LoadTrace(arguments, paths);
-    if (ep_size || per_expert) {
-      throw Error("{}: a trace tells the load of ranks, not of experts; leave out --{}",
-                  paths.front(), per_expert ? "per-expert" : "ep-size");
-    }
-    return LoadsOfTrace(std::move(trace));
-  }
+  ImbalanceInput options{.ep_size = NumberFrom(arguments, "ep-size", 1, kMaxRanks),
+                         .per_expert = arguments.Has("per-expert")};
   for (const Flag& flag : TraceFlags().flags) {
-    if (arguments.Has(flag.name)) throw Error("--{} is for traces, not expert counts", flag.name);
+    if (arguments.Has(flag.name)) options.trace_flag = flag.name;
   }
-  const ExpertCounts counts = ReadExpertCounts(paths);
-  return per_expert ? LoadsOfExperts(counts) : LoadsOfRanks(counts, ep_size);
+  return ReadLoads(paths, options, [&] { return LoadTrace(arguments, paths); });
 }
 
 ExitStatus RunImbalance(const Arguments& arguments) {

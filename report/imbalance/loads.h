@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,8 +36,19 @@ Loads LoadsOfExperts(const ExpertCounts& counts);
 Loads LoadsOfRanks(const ExpertCounts& counts, Maybe<int32_t> ep_size);
 
 // A rank's load is the bytes that all_to_all calls bring it. An exchange that mirrors an earlier
-// one of its step is the results' way back, and counts for the rank that sends. Blocks are the
+// one of its step returns the experts' results, and counts for the rank that sends. Blocks are the
 // layers and steps the iterations. An Error if no call tells any load.
 Loads LoadsOfTrace(Trace trace);
+
+struct ImbalanceInput {
+  Maybe<int32_t> ep_size;
+  bool per_expert = false;
+  std::string trace_flag;  // One that was given and applies only to traces, if any.
+};
+
+// From expert counts if `paths` hold them, and else from the trace that `read_trace` gives. An
+// option that does not apply to the input is an Error.
+Loads ReadLoads(std::span<const std::string> paths, const ImbalanceInput& options,
+                const std::function<Trace()>& read_trace);
 
 }  // namespace commreplay

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <cctype>
-#include <cmath>
-#include <deque>
 #include <map>
-#include <numeric>
 #include <optional>
 
 #include "report/imbalance/loads.h"
+#include "report/imbalance/returns.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
@@ -15,20 +13,14 @@
 namespace commreplay {
 namespace {
 
-// What one all_to_all moved, by position in its group.
-struct Exchange {
-  std::vector<int64_t> sent_bytes;
-  std::vector<int64_t> received_bytes;
-};
-
 const Splits* SplitsOf(const Trace& trace, CallRef ref) {
   const Maybe<int32_t> splits = CallAt(trace, ref).splits;
   return splits ? &trace.programs[trace.ranks[ref.rank_index].program].splits[*splits] : nullptr;
 }
 
 // With every member's call at hand, their buffers are the totals even where splits are not known.
-std::optional<Exchange> FromBuffers(const Trace& trace, std::span<const CallRef> members) {
-  Exchange exchange;
+std::optional<ExchangeBytes> FromBuffers(const Trace& trace, std::span<const CallRef> members) {
+  ExchangeBytes exchange;
   for (const CallRef ref : members) {
     const Call& call = CallAt(trace, ref);
     if (!call.in_bytes || !call.out_bytes) return std::nullopt;
@@ -39,9 +31,9 @@ std::optional<Exchange> FromBuffers(const Trace& trace, std::span<const CallRef>
 }
 
 // Only the traffic to and from the recorded members.
-std::optional<Exchange> FromSplits(const Trace& trace, std::span<const CallRef> members,
-                                   size_t group_size) {
-  Exchange exchange{std::vector<int64_t>(group_size), std::vector<int64_t>(group_size)};
+std::optional<ExchangeBytes> FromSplits(const Trace& trace, std::span<const CallRef> members,
+                                        size_t group_size) {
+  ExchangeBytes exchange{std::vector<int64_t>(group_size), std::vector<int64_t>(group_size)};
   for (const CallRef ref : members) {
     const Call& call = CallAt(trace, ref);
     const Splits* splits = SplitsOf(trace, ref);
@@ -57,59 +49,18 @@ std::optional<Exchange> FromSplits(const Trace& trace, std::span<const CallRef> 
   return exchange;
 }
 
-// Each member's part of the total: tokens often go out in one type and come back in another.
-std::vector<double> Shares(const std::vector<int64_t>& bytes) {
-  std::vector<double> shares(bytes.begin(), bytes.end());
-  const double total = std::max(std::accumulate(shares.begin(), shares.end(), 0.0), 1.0);
-  for (double& share : shares) share /= total;
-  return shares;
-}
-
-double LargestGap(const std::vector<double>& a, const std::vector<double>& b) {
-  double gap = 0;
-  for (size_t index = 0; index < a.size(); ++index) {
-    gap = std::max(gap, std::abs(a[index] - b[index]));
+// With the totals, this fixes the whole matrix of a group of two.
+std::vector<int64_t> KeptBytes(const Trace& trace, std::span<const CallRef> members,
+                               const Group& group) {
+  std::vector<int64_t> kept_bytes(group.members.size());
+  for (const CallRef ref : members) {
+    const Splits* splits = SplitsOf(trace, ref);
+    if (splits == nullptr || splits->send_bytes.size() != kept_bytes.size()) continue;
+    const int32_t position = *PositionInGroup(group, trace.ranks[ref.rank_index].rank);
+    kept_bytes[position] = splits->send_bytes[position];
   }
-  return gap;
+  return kept_bytes;
 }
-
-// Takes the exchanges of one group and step in order, and tells those that mirror an earlier one.
-//
-// Rounding, padding and scale factors make a mirror inexact. The tolerance is a part of the gap
-// between an exchange's own two directions, since a fixed one would let any two nearly balanced
-// dispatches mirror each other. It shrinks with distance, or in a small group one of many earlier
-// dispatches would fit by chance.
-class ReturnFinder {
- public:
-  bool IsReturn(const Exchange& exchange) {
-    Shape shape{Shares(exchange.sent_bytes), Shares(exchange.received_bytes), ++exchanges_};
-    const double own_gap = LargestGap(shape.sent, shape.received);
-    if (own_gap == 0) return false;  // Either way is the same.
-    const auto is_mirrored = [&](const Shape& out) {
-      const double tolerance = kTolerance * own_gap / static_cast<double>(shape.place - out.place);
-      const auto is_near = [&](double a, double b) { return std::abs(a - b) <= tolerance; };
-      return std::ranges::equal(shape.sent, out.received, is_near) &&
-             std::ranges::equal(shape.received, out.sent, is_near);
-    };
-    if (std::ranges::any_of(ways_out_, is_mirrored)) return true;
-    ways_out_.push_front(std::move(shape));
-    if (ways_out_.size() > kMostWaysOut) ways_out_.pop_back();
-    return false;
-  }
-
- private:
-  static constexpr double kTolerance = 0.25;
-  static constexpr size_t kMostWaysOut = 256;  // Keeps the time linear. No job has more in flight.
-
-  struct Shape {
-    std::vector<double> sent;
-    std::vector<double> received;
-    int64_t place = 0;
-  };
-
-  int64_t exchanges_ = 0;
-  std::deque<Shape> ways_out_;  // The latest first.
-};
 
 // "ProfilerStep#12" or "iteration 3", which would make each step's layers different ones.
 bool NamesAStep(std::string_view block) {
@@ -143,6 +94,10 @@ class LoadCollector {
           "parallel layers, or expert counts");
     }
     for (const Operation* operation : exchanges) Add(*operation);
+    const std::vector<bool> returns = FindReturns(exchanges_);
+    for (size_t index = 0; index < returns.size(); ++index) {
+      AddLoad(exchanges_[index], layer_of_exchange_[index], returns[index]);
+    }
     return Finish();
   }
 
@@ -156,7 +111,7 @@ class LoadCollector {
                               "Exchanges outside any step were left out.");
     }
     const bool whole = operation.complete && members.size() == ranks.size();
-    const std::optional<Exchange> exchange =
+    std::optional<ExchangeBytes> exchange =
         whole ? FromBuffers(trace_, members) : FromSplits(trace_, members, ranks.size());
     if (ranks.empty() || !exchange) {
       return loads_.notes.Add(NoteId::kExchangesWithoutSplits,
@@ -167,15 +122,22 @@ class LoadCollector {
                        "Not every member of some exchanges was recorded: their load is only what "
                        "the recorded ranks sent.");
     }
-    const int32_t iteration = call.step.value_or(0);
-    const bool returns = finders_[{operation.group, iteration}].IsReturn(*exchange);
+    exchange->kept_bytes = KeptBytes(trace_, members, trace_.groups[operation.group]);
+    exchange->group = operation.group;
+    exchange->iteration = call.step.value_or(0);
+    exchanges_.push_back(std::move(*exchange));
+    layer_of_exchange_.push_back(LayerOf(call.block));
+  }
+
+  void AddLoad(const ExchangeBytes& exchange, int32_t layer, bool returns) {
     if (returns) {
       loads_.notes.Add(NoteId::kReturnExchangesAssumed,
                        "Exchanges that mirror an earlier one are taken to return the experts' "
                        "results, and count for the ranks that send.");
     }
-    const std::vector<int64_t>& bytes = returns ? exchange->sent_bytes : exchange->received_bytes;
-    std::map<int32_t, double>& load_of_rank = sums_[{LayerOf(call.block), iteration}];
+    const std::vector<int64_t>& bytes = returns ? exchange.sent_bytes : exchange.received_bytes;
+    const std::vector<int32_t>& ranks = trace_.groups[exchange.group].members;
+    std::map<int32_t, double>& load_of_rank = sums_[{layer, exchange.iteration}];
     for (size_t position = 0; position < ranks.size(); ++position) {
       load_of_rank[ranks[position]] += static_cast<double>(bytes[position]);
     }
@@ -215,8 +177,8 @@ class LoadCollector {
   Loads loads_{
       .format = trace_.format, .in_bytes = true, .has_iterations = false, .notes = trace_.notes};
   std::map<std::string, int32_t> layers_;
-  // By group and iteration.
-  std::map<std::pair<GroupId, int32_t>, ReturnFinder> finders_;
+  std::vector<ExchangeBytes> exchanges_;
+  std::vector<int32_t> layer_of_exchange_;
   // By layer and iteration, then by rank.
   std::map<std::pair<int32_t, int32_t>, std::map<int32_t, double>> sums_;
 };

@@ -180,6 +180,23 @@ TEST(TraceLoads, ANearlyBalancedDispatchIsNoWayBack) {
   EXPECT_EQ(CountOfNotes(NotesOf(imbalance.notes()), NoteId::kReturnExchangesAssumed), 0);
 }
 
+TEST(TraceLoads, TwoRanksDispatchesDoNotMirrorByChance) {
+  std::mt19937 random(1);
+  const auto bytes = [&] { return static_cast<int64_t>(100'000 + random() % 100'000); };
+  std::vector<MadeExchange> dispatches;
+  std::vector<MadeExchange> both_ways;
+  for (int layer = 0; layer < 1000; ++layer) {
+    const Matrix out = {{bytes(), bytes()}, {bytes(), bytes()}};
+    dispatches.push_back({out});
+    both_ways.push_back({out});
+    both_ways.push_back({Matrix{{out[0][0], out[1][0]}, {out[0][1], out[1][1]}}});
+  }
+  EXPECT_EQ(LoadsOfTrace(TraceOfExchanges(dispatches)).notes.Count(NoteId::kReturnExchangesAssumed),
+            0);
+  EXPECT_EQ(LoadsOfTrace(TraceOfExchanges(both_ways)).notes.Count(NoteId::kReturnExchangesAssumed),
+            1000);
+}
+
 TEST(TraceLoads, FindsEachWayBackAmongManyOverlappedExchanges) {
   constexpr int kRanks = 4;
   constexpr int kRounds = 1000;

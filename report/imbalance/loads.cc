@@ -1,6 +1,8 @@
-#include <numeric>
-
 #include "report/imbalance/loads.h"
+
+#include <numeric>
+#include <utility>
+
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 
@@ -52,6 +54,24 @@ Loads LoadsOfRanks(const ExpertCounts& counts, Maybe<int32_t> ep_size) {
                                 *counts.ep_size));
   }
   return loads;
+}
+
+Loads ReadLoads(std::span<const std::string> paths, const ImbalanceInput& options,
+                const std::function<Trace()>& read_trace) {
+  if (paths.empty()) throw Error("imbalance needs expert counts or a trace");
+  if (!HoldExpertCounts(paths)) {
+    Trace trace = read_trace();
+    if (options.ep_size || options.per_expert) {
+      throw Error("{}: a trace tells the load of ranks, not of experts; leave out --{}",
+                  paths.front(), options.per_expert ? "per-expert" : "ep-size");
+    }
+    return LoadsOfTrace(std::move(trace));
+  }
+  if (!options.trace_flag.empty()) {
+    throw Error("--{} is for traces, not expert counts", options.trace_flag);
+  }
+  const ExpertCounts counts = ReadExpertCounts(paths);
+  return options.per_expert ? LoadsOfExperts(counts) : LoadsOfRanks(counts, options.ep_size);
 }
 
 }  // namespace commreplay
