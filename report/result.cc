@@ -116,7 +116,8 @@ Notes NotesOf(const StoredNotes& stored_notes) {
 void SetBandwidths(Op op, bool may_include_waiting, Cell& cell) {
   const bool from_shortest = may_include_waiting && cell.has_min_latency_us();
   const double time_us = from_shortest ? cell.min_latency_us().p50() : cell.latency_us().p50();
-  if (!cell.has_bytes() || time_us <= 0) return;
+  const bool moves_nothing = cell.group_size() == 1;
+  if (!cell.has_bytes() || time_us <= 0 || moves_nothing) return;
   cell.set_algbw_gbps(cell.bytes() / time_us / 1e3);
   if (cell.has_group_size() || IsPointToPoint(op)) {
     cell.set_busbw_gbps(cell.algbw_gbps() * BusFactor(op, std::max(cell.group_size(), 1)));

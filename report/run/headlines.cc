@@ -30,7 +30,7 @@ const auto& Largest(const auto& items, auto figure) {
   });
 }
 
-void AddTrouble(const Result& result, Headlines& headlines) {
+void AddFailures(const Result& result, Headlines& headlines) {
   if (result.status() != kStatusOk) {
     const std::string how = result.status() == kStatusFailed ? "" : " (" + result.status() + ")";
     headlines.push_back({Tone::kBad, fmt::format("The run failed{}. Passes completed: {}. {}", how,
@@ -145,13 +145,14 @@ void AddWaiting(const Result& result, Headlines& headlines) {
                    worst.rank(), Percent(worst_share), Percent(worst.arrived_last_share()))});
 }
 
-void AddLimits(const Result& result, Headlines& headlines) {
+void AddTimingCaveats(const Result& result, Headlines& headlines) {
   if (result.source() != Name(Source::kRecorded)) return;
   if (result.clock() == Name(Clock::kHost)) {
     headlines.push_back({Tone::kPlain, "These are host times: the trace has no device times."});
   }
   const auto& ops = result.collectives();
-  if (std::none_of(ops.begin(), ops.end(), [](auto& op) { return op.has_min_latency_us(); })) {
+  if (std::ranges::any_of(ops, &OpSummary::has_latency_us) &&
+      std::ranges::none_of(ops, &OpSummary::has_min_latency_us)) {
     headlines.push_back({Tone::kPlain,
                          "No operation was timed on all its members, so waiting cannot be told "
                          "from transfer."});
@@ -162,13 +163,13 @@ void AddLimits(const Result& result, Headlines& headlines) {
 
 std::vector<Headline> RunHeadlines(const Result& result) {
   Headlines headlines;
-  AddTrouble(result, headlines);
+  AddFailures(result, headlines);
   AddTotals(result, headlines);
   AddPacing(result, headlines);
   if (result.time_per_rank_us() > 0 && !result.collectives().empty()) {
     AddCostliest(result, headlines);
     AddWaiting(result, headlines);
-    AddLimits(result, headlines);
+    AddTimingCaveats(result, headlines);
   }
   return headlines;
 }

@@ -273,7 +273,7 @@ Table SizesTable(const Result& result, Tables extent) {
 }
 
 Table AlgorithmsTable(const Result& result, Tables extent) {
-  Table table{.name = "algorithms", .title = "How each size is carried"};
+  Table table{.name = "algorithms", .title = "Algorithm and protocol"};
   const std::vector<OpCell> cells = CellsFor(table, result, extent, [](const Cell& cell) {
     return cell.has_algorithm() || cell.has_protocol() || cell.has_limiting_link();
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "report/summarise/view.h"
 #include "trace/base/error.h"
@@ -91,23 +92,25 @@ class TimelineWriter {
   }
 
  private:
-  struct Track {
-    int32_t id = 0;
-    int64_t free_from_ns = 0;
+  struct Tracks {
+    std::set<int32_t> free;
+    std::multimap<int64_t, int32_t> busy;  // By the end of their last slice.
   };
 
   // Perfetto drops slices that overlap on one track, as coalesced calls would.
   int32_t FreeTrack(const Slice& slice, const Call& call) {
-    std::vector<Track>& tracks = tracks_[slice.stream];
-    auto track = std::find_if(tracks.begin(), tracks.end(),
-                              [&](const Track& one) { return one.free_from_ns <= slice.start_ns; });
-    if (track == tracks.end()) {
-      track = tracks.insert(track, {++last_track_id_});
+    Tracks& tracks = tracks_[slice.stream];
+    while (!tracks.busy.empty() && tracks.busy.begin()->first <= slice.start_ns) {
+      tracks.free.insert(tracks.busy.extract(tracks.busy.begin()).mapped());
+    }
+    if (tracks.free.empty()) {
+      tracks.free.insert(++last_track_id_);
       AddName(last_track_id_, "thread_name",
               fmt::format("stream {}", call.stream.value_or(slice.stream)));
     }
-    track->free_from_ns = slice.end_ns;
-    return track->id;
+    const int32_t track = tracks.free.extract(tracks.free.begin()).value();
+    tracks.busy.emplace(slice.end_ns, track);
+    return track;
   }
 
   void BeginEvent(Maybe<int32_t> track, std::string_view phase, std::string_view name) {
@@ -125,7 +128,7 @@ class TimelineWriter {
   OutputFile file_;
   JsonWriter json_;
   int32_t rank_ = 0;
-  std::map<int32_t, std::vector<Track>> tracks_;       // By stream.
+  std::map<int32_t, Tracks> tracks_;                   // By stream.
   int32_t last_track_id_ = matched_.trace.world_size;  // No track shares a process's id.
 };
 

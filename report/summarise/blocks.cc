@@ -37,7 +37,9 @@ void BlockTally::Add(const TimedOperation& operation) {
     if (block == std::exchange(previous, block)) continue;
     ForNewNamesAround(block, [&](NameSums& sums) {
       ++sums.count;
-      if (operation.latency_ns) sums.latencies_us.push_back(Microseconds(*operation.latency_ns));
+      if (!operation.latency_ns) return;
+      sums.timed = true;
+      if (!operation.local) sums.latencies_us.push_back(Microseconds(*operation.latency_ns));
     });
   }
 }
@@ -52,9 +54,9 @@ void BlockTally::Finish(Result& result) {
     results::Block& block = *result.add_blocks();
     block.set_name(Printable(sums.name));
     block.set_count(static_cast<int32_t>(sums.count / divisors_.passes));
+    if (sums.timed) block.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
     if (sums.latencies_us.empty()) continue;
     *block.mutable_latency_us() = DistributionOf(sums.latencies_us, divisors_.passes);
-    block.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
   }
 }
 

@@ -20,6 +20,7 @@ class BlockTally {
   struct NameSums {
     std::string_view name;
     int64_t count = 0;
+    bool timed = false;
     std::vector<double> latencies_us;
     double time_us = 0;
     int64_t last_visit = 0;

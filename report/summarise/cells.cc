@@ -39,10 +39,12 @@ void CellTally::Add(const TimedOperation& operation) {
 
 void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls) {
   CellSums& sums = CountShape(operation.group, calls);
+  sums.local = operation.local;
+  if (operation.buffered) ++sums.buffered;
   if (!operation.latency_ns) return;
   const double latency_us = Microseconds(*operation.latency_ns);
   sums.latency.values_us.push_back(latency_us);
-  sums.crowded = sums.crowded || operation.crowded;
+  sums.shares_links = sums.shares_links || operation.shares_links;
   if (!timings_.explanation_of_operation.empty()) {
     sums.latency_us_by_explanation[timings_.explanation_of_operation[operation.id]] += latency_us;
   }
@@ -102,17 +104,19 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
 
   *cell.mutable_latency_us() = DistributionOf(sums.latency.values_us, divisors_.passes);
   cell.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
-  // A root or a leaf may finish before its data arrives, so its short call is no transfer. A replay
-  // then gives a lower bound, worked out before the shortest latency is in place.
+  // A sender, a root or a leaf may finish before its data arrives, so its short call is no
+  // transfer. The bandwidth is then a lower bound, worked out before the shortest latency is in
+  // place.
   const bool may_include_waiting = timings_.mode != Mode::kDrained;
-  const bool shortest_misleads = timings_.source == Source::kReplayed && HasRoot(key.op);
+  const bool shortest_misleads = (timings_.source == Source::kReplayed && HasRoot(key.op)) ||
+                                 2 * sums.buffered > std::ssize(sums.shortest.values_us);
   if (shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
   if (!sums.shortest.values_us.empty()) {
     *cell.mutable_min_latency_us() = DistributionOf(sums.shortest.values_us, divisors_.passes);
     *cell.mutable_skew_us() = DistributionOf(sums.skew.values_us, divisors_.passes);
   }
   if (!shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
-  if (sums.crowded && cell.has_algbw_gbps()) cell.set_bandwidth_is_lower_bound(true);
+  if (sums.shares_links && cell.has_algbw_gbps()) cell.set_bandwidth_is_lower_bound(true);
 
   // Sends of one size may cross different links. The cell names what most of its time went on.
   const auto& explained = sums.latency_us_by_explanation;
@@ -144,6 +148,7 @@ void CellTally::AddTimes(std::span<CellSums* const> cells, OpSummary& summary) c
   const auto pool = [&](Samples CellSums::*samples) {
     pooled.clear();
     for (const CellSums* sums : cells) {
+      if (sums->local) continue;
       const std::vector<double>& values_us = (sums->*samples).values_us;
       pooled.insert(pooled.end(), values_us.begin(), values_us.end());
     }
@@ -157,12 +162,18 @@ void CellTally::AddTimes(std::span<CellSums* const> cells, OpSummary& summary) c
     transfer_us += sums->transfer_us;
     waiting_us += sums->waiting_us;
   }
+  if (std::ranges::all_of(cells,
+                          [](const CellSums* of) { return of->latency.values_us.empty(); })) {
+    return;
+  }
+  summary.set_time_per_rank_us(divisors_.PerRankAndPass(time_us));
   if (pool(&CellSums::latency)) {
     *summary.mutable_latency_us() = DistributionOf(pooled, divisors_.passes);
-    summary.set_time_per_rank_us(divisors_.PerRankAndPass(time_us));
   }
   if (pool(&CellSums::shortest)) {
     *summary.mutable_min_latency_us() = DistributionOf(pooled, divisors_.passes);
+  }
+  if (summary.has_min_latency_us() || !summary.has_latency_us()) {
     summary.set_transfer_per_rank_us(divisors_.PerRankAndPass(transfer_us));
     summary.set_waiting_per_rank_us(divisors_.PerRankAndPass(waiting_us));
   }

@@ -46,7 +46,9 @@ class CellTally {
   struct CellSums {
     Cell cell;  // Holds the figures for each pass so far.
     int64_t count = 0;
-    bool crowded = false;
+    int64_t buffered = 0;
+    bool shares_links = false;
+    bool local = false;
     Samples latency;
     Samples shortest;
     Samples skew;

@@ -20,7 +20,7 @@ std::vector<Launch> LaunchesOfSeveral(const Program& program) {
 
 // Links carry both directions at once, so the larger half of a send and a receive has them to
 // itself. That is how nccl-tests measures sendrecv.
-bool IsCrowded(std::span<const Call> calls, size_t index) {
+bool SharesLinks(std::span<const Call> calls, size_t index) {
   const bool is_exchange = calls.size() == 2 && IsPointToPoint(calls[0].op) &&
                            IsPointToPoint(calls[1].op) && calls[0].op != calls[1].op;
   const Maybe<int64_t> other_bytes = is_exchange ? Bytes(calls[1 - index]) : Maybe<int64_t>();
@@ -56,7 +56,7 @@ void AppendShares(std::span<const Call> calls, std::span<const CallTime> times,
                   std::vector<LaunchShare>& shares) {
   const size_t first = shares.size();
   for (size_t call = 0; call < calls.size(); ++call) {
-    shares.push_back({.crowded = IsCrowded(calls, call)});
+    shares.push_back({.shares_links = SharesLinks(calls, call)});
   }
   // A call's share is its weight times the growth of `us_per_weight` while it runs.
   double us_per_weight = 0;

@@ -14,7 +14,7 @@ struct LaunchShare {
   // Each moment of the launch is split among the calls then running, in proportion to their sizes.
   double time_us = 0;
   // Other traffic may have prolonged the call, so its time understates the bandwidth.
-  bool crowded = false;
+  bool shares_links = false;
 };
 
 // The shares of all calls in one pass.

@@ -131,6 +131,15 @@ Maybe<int64_t> BatchNs(const RankTimes& rank, size_t batch, size_t colls_per_bat
   return std::all_of(calls.begin(), calls.end(), HasStartAndEnd) ? SpanNs(calls) : Maybe<int64_t>();
 }
 
+bool IsLocalBatch(const Trace& trace, const RankTrace& rank, size_t batch, size_t colls_per_batch) {
+  const std::span<const Call> calls = CallsOf(trace, rank);
+  const size_t first = batch * colls_per_batch;
+  return first < calls.size() &&
+         std::ranges::all_of(
+             calls.subspan(first, std::min(colls_per_batch, calls.size() - first)),
+             [&](const Call& call) { return IsLocal(trace, GroupOf(trace, rank, call).size); });
+}
+
 }  // namespace
 
 void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks, Divisors divisors,
@@ -159,8 +168,11 @@ results::Batches SummariseBatches(const Trace& trace, const Timings& timings, Ra
   std::vector<double> latencies_us;
   for (const Pass& pass : timings.passes) {
     std::vector<Maybe<int64_t>> longest_ns(count);
+    int32_t index = ranks.begin;
     for (const RankTimes& rank : TimesShown(pass, ranks)) {
+      const RankTrace& traced = trace.ranks[index++];
       for (size_t batch = 0; batch < count; ++batch) {
+        if (IsLocalBatch(trace, traced, batch, colls_per_batch)) continue;
         KeepLonger(longest_ns[batch], BatchNs(rank, batch, colls_per_batch));
       }
     }

@@ -10,7 +10,7 @@ void StragglerTally::Add(const TimedOperation& operation) {
   if (!operation.shortest_ns || operation.members.size() < 2) return;
   // In these ops a member can finish before another arrives, so a short call proves nothing.
   const Op op = operation.members.front().call->op;
-  if (HasRoot(op) || op == Op::kPermute) return;
+  if (HasRoot(op) || op == Op::kPermute || operation.buffered) return;
 
   int last_arrivals = 0;
   for (const TimedCall& member : operation.members) {

@@ -49,24 +49,25 @@ Divisors DivisorsOf(const Trace& trace, const Timings& timings, RankRange ranks)
 }
 
 // How many operations the figures rest on.
-struct Coverage {
+struct OperationCounts {
   int64_t operations = 0;
   int64_t timed = 0;
   int64_t timed_on_all_members = 0;
+  bool has_skew = false;
 };
 
-Notes NotesOn(const Coverage& coverage, int32_t passes) {
+Notes NotesOn(const OperationCounts& counts, int32_t passes) {
   Notes notes;
-  if (coverage.timed > 0) {
+  if (counts.timed > 0) {
     notes.Add(NoteId::kUntimedOperations,
               "Some operations have no time; they count in sizes, but not in latencies or totals.",
-              (coverage.operations - coverage.timed) / passes);
+              (counts.operations - counts.timed) / passes);
   }
-  if (coverage.timed_on_all_members > 0) {
+  if (counts.has_skew) {
     notes.Add(NoteId::kPartlyTimedOperations,
               "Some operations were not timed on every member; the shortest latency, the skew and "
               "the waiting leave them out.",
-              (coverage.timed - coverage.timed_on_all_members) / passes);
+              (counts.timed - counts.timed_on_all_members) / passes);
   }
   return notes;
 }
@@ -76,23 +77,24 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
   CellTally cells(matched.trace, timings, divisors);
   BlockTally blocks(matched.trace.blocks, divisors);
   StragglerTally stragglers(matched.trace, timings.source, divisors);
-  Coverage coverage;
+  OperationCounts counts;
   for (const Pass& pass : PassesOrUntimed(timings)) {
     OperationWalk walk(matched, pass, ranks);
     while (const TimedOperation* operation = walk.Next()) {
       cells.Add(*operation);
       blocks.Add(*operation);
       stragglers.Add(*operation);
-      ++coverage.operations;
-      if (operation->latency_ns) ++coverage.timed;
-      if (operation->shortest_ns) ++coverage.timed_on_all_members;
+      ++counts.operations;
+      if (operation->latency_ns) ++counts.timed;
+      if (operation->shortest_ns) ++counts.timed_on_all_members;
+      if (operation->shortest_ns && !operation->local) counts.has_skew = true;
     }
     cells.EndPass();
   }
   cells.Finish(result);
   blocks.Finish(result);
   stragglers.Finish(result);
-  StoreNotes(NotesOn(coverage, divisors.passes), result);
+  StoreNotes(NotesOn(counts, divisors.passes), result);
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ void OperationWalk::Gather(const Operation& operation) {
     const LaunchShare* share = call.coalesced ? shares_.Find(ref) : nullptr;
     members_.push_back({&call, ref.rank_index, duration_ns,
                         share != nullptr ? share->time_us : Microseconds(duration_ns.value_or(0))});
-    if (share != nullptr && share->crowded) current_.crowded = true;
+    if (share != nullptr && share->shares_links) current_.shares_links = true;
     const bool shown = ranks_.Holds(ref.rank_index);
     if (shown) {
       shown_end = members_.size();
@@ -69,12 +69,27 @@ void OperationWalk::Gather(const Operation& operation) {
     if (shown) current_.latency_ns = std::max(current_.latency_ns.value_or(0), *duration_ns);
   }
   current_.group = operation.group;
+  current_.local = IsLocal(matched_.trace, matched_.trace.groups[operation.group].size);
   current_.members = members_;
   current_.shown = current_.members.subspan(shown_end - shown_count, shown_count);
   if (all_timed) {
     current_.shortest_ns = shortest_ns;
     current_.skew_ns = longest_ns - shortest_ns;
+    const Op op = members_.front().call->op;
+    current_.buffered = (HasRoot(op) || HasPeer(op)) && MissEachOther(operation);
   }
+}
+
+bool OperationWalk::MissEachOther(const Operation& operation) const {
+  int64_t last_start_ns = std::numeric_limits<int64_t>::min();
+  int64_t first_end_ns = std::numeric_limits<int64_t>::max();
+  for (const CallRef ref : MembersOf(matched_, operation)) {
+    const CallTime time = TimeOf(pass_, ref);
+    if (!time.start_ns) return false;
+    last_start_ns = std::max(last_start_ns, *time.start_ns);
+    first_end_ns = std::min(first_end_ns, *time.start_ns + *time.duration_ns);
+  }
+  return first_end_ns < last_start_ns;
 }
 
 }  // namespace commreplay

@@ -28,6 +28,12 @@ RankRange RanksShown(const Trace& trace, Maybe<int32_t> only_rank);
 // The completed passes or else one without times, so that a failed run still shows its calls.
 std::span<const Pass> PassesOrUntimed(const Timings& timings);
 
+// Whether the calls of a group of this size stay out of pooled latencies. A group of one rank moves
+// nothing, but a job of one rank has no other times to report.
+inline bool IsLocal(const Trace& trace, Maybe<int32_t> group_size) {
+  return group_size.value_or(0) == 1 && trace.world_size > 1;
+}
+
 // The rank of a call's root or peer, if both it and the group's members are known.
 Maybe<int32_t> PeerRank(const Group& group, const Call& call);
 
@@ -59,10 +65,13 @@ struct TimedOperation {
   // Among all members, and only if every one was timed.
   Maybe<int64_t> shortest_ns;
   Maybe<int64_t> skew_ns;
-  bool crowded = false;  // On some member; see LaunchShare.
+  bool shares_links = false;  // On some member; see LaunchShare.
+  bool local = false;         // See IsLocal.
+  // A sender or a root was done before another member began, so the shortest call is no transfer.
+  bool buffered = false;
 };
 
-// Steps through the operations in which the ranks shown take part.
+// Goes through the operations in which the ranks shown take part.
 class OperationWalk {
  public:
   OperationWalk(const MatchedTrace& matched, const Pass& pass, RankRange ranks)
@@ -73,6 +82,7 @@ class OperationWalk {
 
  private:
   void Gather(const Operation& operation);
+  [[nodiscard]] bool MissEachOther(const Operation& operation) const;
 
   const MatchedTrace& matched_;
   const Pass& pass_;

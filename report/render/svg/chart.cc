@@ -24,7 +24,7 @@ std::vector<std::string> LabelsOf(const auto& items) {
   return labels;
 }
 
-// The area for one level row beside each label.
+// The area for one horizontal row beside each label.
 Box RowsPlot(const std::vector<std::string>& labels) {
   return {RowLabelWidth(labels), kTop, kRight,
           kTop + kRowHeight * static_cast<double>(labels.size())};
