@@ -6,6 +6,7 @@
 
 #include "trace/base/limits.h"
 #include "trace/launch.h"
+#include "trace/splits.h"
 
 namespace commreplay {
 namespace {
@@ -30,12 +31,9 @@ Program Rearranged(const Program& old, std::span<const int32_t> order) {
       call.wait_after =
           std::max(0, wait_points[before] - static_cast<int32_t>(program.calls.size()) - 1);
     }
-    if (call.splits) {
-      program.splits.push_back(old.splits[*call.splits]);
-      call.splits = static_cast<int32_t>(program.splits.size()) - 1;
-    }
     program.calls.push_back(call);
   }
+  KeepUsedSplits(old.splits, program);
   return program;
 }
 
@@ -86,6 +84,14 @@ void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> o
   trace.programs.push_back(Rearranged(trace.programs[rank.program], order));
   rank.program = static_cast<int32_t>(trace.programs.size()) - 1;
   RearrangeTimes(rank, order);
+}
+
+void ShiftClock(RankTrace& rank, int64_t shift_ns) {
+  constexpr int64_t kLatestStartNs = int64_t{1} << 62;  // As far as Validate() allows.
+  for (CallTime& time : rank.times) {
+    if (!time.start_ns) continue;
+    time.start_ns = std::clamp(*time.start_ns + shift_ns, -kMaxDurationNs, kLatestStartNs);
+  }
 }
 
 int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep,

@@ -12,6 +12,9 @@ namespace commreplay {
 // and waits follow the calls. Compact() the trace afterwards.
 void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> order);
 
+// Moves every moment that the rank recorded. Durations and gaps stay.
+void ShiftClock(RankTrace& rank, int64_t shift_ns);
+
 // Whether calls are taken out of the job, or a stretch of time out of the trace.
 enum class TheirCompute : bool { kStays, kGoes };
 

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "trace/base/hasher.h"
 #include "trace/base/units.h"
+#include "trace/splits.h"
 
 namespace commreplay {
 namespace {
@@ -40,6 +42,7 @@ void SharePrograms(Trace& trace) {
   std::vector<Maybe<int32_t>> new_index(trace.programs.size());
   std::unordered_multimap<uint64_t, int32_t> by_hash;
   const auto keep = [&](Program& program) {
+    if (!program.splits.empty()) KeepUsedSplits(std::exchange(program.splits, {}), program);
     // A lone program has nothing to be compared with.
     const uint64_t hash = trace.programs.size() == 1 ? 0 : HashProgram(program);
     for (auto [same, end] = by_hash.equal_range(hash); same != end; ++same) {

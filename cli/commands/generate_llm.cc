@@ -2,9 +2,8 @@
 #include "cli/flags/trace.h"
 #include "cli/flags/trace_output.h"
 #include "report/imbalance/expert_counts.h"
-#include "trace/base/error.h"
 #include "trace/base/limits.h"
-#include "trace/generate/llm.h"
+#include "trace/generate/experts.h"
 
 namespace commreplay {
 namespace {
@@ -62,45 +61,32 @@ FlagGroup ExpertFlags() {
         Flag::kRepeatable}}};
 }
 
-void ReadExperts(const Arguments& arguments, Llm& llm) {
-  ExpertCounts counts;
+ExpertOptions ExpertOptionsFrom(const Arguments& arguments) {
+  ExpertOptions options{.experts = CountFrom(arguments, "experts", kMaxCount),
+                        .top_k = CountFrom(arguments, "top-k", kMaxCount),
+                        .expert_ffn = CountFrom(arguments, "expert-ffn", kMaxWidth),
+                        .routing_skew = arguments.Real("routing-skew", 0, kMaxCount)};
+  if (const auto layers = arguments.Integer("dense-layers", 0, kMaxCount)) {
+    options.dense_layers = static_cast<int32_t>(*layers);
+  }
+  if (arguments.Has("dispatch-dtype")) {
+    options.dispatch_dtype = DtypeFrom(arguments, "dispatch-dtype", Dtype::kUnknown);
+  }
+  for (const ExpertBasis basis : {ExpertBasis::kPerAssignment, ExpertBasis::kRankDeduplicated}) {
+    if (arguments.Text("expert-basis") == Name(basis)) options.basis = basis;
+  }
   if (const std::vector<std::string> paths = arguments.All("expert-counts"); !paths.empty()) {
-    if (arguments.Has("routing-skew"))
-      throw Error("give --routing-skew or --expert-counts, not both");
-    counts = ReadExpertCounts(paths);
-    llm.expert_tokens = TokensOfLoadedLayers(counts);
-    if (llm.expert_tokens.empty()) throw Error("{}: no expert has any load", paths.front());
-    if (CountFrom(arguments, "experts", kMaxCount).value_or(counts.experts) != counts.experts) {
-      throw Error("{}: has {} experts; leave out --experts", paths.front(), counts.experts);
-    }
-    if (!counts.experts_per_token && !arguments.Has("top-k")) {
-      throw Error("{}: does not say how many experts a token chooses; give --top-k N",
-                  paths.front());
-    }
+    const ExpertCounts counts = ReadExpertCounts(paths);
+    options.measured =
+        MeasuredRouting{paths.front(), TokensOfLoadedLayers(counts), counts.experts_per_token};
   }
-  llm.experts = counts.experts > 0 ? counts.experts : llm.ep > 1 ? llm.ep : 0;
-  ReadCount(arguments, "experts", 1, kMaxCount, llm.experts);
-  if (llm.experts == 0) {
-    for (const Flag& flag : ExpertFlags().flags) {
-      if (arguments.Has(flag.name)) throw Error("--{} needs --ep or --experts", flag.name);
-    }
-    return;
-  }
-  llm.top_k = counts.experts_per_token.value_or(std::min(2, llm.experts));
-  ReadCount(arguments, "top-k", 1, kMaxCount, llm.top_k);
-  llm.expert_ffn = CountFrom(arguments, "expert-ffn", kMaxWidth).value_or(llm.ffn);
-  ReadCount(arguments, "dense-layers", 0, kMaxCount, llm.dense_layers);
-  llm.dispatch_dtype = DtypeFrom(arguments, "dispatch-dtype", llm.dtype);
-  if (arguments.Text("expert-basis") == Name(ExpertBasis::kRankDeduplicated)) {
-    llm.expert_basis = ExpertBasis::kRankDeduplicated;
-  }
-  llm.routing_skew = arguments.Real("routing-skew", 0, kMaxCount).value_or(0);
+  return options;
 }
 
 ExitStatus Generate(const Arguments& arguments) {
   arguments.Require("output");
-  Llm llm = DenseModelFrom(arguments);
-  ReadExperts(arguments, llm);
+  const Llm dense = DenseModelFrom(arguments);
+  const Llm llm = WithExperts(dense, ExpertOptionsFrom(arguments));
   WriteTrace(arguments, GenerateLlm(llm));
   return ExitStatus::kDone;
 }
@@ -118,7 +104,7 @@ FlagGroup ParallelismFlags() {
 }
 
 FlagGroup ModelFlags() {
-  return {"The model and the batch",
+  return {"The model and its input",
           {{"layers", "N", "Transformer layers (32)."},
            {"hidden", "N", "The model's width (4096)."},
            {"ffn", "N", "The gated feed-forward network's inner width (3.5 times --hidden)."},

@@ -15,8 +15,9 @@ namespace {
 // "4096", "4K", or "8..1G", which doubles from the one to the other.
 void AppendSizes(std::string_view text, std::vector<int64_t>& sizes) {
   if (text.size() > 1 && text[0] == '0' && std::isdigit(static_cast<unsigned char>(text[1])) != 0) {
-    throw Error("--bytes: commas part sizes, and \"{}\" is none; write 1000000, not 1,000,000",
-                text);
+    throw Error(
+        "--bytes: commas separate sizes, and \"{}\" is not one; write 1000000, not 1,000,000",
+        text);
   }
   const size_t dots = text.find("..");
   const std::optional<int64_t> first = ParseBytes(Trim(text.substr(0, dots)));

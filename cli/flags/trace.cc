@@ -10,10 +10,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
 #include "trace/formats/read.h"
-#include "trace/match/join.h"
-#include "trace/transform/fit.h"
-#include "trace/transform/rebalance.h"
-#include "trace/transform/select.h"
+#include "trace/transform/edits.h"
 
 namespace commreplay {
 namespace {
@@ -109,12 +106,11 @@ Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths, 
                            .timeouts_suffice = needs == Needs::kCallsOrTimeouts},
                           ProgressBar("reading"));
   if (trace.ranks.empty()) return trace;
-  if (arguments.Has("salvage")) trace = WithoutTrailingCalls(std::move(trace));
   selection.blocks = BlocksFrom(arguments, trace.blocks);
-  trace = Select(std::move(trace), selection);
-  if (policy) trace = RebalanceEqually(std::move(trace));
-  if (ranks) trace = FitToRanks(std::move(trace), *ranks);
-  return trace;
+  return ApplyEdits(std::move(trace), {.salvage = arguments.Has("salvage"),
+                                       .selection = std::move(selection),
+                                       .rebalance = policy.has_value(),
+                                       .ranks = ranks});
 }
 
 bool ChangesCalls(const Arguments& arguments) {

@@ -17,7 +17,7 @@ FlagGroup TraceFlags();
 // A log may hold a watchdog's time-outs and no call.
 enum class Needs : bool { kCalls, kCallsOrTimeouts };
 
-// Reads `paths`, then selects, fits and rebalances as those flags say.
+// Reads `paths`, and edits the trace as those flags say.
 Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths,
                 Needs needs = Needs::kCalls);
 

@@ -12,6 +12,7 @@
 #include "trace/base/error.h"
 #include "trace/base/text.h"
 #include "trace/fill/schedule.h"
+#include "trace/match/clocks.h"
 #include "trace/match/join.h"
 #include "trace/match/stall.h"
 
@@ -97,7 +98,7 @@ void Store(const ProblemList& problems, results::Problems& stored) {
 // Adds to the summary, with the gravest thing first.
 Verdict CheckCalls(Trace trace, Check& check) {
   const bool timed_out = !trace.timeouts.empty();
-  Joined joined = JoinCalls(std::move(trace), /*check_exchanges=*/true, kMaxListed);
+  Joined joined = JoinCalls(AlignClocks(std::move(trace)), /*check_exchanges=*/true, kMaxListed);
   const Stall stall = ExplainStall(joined.matched, kMaxListed);
   const bool waits = stall.waits.count > 0;
   const CallsVerdict calls = joined.mismatches.count > 0 ? JudgeMismatches(joined)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "trace/transform/element_matrix.h"
+#include "trace/fill/matrix.h"
 
 namespace commreplay {
 namespace {

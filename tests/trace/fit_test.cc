@@ -5,10 +5,10 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
+#include "trace/fill/matrix.h"
 #include "trace/fill/schedule.h"
 #include "trace/generate/llm.h"
 #include "trace/generate/sweep.h"
-#include "trace/transform/element_matrix.h"
 #include "trace/transform/rebalance.h"
 
 namespace commreplay {

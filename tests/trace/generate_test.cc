@@ -8,6 +8,8 @@
 #include "trace/generate/program_builder.h"
 #include "trace/generate/routing.h"
 #include "trace/generate/sweep.h"
+#include "trace/transform/fit.h"
+#include "trace/transform/select.h"
 
 namespace commreplay {
 namespace {
@@ -30,15 +32,16 @@ std::string OpsOf(const std::vector<Call>& calls) {
 bool RunsUnchanged(const Trace& trace) { return PrepareToRun(trace).trace.notes == trace.notes; }
 
 TEST(ProgramBuilder, KeepsComputeOnItsSideOfAWait) {
-  ProgramBuilder builder;
+  Program program;
+  ProgramBuilder builder(program);
   ProgramBuilder::InFlight in_flight;
   builder.Start(Collective(Op::kAllGather, 8, 2), in_flight);
   builder.Compute(30);
   builder.Await(in_flight);
   builder.Compute(4);
   builder.Run(Collective(Op::kAllReduce, 8, 2));
-  EXPECT_EQ(builder.program().calls[0].overlap_ns, 30);
-  EXPECT_EQ(builder.program().calls[1].compute_ns, 4);
+  EXPECT_EQ(program.calls[0].overlap_ns, 30);
+  EXPECT_EQ(program.calls[1].compute_ns, 4);
 }
 
 TEST(Sweep, ASizeIsTheLargerBuffer) {
@@ -214,7 +217,20 @@ TEST(Llm, AnImpossibleShapeNamesItsFlag) {
   EXPECT_TRUE(Mentions(error_with(&Llm::pp, 3), {"--layers 2"}));
   EXPECT_TRUE(Mentions(error_with(&Llm::routing_skew, 3.5), {"at most 3"}));
   EXPECT_TRUE(Mentions(error_with(&Llm::tp, 1 << 20), {"limit"}));
-  EXPECT_TRUE(Mentions(error_with(&Llm::microbatches, 1 << 24), {"memory"}));
+  EXPECT_TRUE(Mentions(error_with(&Llm::microbatches, 1 << 30), {"limits", "--microbatches"}));
+}
+
+TEST(Llm, MicrobatchesShareTheirSplits) {
+  const Trace trace = GenerateLlm(
+      {.dp = 4, .ep = 4, .layers = 2, .microbatches = 16, .experts = 4, .routing_skew = 0.5});
+  const auto expect_shared = [](const Trace& of) {
+    // A dispatch and a return for each layer.
+    for (const Program& program : of.programs) EXPECT_LE(program.splits.size(), 4U);
+  };
+  expect_shared(trace);
+  expect_shared(PrepareToRun(trace).trace);
+  expect_shared(FitToRanks(trace, 8));
+  expect_shared(Select(trace, {.ops = {Op::kAllToAll}}));
 }
 
 }  // namespace

@@ -129,6 +129,7 @@
   NOTE(kPermuteRingAssumed, "permute_ring_assumed", kAssumed) \
   NOTE(kRaggedEndsDropped, "ragged_ends_dropped", kSkipped) \
   /* Pacing */ \
+  NOTE(kClocksAligned, "clocks_aligned", kRepaired) \
   NOTE(kQueueingCountsAsCompute, "queueing_counts_as_compute", kCaution) \
   NOTE(kNothingToPace, "nothing_to_pace", kCaution) \
   NOTE(kWaitsUnknown, "waits_unknown", kCaution) \

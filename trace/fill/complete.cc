@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -9,76 +10,80 @@
 #include "trace/base/hasher.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/fill/arguments.h"
 #include "trace/fill/exchange.h"
-#include "trace/fill/terms.h"
+#include "trace/fill/matrix.h"
 #include "trace/match/agree.h"
+#include "trace/splits.h"
 
 namespace commreplay {
 namespace {
-
-// A gibibyte of matrices; the ranks' splits then take twice that.
-constexpr int64_t kMaxBuiltSplits = int64_t{1} << 27;
 
 struct Permutation {
   std::vector<Maybe<int32_t>> destinations;
   std::vector<Maybe<int32_t>> sources;
 };
 
-struct Agreement {
-  std::vector<Terms> terms;  // By operation.
+// All that BuildTraffic reads of each member. Operations that are equal in it share a matrix.
+using MatrixKey =
+    std::vector<std::tuple<ExchangeMember::Origin, const Splits*, int64_t, int64_t, bool, int>>;
+
+struct Resolved {
+  std::vector<CommonArguments> arguments;  // By operation.
   std::vector<TrafficMatrix> matrices;
   std::vector<Permutation> permutations;
 };
 
-class Negotiator {
+class ArgumentResolver {
  public:
-  Negotiator(MatchedTrace& matched, std::span<const int32_t> originals)
+  ArgumentResolver(MatchedTrace& matched, std::span<const int32_t> originals)
       : matched_(matched), trace_(matched.trace), originals_(originals) {}
 
-  Agreement AgreeOnAll() {
-    agreement_.terms.reserve(matched_.operations.size());
+  Resolved ResolveAll() {
+    resolved_.arguments.reserve(matched_.operations.size());
     for (const Operation& operation : matched_.operations) {
-      agreement_.terms.push_back(AgreeOn(operation));
+      resolved_.arguments.push_back(Resolve(operation));
     }
-    return std::move(agreement_);
+    return std::move(resolved_);
   }
 
  private:
-  Terms AgreeOn(const Operation& operation) {
+  CommonArguments Resolve(const Operation& operation) {
     const std::span<const CallRef> members = MembersOf(matched_, operation);
     const Op op = CallAt(trace_, members.front()).op;
-    Terms terms = PoolRecorded(members, *trace_.groups[operation.group].size);
+    CommonArguments arguments = RecordedArguments(members, *trace_.groups[operation.group].size);
     if (op == Op::kAllToAll) {
-      AgreeOnShares(operation, terms);
-      return terms;
+      ResolveSplits(operation, arguments);
+      return arguments;
     }
-    if (!terms.share_bytes) ThrowSizesMissing(members.front());
-    AssumeTerms(op, terms, trace_.notes);
-    if (op == Op::kPermute) terms.table = AgreeOnPairs(operation);
-    return terms;
+    if (!arguments.share_bytes) ThrowSizesMissing(members.front());
+    AssumeArguments(op, arguments, trace_.notes);
+    if (op == Op::kPermute) arguments.table = ResolvePairs(operation);
+    return arguments;
   }
 
-  // Matching compared each member with one other, so two may still differ where that one is silent.
-  [[nodiscard]] Terms PoolRecorded(std::span<const CallRef> members, int32_t group_size) {
-    Terms terms;
-    std::vector<CallRef> witnesses;  // The members that added something.
+  // Matching compared each member with one other, so two may differ in what that one lacks.
+  [[nodiscard]] CommonArguments RecordedArguments(std::span<const CallRef> members,
+                                                  int32_t group_size) {
+    CommonArguments arguments;
+    std::vector<CallRef> sources;  // The members that first recorded an argument.
     const Call* previous = nullptr;
     for (const CallRef member : members) {
       const Call& call = CallAt(trace_, member);
       if (std::exchange(previous, &call) == &call) continue;
       RequireBuffersFit(member, group_size);
-      for (const CallRef witness : witnesses) {
-        if (Agree(call, CallAt(trace_, witness), group_size)) continue;
-        throw Finding("mismatch: {}", DescribeDisagreement(trace_, member, witness));
+      for (const CallRef source : sources) {
+        if (Agree(call, CallAt(trace_, source), group_size)) continue;
+        throw Finding("mismatch: {}", DescribeDisagreement(trace_, member, source));
       }
-      const Terms before = terms;
-      PoolTerms(call, group_size, terms);
-      if (members.size() > 2 && (before.root != terms.root || before.dtype != terms.dtype ||
-                                 before.reduction != terms.reduction)) {
-        witnesses.push_back(member);
+      const CommonArguments before = arguments;
+      TakeRecordedArguments(call, group_size, arguments);
+      if (members.size() > 2 && (before.root != arguments.root || before.dtype != arguments.dtype ||
+                                 before.reduction != arguments.reduction)) {
+        sources.push_back(member);
       }
     }
-    return terms;
+    return arguments;
   }
 
   void RequireBuffersFit(CallRef member, int32_t group_size) {
@@ -120,7 +125,7 @@ class Negotiator {
         const RankTrace& original = trace_.ranks[originals_[rank.rank]];
         const Maybe<int32_t> place =
             PositionInGroup(GroupOf(trace_, original, call), original.rank);
-        member.standing =
+        member.origin =
             *place == std::ssize(members) ? ExchangeMember::kSamePlace : ExchangeMember::kCopy;
       }
       members.push_back(member);
@@ -128,12 +133,13 @@ class Negotiator {
     return members;
   }
 
-  void AgreeOnShares(const Operation& operation, Terms& terms) {
+  void ResolveSplits(const Operation& operation, CommonArguments& arguments) {
     const std::vector<ExchangeMember> members = ExchangeMembers(operation);
     const auto all = [&](auto holds) { return std::all_of(members.begin(), members.end(), holds); };
-    const int element_bytes = ElementBytes(terms.dtype);
-    const Maybe<int64_t> share_bytes = std::exchange(terms.share_bytes, {});
-    if (all([&](const ExchangeMember& member) { return IsFinal(member, element_bytes); })) return;
+    const int element_bytes = ElementBytes(arguments.dtype);
+    const Maybe<int64_t> share_bytes = std::exchange(arguments.share_bytes, {});
+    if (all([&](const ExchangeMember& member) { return HasUsableSplits(member, element_bytes); }))
+      return;
     if (all([](const ExchangeMember& member) { return !Bytes(*member.call) && !member.splits; })) {
       ThrowSizesMissing(MembersOf(matched_, operation).front());
     }
@@ -142,7 +148,7 @@ class Negotiator {
           return !member.splits && member.call->in_bytes.value_or(bytes) == bytes &&
                  member.call->out_bytes.value_or(bytes) == bytes;
         })) {
-      terms.share_bytes = share_bytes;
+      arguments.share_bytes = share_bytes;
       if (!all([](const ExchangeMember& member) { return member.call->even; })) {
         trace_.notes.Add(NoteId::kEqualSplitsAssumed,
                          "Where an all_to_all's splits were not recorded and all ranks' totals are "
@@ -150,10 +156,9 @@ class Negotiator {
       }
       return;
     }
-    terms.table = MatrixFor(operation, members, element_bytes);
+    arguments.table = MatrixFor(operation, members, element_bytes);
     if (!all([](const ExchangeMember& member) {
-          return member.standing == ExchangeMember::kRecorded &&
-                 (member.splits || member.call->even);
+          return member.origin == ExchangeMember::kRecorded && (member.splits || member.call->even);
         })) {
       trace_.notes.Add(NoteId::kSplitsFromTotals,
                        "Splits of an all_to_all that were not recorded are built from the ranks' "
@@ -161,18 +166,23 @@ class Negotiator {
     }
   }
 
-  static bool IsFinal(const ExchangeMember& member, int element_bytes) {
+  static bool HasUsableSplits(const ExchangeMember& member, int element_bytes) {
     const auto whole = [&](const std::vector<int64_t>& shares) {
       return std::all_of(shares.begin(), shares.end(),
                          [&](int64_t bytes) { return bytes % element_bytes == 0; });
     };
-    return member.standing == ExchangeMember::kRecorded && member.splits != nullptr &&
+    return member.origin == ExchangeMember::kRecorded && member.splits != nullptr &&
            whole(member.splits->send_bytes) && whole(member.splits->recv_bytes);
   }
 
   int32_t MatrixFor(const Operation& operation, const std::vector<ExchangeMember>& members,
                     int element_bytes) {
-    const auto [entry, is_new] = matrix_ids_.try_emplace(members, agreement_.matrices.size());
+    MatrixKey key;
+    for (const ExchangeMember& member : members) {
+      key.emplace_back(member.origin, member.splits, member.call->in_bytes.value_or(-1),
+                       member.call->out_bytes.value_or(-1), member.call->even, element_bytes);
+    }
+    const auto [entry, is_new] = matrix_ids_.try_emplace(std::move(key), resolved_.matrices.size());
     if (!is_new) return entry->second;
     const std::string call = DescribeCall(trace_, MembersOf(matched_, operation).front());
     built_splits_ += std::ssize(members) * std::ssize(members);
@@ -182,15 +192,15 @@ class Negotiator {
           "or take fewer calls with --steps",
           call, FormatCount(kMaxBuiltSplits));
     }
-    agreement_.matrices.push_back(BuildTraffic(members, element_bytes));
-    if (agreement_.matrices.back().empty()) {
+    resolved_.matrices.push_back(BuildTraffic(members, element_bytes));
+    if (resolved_.matrices.back().empty()) {
       throw Finding("mismatch: {}: the members' totals and splits on {} contradict each other",
                     call, Describe(trace_.groups[operation.group]));
     }
     return entry->second;
   }
 
-  int32_t AgreeOnPairs(const Operation& operation) {
+  int32_t ResolvePairs(const Operation& operation) {
     Permutation pairs{.destinations = BuildDestinations(ExchangeMembers(operation))};
     const auto size = static_cast<int32_t>(pairs.destinations.size());
     const bool unrecorded =
@@ -203,16 +213,15 @@ class Negotiator {
       if (unrecorded) pairs.destinations[from] = (from + 1) % size;
       if (pairs.destinations[from]) pairs.sources[*pairs.destinations[from]] = from;
     }
-    agreement_.permutations.push_back(std::move(pairs));
-    return static_cast<int32_t>(agreement_.permutations.size()) - 1;
+    resolved_.permutations.push_back(std::move(pairs));
+    return static_cast<int32_t>(resolved_.permutations.size()) - 1;
   }
 
   const MatchedTrace& matched_;
   Trace& trace_;
   std::span<const int32_t> originals_;
-  Agreement agreement_;
-  // Groups that copy the same ranks share a matrix.
-  std::map<std::vector<ExchangeMember>, int32_t> matrix_ids_;
+  Resolved resolved_;
+  std::map<MatrixKey, int32_t> matrix_ids_;
   int64_t built_splits_ = 0;
 };
 
@@ -222,30 +231,31 @@ Splits SplitsAt(const TrafficMatrix& matrix, int32_t position) {
   return splits;
 }
 
-// Writes the rank's program under the agreed terms into `program`, and returns a hash of it.
-uint64_t Rewrite(const MatchedTrace& matched, const RankTrace& rank, const Agreement& agreement,
+// Writes the rank's program with the resolved arguments into `program`, and returns a hash of it.
+uint64_t Rewrite(const MatchedTrace& matched, const RankTrace& rank, const Resolved& resolved,
                  Program& program) {
   const Trace& trace = matched.trace;
   const Program& recorded = trace.programs[rank.program];
   program.calls = recorded.calls;
   program.splits.clear();
+  SplitsPool pool(program);
   Hasher hasher;
   hasher.Add(rank.program);
   const OperationId* operation = matched.operation_of[rank.rank].data();
   for (Call& call : program.calls) {
-    const Terms& terms = agreement.terms[*operation++];
+    const CommonArguments& arguments = resolved.arguments[*operation++];
     const Group& group = GroupOf(trace, rank, call);
-    ApplyTerms(terms, *group.size, call);
-    if (call.op == Op::kAllToAll && terms.table) {
+    ApplyArguments(arguments, *group.size, call);
+    if (call.op == Op::kAllToAll && arguments.table) {
       const int32_t position = *PositionInGroup(group, rank.rank);
-      AttachSplits(call, SplitsAt(agreement.matrices[*terms.table], position), program);
-      hasher.Add(*terms.table, position);
-    } else if (!terms.share_bytes) {
-      AttachSplits(call, recorded.splits[*call.splits], program);
+      pool.Set(SplitsAt(resolved.matrices[*arguments.table], position), call);
+      hasher.Add(*arguments.table, position);
+    } else if (!arguments.share_bytes) {
+      pool.Set(recorded.splits[*call.splits], call);
     } else if (call.op == Op::kPermute) {
       const int32_t position = *PositionInGroup(group, rank.rank);
-      call.peer = agreement.permutations[*terms.table].destinations[position];
-      call.source = agreement.permutations[*terms.table].sources[position];
+      call.peer = resolved.permutations[*arguments.table].destinations[position];
+      call.source = resolved.permutations[*arguments.table].sources[position];
       hasher.Add(call.peer.value_or(-1));
     }
   }
@@ -255,13 +265,13 @@ uint64_t Rewrite(const MatchedTrace& matched, const RankTrace& rank, const Agree
 }  // namespace
 
 void CompleteCalls(MatchedTrace& matched, std::span<const int32_t> originals) {
-  const Agreement agreement = Negotiator(matched, originals).AgreeOnAll();
+  const Resolved resolved = ArgumentResolver(matched, originals).ResolveAll();
   Trace& trace = matched.trace;
   std::vector<Program> programs;
   std::unordered_multimap<uint64_t, int32_t> by_hash;
   Program program;
   for (RankTrace& rank : trace.ranks) {
-    const uint64_t hash = Rewrite(matched, rank, agreement, program);
+    const uint64_t hash = Rewrite(matched, rank, resolved, program);
     const auto [first, end] = by_hash.equal_range(hash);
     const auto same = std::find_if(
         first, end, [&](const auto& entry) { return programs[entry.second] == program; });
@@ -277,15 +287,16 @@ void CompleteCalls(MatchedTrace& matched, std::span<const int32_t> originals) {
 
 void CompleteAlone(std::span<const Group> groups, Program& program) {
   const std::vector<Splits> recorded = std::exchange(program.splits, {});
+  SplitsPool pool(program);
   Notes noted_elsewhere;
   for (Call& call : program.calls) {
     if (call.splits) {
-      AttachSplits(call, recorded[*call.splits], program);
+      pool.Set(recorded[*call.splits], call);
     } else if (const Maybe<int32_t> group_size = groups[call.group_slot].size) {
-      Terms terms;
-      PoolTerms(call, *group_size, terms);
-      AssumeTerms(call.op, terms, noted_elsewhere);
-      ApplyTerms(terms, *group_size, call);
+      CommonArguments arguments;
+      TakeRecordedArguments(call, *group_size, arguments);
+      AssumeArguments(call.op, arguments, noted_elsewhere);
+      ApplyArguments(arguments, *group_size, call);
     }
   }
 }

@@ -8,7 +8,7 @@
 namespace commreplay {
 namespace {
 
-using Standing = ExchangeMember::Standing;
+using Origin = ExchangeMember::Origin;
 
 int64_t Elements(int64_t bytes, int element_bytes) {
   return (bytes + element_bytes - 1) / element_bytes;
@@ -52,12 +52,12 @@ std::vector<size_t> EnterKnownShares(std::span<const ExchangeMember> members, in
                                      TrafficMatrix& elements) {
   const int64_t size = std::ssize(members);
   std::vector<bool> known(size, false);
-  for (const Standing standing : {Standing::kRecorded, Standing::kSamePlace}) {
+  for (const Origin origin : {Origin::kRecorded, Origin::kSamePlace}) {
     for (int64_t own = 0; own < size; ++own) {
       const ExchangeMember& member = members[own];
       const int64_t bytes = Bytes(*member.call).value_or(0);
       const bool even = member.call->even && bytes > 0 && bytes % (size * element_bytes) == 0;
-      if (member.standing != standing || (member.splits == nullptr && !even)) continue;
+      if (member.origin != origin || (member.splits == nullptr && !even)) continue;
       for (int64_t other = 0; other < size; ++other) {
         if (known[other]) continue;
         const Splits* splits = member.splits;
@@ -83,7 +83,7 @@ bool EnterRemainders(std::span<const ExchangeMember> members, std::span<const si
   Remainders recvs;
   for (const size_t own : open) {
     const Call& call = *members[own].call;
-    const bool is_copy = members[own].standing != Standing::kRecorded;
+    const bool is_copy = members[own].origin != Origin::kRecorded;
     int64_t to_send = Elements(call.in_bytes.value_or(call.out_bytes.value_or(0)), element_bytes);
     int64_t to_recv = Elements(call.out_bytes.value_or(call.in_bytes.value_or(0)), element_bytes);
     for (size_t other = 0; other < members.size(); ++other) {
@@ -129,7 +129,7 @@ std::vector<Maybe<int32_t>> BuildDestinations(std::span<const ExchangeMember> me
     taken[to] = true;
   };
   for (int32_t own = 0; own < size; ++own) {
-    if (members[own].standing != Standing::kRecorded) continue;
+    if (members[own].origin != Origin::kRecorded) continue;
     if (members[own].call->peer) connect(own, *members[own].call->peer);
     if (members[own].call->source) connect(*members[own].call->source, own);
   }

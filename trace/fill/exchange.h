@@ -10,17 +10,15 @@ namespace commreplay {
 
 // What is known of one member's part in an all_to_all or a permute.
 struct ExchangeMember {
-  // How far its call binds the others.
-  enum Standing : uint8_t {
+  // Recorded or copied; recorded sizes win.
+  enum Origin : uint8_t {
     kRecorded,
     kSamePlace,  // A copy of the member at the same position in another group.
     kCopy,
   };
-  Standing standing = kRecorded;
+  Origin origin = kRecorded;
   const Call* call = nullptr;
   const Splits* splits = nullptr;
-
-  friend auto operator<=>(const ExchangeMember&, const ExchangeMember&) = default;
 };
 
 // Bytes by sender and then by receiver, in whole elements.

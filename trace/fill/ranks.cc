@@ -28,16 +28,16 @@ struct Slot {
 
 using Model = std::vector<Slot>;  // By group slot.
 
-Model ModelOf(const Trace& trace, const RankTrace& rank, Tilings& tilings) {
+Model ModelOf(const Trace& trace, const RankTrace& rank, const StageFinder& stages,
+              Tilings& tilings) {
   Model model;
-  for (const std::optional<Stages>& stages : FindStages(trace, rank)) {
-    const Tiling& tiling = tilings.Around(trace.groups[rank.groups[model.size()]]);
-    const auto twins = std::count_if(model.begin(), model.end(),
-                                     [&](const Slot& other) { return other.tiling == &tiling; });
+  std::map<const Tiling*, int32_t> groups_so_far;
+  for (const GroupId group : rank.groups) {
+    const Tiling& tiling = tilings.Around(trace.groups[group]);
     model.push_back({.tiling = &tiling,
                      .position = *tiling.position_of_rank[rank.rank],
-                     .stages = stages,
-                     .twins_before = static_cast<int32_t>(twins)});
+                     .stages = stages.Find(rank, group),
+                     .twins_before = groups_so_far[&tiling]++});
   }
   for (const Call& call : CallsOf(trace, rank)) {
     if (IsPointToPoint(call.op) || call.op == Op::kPermute) model[call.group_slot].has_peers = true;
@@ -75,13 +75,13 @@ class ModelChooser {
   }
 
  private:
-  struct Opening {
+  struct PendingTile {
     int32_t span = 0;
     size_t order = 0;
     const Tiling* tiling = nullptr;
     int32_t rank = 0;
 
-    bool operator<(const Opening& other) const {
+    bool operator<(const PendingTile& other) const {
       return std::tie(span, order) > std::tie(other.span, other.order);
     }
   };
@@ -94,18 +94,18 @@ class ModelChooser {
           std::ssize(tiling.offsets) == trace_.world_size) {
         continue;
       }
-      if (opened_.emplace(&tiling, tiling.TileOf(rank)).second) {
-        openings_.push({tiling.span, opened_.size(), &tiling, rank});
+      if (seen_tiles_.emplace(&tiling, tiling.TileOf(rank)).second) {
+        pending_.push({tiling.span, seen_tiles_.size(), &tiling, rank});
       }
     }
   }
 
   void Spread() {
-    while (!openings_.empty()) {
-      const Opening opening = openings_.top();
-      openings_.pop();
-      const int32_t model = *model_of_rank_[opening.rank];
-      for (const int32_t member : opening.tiling->Members(opening.tiling->TileOf(opening.rank))) {
+    while (!pending_.empty()) {
+      const PendingTile tile = pending_.top();
+      pending_.pop();
+      const int32_t model = *model_of_rank_[tile.rank];
+      for (const int32_t member : tile.tiling->Members(tile.tiling->TileOf(tile.rank))) {
         if (!model_of_rank_[member] && IsInStage(models_[model], member)) Assign(member, model);
       }
     }
@@ -148,8 +148,8 @@ class ModelChooser {
   const Trace& trace_;
   std::span<const Model> models_;
   std::vector<Maybe<int32_t>> model_of_rank_;
-  std::priority_queue<Opening> openings_;
-  std::set<std::pair<const Tiling*, int32_t>> opened_;
+  std::priority_queue<PendingTile> pending_;
+  std::set<std::pair<const Tiling*, int32_t>> seen_tiles_;
 };
 
 // Makes the copies' groups and programs, and shares those that are equal.
@@ -238,7 +238,10 @@ void RequireRoomForCopies(const Trace& trace, std::span<const Maybe<int32_t>> mo
 std::vector<int32_t> FillRanks(Trace& trace) {
   Tilings tilings(trace.world_size);
   std::vector<Model> models;
-  for (const RankTrace& rank : trace.ranks) models.push_back(ModelOf(trace, rank, tilings));
+  const StageFinder stages(trace);
+  for (const RankTrace& rank : trace.ranks) {
+    models.push_back(ModelOf(trace, rank, stages, tilings));
+  }
   const std::vector<Maybe<int32_t>> model_of_rank = ModelChooser(trace, models).Choose();
   RequireRoomForCopies(trace, model_of_rank);
 

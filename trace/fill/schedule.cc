@@ -8,6 +8,7 @@
 #include "trace/edit.h"
 #include "trace/fill/complete.h"
 #include "trace/fill/ranks.h"
+#include "trace/match/clocks.h"
 #include "trace/match/join.h"
 #include "trace/match/members.h"
 #include "trace/match/order.h"
@@ -91,7 +92,7 @@ MatchedTrace MatchAssumed(Trace trace, bool check_exchanges) {
 
 Schedule PrepareToRun(Trace trace) {
   const auto match = trace.coverage.groups_guessed ? MatchAssumed : MatchAndOrder;
-  MatchedTrace matched = match(std::move(trace), /*check_exchanges=*/true);
+  MatchedTrace matched = match(AlignClocks(std::move(trace)), /*check_exchanges=*/true);
   if (LacksMembersOrPeers(matched.trace)) {
     AssumeMembersAndPeers(matched.trace);
     matched = MatchAssumed(std::move(matched.trace), /*check_exchanges=*/true);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "trace/trace.h"
@@ -16,8 +19,25 @@ struct Stages {
   [[nodiscard]] int32_t StageOf(int32_t position) const { return position % period / width; }
 };
 
-// By group slot: the stages that a recorded rank's calls show. A group has none if the rank makes
-// no sends or receives on it, or only ring exchanges, in which all members do the same.
-std::vector<std::optional<Stages>> FindStages(const Trace& trace, const RankTrace& rank);
+class StageFinder {
+ public:
+  explicit StageFinder(const Trace& trace);
+
+  // The stages that a recorded rank's calls show in one of its groups. There are none if it makes
+  // no sends or receives there, or only ring exchanges, in which all members do the same.
+  [[nodiscard]] std::optional<Stages> Find(const RankTrace& rank, GroupId group) const;
+
+ private:
+  struct Transfers {
+    std::vector<int32_t> calls;
+    std::set<int32_t> peers;
+  };
+
+  // The distance between the ends of the pipeline through `position`, if all of it was recorded.
+  [[nodiscard]] Maybe<int32_t> PipelineSpan(GroupId group, int32_t position) const;
+
+  const Trace& trace_;
+  std::map<std::pair<int32_t, GroupId>, Transfers> transfers_;  // By rank and group.
+};
 
 }  // namespace commreplay

@@ -48,9 +48,9 @@ const Tiling& Tilings::Around(const Group& group) {
   }
   // Ranks 8 and 16, the middle of a pipeline, are no tile when counted from rank 0.
   stride = std::max(stride, 1);
-  const int32_t in_step = (*lowest - *lowest % stride) % (*highest - *lowest + stride);
+  const int32_t aligned_start = (*lowest - *lowest % stride) % (*highest - *lowest + stride);
   Tiling tiling;
-  for (const int32_t start : {0, in_step, *lowest}) {
+  for (const int32_t start : {0, aligned_start, *lowest}) {
     tiling = LayTiles(offsets, start, world_size_);
     if (HasTile(tiling, *lowest)) break;
   }

@@ -6,6 +6,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/fill/matrix.h"
 #include "trace/generate/llm_stage.h"
 
 namespace commreplay {
@@ -83,29 +84,53 @@ void RunOneStep(const Llm& llm, int32_t number, LlmStage& stage, BlockId block,
   stage.OptimizerStep();
 }
 
-Program ProgramOf(const Llm& llm, std::span<const Routing> routings, int32_t stage_number,
-                  int32_t expert_position, BlockTree& blocks) {
-  ProgramBuilder builder;
+void WriteProgram(const Llm& llm, std::span<const Routing> routings, int32_t stage_number,
+                  int32_t expert_position, BlockTree& blocks, Program& program) {
+  ProgramBuilder builder(program);
   LlmStage stage(llm, routings, stage_number, expert_position, blocks, builder);
   const BlockId pipeline = llm.pp > 1 ? blocks.Enter(kNoBlock, "pipeline") : kNoBlock;
   for (int32_t step = 0; step < llm.steps; ++step) {
     builder.SetStep(step);
     RunOneStep(llm, stage_number, stage, pipeline, builder);
   }
-  return std::move(builder.program());
 }
 
-// A rough figure, before any memory is spent.
-void CheckLength(const Llm& llm, int32_t programs_per_stage) {
-  const double passes = 2.0 * llm.layers * llm.microbatches * llm.steps;
-  const double shares = programs_per_stage > 1 ? 4.0 * llm.ep * sizeof(int64_t) : 0;
-  const double stored_bytes = passes * programs_per_stage * (4 * sizeof(Call) + shares);
-  constexpr double kMaxStoredBytes = 4e9;
-  if (stored_bytes > kMaxStoredBytes) {
-    throw Error(
-        "the trace would take some {} of memory; use fewer --layers, --microbatches or --steps",
-        FormatBytes(stored_bytes));
+// The calls of one rank of each stage, before memory is spent on them: every microbatch adds as
+// many as the second does. An Error if they pass a limit.
+std::vector<int64_t> CountCallsByStage(const Llm& llm, std::span<const Routing> routings) {
+  Llm short_run = llm;
+  short_run.steps = 1;
+  std::vector<int64_t> counts;
+  double all_calls = 0;
+  for (int32_t stage = 0; stage < llm.pp; ++stage) {
+    const auto calls_of = [&](int32_t microbatches) {
+      short_run.microbatches = microbatches;
+      BlockTree blocks;
+      Program program;
+      WriteProgram(short_run, routings, stage, 0, blocks, program);
+      return static_cast<double>(program.calls.size());
+    };
+    const double first = calls_of(1);
+    const double calls = (first + (calls_of(2) - first) * (llm.microbatches - 1)) * llm.steps;
+    all_calls += calls * llm.tp * llm.dp;
+    if (calls > kMaxCallsPerRank || all_calls > kMaxCalls) {
+      throw Error(
+          "the job would make more than {} calls on one rank or {} in all, the limits; use fewer "
+          "--layers, --microbatches or --steps",
+          FormatCount(kMaxCallsPerRank), FormatCount(kMaxCalls));
+    }
+    counts.push_back(static_cast<int64_t>(calls));
   }
+  return counts;
+}
+
+// Each layer's uneven routing is a matrix, which all microbatches, steps and groups share.
+void CheckSplits(const Llm& llm) {
+  const int64_t layers = llm.layers - llm.dense_layers;
+  if (layers * llm.ep * llm.ep <= kMaxBuiltSplits) return;
+  throw Error(
+      "uneven routing in {} of --ep {} takes more than {} splits, the limit; use fewer --layers",
+      Plural(layers, "layer"), llm.ep, FormatCount(kMaxBuiltSplits));
 }
 
 void AddNotes(const Llm& llm, Notes& notes) {
@@ -127,18 +152,21 @@ Trace GenerateLlm(const Llm& llm) {
   // Ranks of one stage share a program, unless their experts get different loads.
   const bool is_skewed = llm.routing_skew > 0 || !llm.expert_tokens.empty();
   const int32_t programs_per_stage = is_skewed ? llm.ep : 1;
-  CheckLength(llm, programs_per_stage);
+  if (is_skewed) CheckSplits(llm);
   std::vector<Routing> routings(llm.layers);
   for (int32_t layer = 0; layer < llm.layers; ++layer) {
     if (llm.HasExperts(layer)) routings[layer] = RoutingOfLayer(llm, layer);
   }
+  const std::vector<int64_t> calls_by_stage = CountCallsByStage(llm, routings);
 
   Trace trace{.format = "generated",
               .coverage = {.generated = true},
               .expert_basis = llm.ep > 1 ? llm.expert_basis : ExpertBasis::kUnknown};
   for (int32_t stage = 0; stage < llm.pp; ++stage) {
     for (int32_t position = 0; position < programs_per_stage; ++position) {
-      trace.programs.push_back(ProgramOf(llm, routings, stage, position, trace.blocks));
+      Program& program = trace.programs.emplace_back();
+      program.calls.reserve(calls_by_stage[stage]);
+      WriteProgram(llm, routings, stage, position, trace.blocks, program);
     }
   }
   LlmGrid(llm).AddRanks(trace);

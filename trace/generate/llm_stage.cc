@@ -58,20 +58,20 @@ void LlmStage::AddUnit(Unit::Kind kind, std::string name, int64_t dense_paramete
 }
 
 BlockId LlmStage::Enter(Direction direction, const Unit& unit) {
-  const BlockId pass =
+  const BlockId outer =
       blocks_.Enter(kNoBlock, direction == Direction::kForward ? "forward" : "backward");
-  const BlockId block = blocks_.Enter(pass, unit.name);
+  const BlockId block = blocks_.Enter(outer, unit.name);
   builder_.SetBlock(block);
   return block;
 }
 
-void LlmStage::Forward() { Pass(Direction::kForward, false); }
+void LlmStage::Forward() { RunUnits(Direction::kForward, false); }
 
 void LlmStage::Backward(bool is_last_microbatch) {
-  Pass(Direction::kBackward, is_last_microbatch || llm_.sharding == Sharding::kFull);
+  RunUnits(Direction::kBackward, is_last_microbatch || llm_.sharding == Sharding::kFull);
 }
 
-void LlmStage::Pass(Direction direction, bool reduces_gradients) {
+void LlmStage::RunUnits(Direction direction, bool reduces_gradients) {
   const auto unit_at = [&](size_t turn) -> const Unit& {
     return units_[direction == Direction::kForward ? turn : units_.size() - 1 - turn];
   };
@@ -156,7 +156,7 @@ void LlmStage::Exchange(const Routing& routing, Dtype dtype, bool to_experts) {
       splits.send_bytes.push_back(MessageBytes(elements(copies), dtype));
     }
     if (!to_experts) std::swap(splits.send_bytes, splits.recv_bytes);
-    SetSplits(std::move(splits), call, builder_.program());
+    builder_.SetSplits(splits, call);
   }
   builder_.Run(call);
 }

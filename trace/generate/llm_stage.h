@@ -44,7 +44,7 @@ class LlmStage {
                const Routing* routing = nullptr);
   BlockId Enter(Direction direction, const Unit& unit);
 
-  void Pass(Direction direction, bool reduces_gradients);
+  void RunUnits(Direction direction, bool reduces_gradients);
   void RunUnit(const Unit& unit, Direction direction);
   void RunExperts(const Unit& unit, Direction direction);
   void Exchange(const Routing& routing, Dtype dtype, bool to_experts);

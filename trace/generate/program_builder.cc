@@ -26,10 +26,10 @@ void ProgramBuilder::Run(const Call& call) {
 }
 
 void ProgramBuilder::RunTogether(std::span<const Call> calls) {
-  const auto batch = static_cast<int32_t>(program_.calls.size());
+  const auto launch = static_cast<int32_t>(program_.calls.size());
   for (const Call& call : calls) {
     Run(call);
-    program_.calls.back().coalesced = batch;
+    program_.calls.back().coalesced = launch;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
+#include "trace/match/clocks.h"
 #include "trace/match/join.h"
 #include "trace/match/matched_trace.h"
 #include "trace/match/members.h"
@@ -86,6 +87,7 @@ Joined JoinAssumingMembers(Trace trace) {
 }  // namespace
 
 MatchedTrace MatchAsRecorded(Trace trace) {
+  trace = AlignClocks(std::move(trace));
   const bool assume = HasSameNamedGroupsWithoutMembers(trace);
   Joined joined = assume ? JoinAssumingMembers(std::move(trace)) : JoinCalls(std::move(trace));
   Notes& notes = joined.matched.trace.notes;

@@ -39,14 +39,14 @@ std::vector<Link> LinksOf(const Trace& trace) {
   return links;
 }
 
-bool LiesInOneSlice(const Group& group, const Axis& axis) {
+bool LiesInOneSlice(const Group& group, const GridAxis& axis) {
   return std::all_of(group.members.begin(), group.members.end(), [&](int32_t member) {
     return axis.SliceOf(member) == axis.SliceOf(group.members.front());
   });
 }
 
 // A pipeline's ends send less than its middle. With only two slices, the order has to tell.
-bool AllSlicesRunTheSameOps(const Trace& trace, const Axis& axis) {
+bool AllSlicesRunTheSameOps(const Trace& trace, const GridAxis& axis) {
   std::vector<std::vector<Op>> ops_by_program;
   for (const Program& program : trace.programs) {
     std::vector<Op>& ops = ops_by_program.emplace_back();
@@ -60,8 +60,8 @@ bool AllSlicesRunTheSameOps(const Trace& trace, const Axis& axis) {
 }
 
 // Nothing if the job has no such dimension, or if it is a pipeline's.
-std::optional<Axis::Kind> KindOf(const Axis& axis, const Trace& trace,
-                                 std::span<const Link> links) {
+std::optional<GridAxis::Kind> KindOf(const GridAxis& axis, const Trace& trace,
+                                     std::span<const Link> links) {
   for (const Group& group : trace.groups) {
     if (!LiesInOneSlice(group, axis) && !Spans(group, axis, trace.world_size)) return std::nullopt;
   }
@@ -71,37 +71,38 @@ std::optional<Axis::Kind> KindOf(const Axis& axis, const Trace& trace,
     if (axis.LineOf(sender) != axis.LineOf(receiver)) return std::nullopt;
     any_crosses = true;
   }
-  if (!any_crosses) return Axis::kSlices;
-  if (AllSlicesRunTheSameOps(trace, axis)) return Axis::kRing;
+  if (!any_crosses) return GridAxis::kSlices;
+  if (AllSlicesRunTheSameOps(trace, axis)) return GridAxis::kRing;
   return std::nullopt;
 }
 
 // Outermost first, and rings after the others: replicas of a model lie furthest apart, and do not
 // send to each other.
-std::vector<Axis> AxesOf(const Trace& trace) {
+std::vector<GridAxis> AxesOf(const Trace& trace) {
   const std::vector<Link> links = LinksOf(trace);
-  std::vector<Axis> axes;
+  std::vector<GridAxis> axes;
   for (const int32_t extent : DivisorsDownwards(trace.world_size)) {
     for (const int32_t size : DivisorsDownwards(extent)) {
-      Axis axis{.stride = extent / size, .size = size};
-      const bool is_part_of_longer = std::any_of(axes.begin(), axes.end(), [&](const Axis& other) {
-        return axis.stride % other.stride == 0 && other.stride * other.size % extent == 0;
-      });
+      GridAxis axis{.stride = extent / size, .size = size};
+      const bool is_part_of_longer =
+          std::any_of(axes.begin(), axes.end(), [&](const GridAxis& other) {
+            return axis.stride % other.stride == 0 && other.stride * other.size % extent == 0;
+          });
       if (size == 1 || is_part_of_longer) continue;
-      if (const std::optional<Axis::Kind> kind = KindOf(axis, trace, links)) {
+      if (const std::optional<GridAxis::Kind> kind = KindOf(axis, trace, links)) {
         axis.kind = *kind;
         axes.push_back(axis);
       }
     }
   }
   std::stable_partition(axes.begin(), axes.end(),
-                        [](const Axis& axis) { return axis.kind != Axis::kRing; });
+                        [](const GridAxis& axis) { return axis.kind != GridAxis::kRing; });
   return axes;
 }
 
 }  // namespace
 
-bool Spans(const Group& group, const Axis& axis, int32_t world_size) {
+bool Spans(const Group& group, const GridAxis& axis, int32_t world_size) {
   if (group.size == world_size) return true;
   if (axis.size == 1 || *group.size % axis.size != 0) return false;
   std::map<int32_t, int32_t> members_by_line;
@@ -111,21 +112,22 @@ bool Spans(const Group& group, const Axis& axis, int32_t world_size) {
   return std::ssize(members_by_line) == *group.size / axis.size;
 }
 
-std::vector<Axis> AxesToFit(const Trace& trace, int32_t ranks) {
+std::vector<GridAxis> AxesToFit(const Trace& trace, int32_t ranks) {
   const int32_t world_size = trace.world_size;
-  std::vector<Axis> axes = AxesOf(trace);
+  std::vector<GridAxis> axes = AxesOf(trace);
   if (ranks > world_size) {
     // Only the outermost axis may grow. Failing that, the whole job is repeated.
     axes.resize(std::min<size_t>(axes.size(), 1));
-    if (axes.empty() || axes.front().kind == Axis::kRing) axes.push_back({.stride = world_size});
+    if (axes.empty() || axes.front().kind == GridAxis::kRing)
+      axes.push_back({.stride = world_size});
   }
-  std::vector<Axis> fitting;
-  for (Axis axis : axes) {
+  std::vector<GridAxis> fitting;
+  for (GridAxis axis : axes) {
     const int32_t slice_ranks = world_size / axis.size;
     axis.new_size = ranks / slice_ranks;
     if (ranks % slice_ranks == 0) fitting.push_back(axis);
   }
-  if (ranks < world_size) fitting.push_back({Axis::kCut, 1, world_size, ranks});
+  if (ranks < world_size) fitting.push_back({GridAxis::kCut, 1, world_size, ranks});
   if (fitting.empty()) {
     const int32_t slice_ranks = world_size / axes.front().size;
     throw Error("this job of {} grows by {} at a time, so it cannot have {}; try {} or {}",

@@ -13,7 +13,7 @@ namespace commreplay {
 //   rank = (outer * size + slice) * stride + inner
 //
 // Each new slice does what the old slice of its number, modulo `size`, did.
-struct Axis {
+struct GridAxis {
   enum Kind : uint8_t {
     kSlices,  // Every group spans the axis or lies in one slice, as do all sends.
     kRing,    // Likewise, but all slices send alike along the axis.
@@ -45,11 +45,11 @@ struct Axis {
 };
 
 // Whether a group grows and shrinks with the axis. Any other is repeated with its slice.
-bool Spans(const Group& group, const Axis& axis, int32_t world_size);
+bool Spans(const Group& group, const GridAxis& axis, int32_t world_size);
 
 // The ways to turn a trace from PrepareToRun into one of so many ranks, best first. A ring may turn
 // out not to close at its new length. An Error, which names the sizes that would do, if there is no
 // way.
-std::vector<Axis> AxesToFit(const Trace& trace, int32_t ranks);
+std::vector<GridAxis> AxesToFit(const Trace& trace, int32_t ranks);
 
 }  // namespace commreplay

@@ -54,9 +54,9 @@ void SettleUnknownSizes(Trace& trace, int32_t ranks) {
                   std::ssize(by_name));
 }
 
-std::string DescribeFit(const Axis& axis, int32_t world_size, int32_t ranks) {
+std::string DescribeFit(const GridAxis& axis, int32_t world_size, int32_t ranks) {
   const std::string how =
-      axis.kind == Axis::kCut
+      axis.kind == GridAxis::kCut
           ? "the first ranks were kept, and each group keeps its members among them"
       : axis.size == world_size ? "every group grew or shrank with the job"
       : axis.size == 1
@@ -90,9 +90,9 @@ Trace FitToRanks(Trace trace, int32_t ranks) {
   // Dropping latencies may renumber the groups, so from here on only calls are looked up.
   ReplaceLatenciesWithGaps(schedule.trace);
   const int32_t world_size = schedule.trace.world_size;
-  for (const Axis& axis : AxesToFit(schedule.trace, ranks)) {
+  for (const GridAxis& axis : AxesToFit(schedule.trace, ranks)) {
     Trace fitted = ResizeAxis(schedule, axis);
-    if (CountCalls(fitted) == 0 || (axis.kind == Axis::kRing && !Closes(fitted))) continue;
+    if (CountCalls(fitted) == 0 || (axis.kind == GridAxis::kRing && !Closes(fitted))) continue;
     Validate(fitted);
     fitted.notes.Add(NoteId::kFittedToRanks, DescribeFit(axis, world_size, ranks));
     if (HasLoneMember(fitted) && !HasLoneMember(schedule.trace)) {

@@ -5,7 +5,8 @@
 #include <map>
 
 #include "trace/base/note_ids.h"
-#include "trace/match/join.h"
+#include "trace/match/clocks.h"
+#include "trace/splits.h"
 #include "trace/transform/gaps.h"
 
 namespace commreplay {
@@ -50,18 +51,14 @@ Program Changed(const Program& old, std::span<const Change> changes) {
     call.splits = {};
     SetBuffers(call, change.share_bytes, change.group_size);
   }
-  for (Call& call : program.calls) {
-    if (!call.splits) continue;
-    program.splits.push_back(old.splits[*call.splits]);
-    call.splits = static_cast<int32_t>(program.splits.size()) - 1;
-  }
+  KeepUsedSplits(old.splits, program);
   return program;
 }
 
 }  // namespace
 
 Trace RebalanceEqually(Trace trace) {
-  MatchedTrace matched = JoinCalls(std::move(trace), /*check_exchanges=*/false).matched;
+  MatchedTrace matched = JoinOnOneClock(std::move(trace), /*check_exchanges=*/false).matched;
   std::vector<std::vector<Change>> changes(matched.trace.ranks.size());
   int64_t operations = 0;
   for (const Operation& operation : matched.operations) {

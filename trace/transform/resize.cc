@@ -2,23 +2,23 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
+#include <vector>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
 #include "trace/edit.h"
-#include "trace/transform/element_matrix.h"
+#include "trace/fill/matrix.h"
+#include "trace/splits.h"
 
 namespace commreplay {
 namespace {
 
-// A group of G members needs G x G shares for each uneven all_to_all; this many take 3 GiB.
-constexpr int64_t kMaxShares = int64_t{1} << 27;
-
 class Resizer {
  public:
-  Resizer(const Schedule& schedule, const Axis& axis)
+  Resizer(const Schedule& schedule, const GridAxis& axis)
       : schedule_(schedule),
         old_(schedule.trace),
         axis_(axis),
@@ -44,7 +44,7 @@ class Resizer {
                    "Sends and receives whose peer is gone were left out.", dropped);
     new_.notes.Add(NoteId::kSplitsResampled,
                    "Uneven all_to_all operations were resampled as matrices.",
-                   std::ssize(matrices_));
+                   std::ssize(matrix_of_operation_));
     Compact(new_);
     return std::move(new_);
   }
@@ -86,8 +86,9 @@ class Resizer {
     RankTrace rank{.rank = number, .times = old.times};
     for (const GroupId id : old.groups) rank.groups.push_back(NewGroup(id, number));
     Program program{.calls = old_.programs[old.program].calls};
+    SplitsPool pool(program);
     for (int32_t index = 0; index < std::ssize(program.calls); ++index) {
-      FitCall(old, index, rank, program);
+      FitCall(old, index, rank, program.calls[index], pool);
     }
     // Most ranks that shared a program still do. Compact() finds the rest.
     Maybe<int32_t>& latest = latest_program_[old.program];
@@ -101,8 +102,8 @@ class Resizer {
     new_.ranks.push_back(std::move(rank));
   }
 
-  void FitCall(const RankTrace& old, int32_t index, const RankTrace& rank, Program& program) {
-    Call& call = program.calls[index];
+  void FitCall(const RankTrace& old, int32_t index, const RankTrace& rank, Call& call,
+               SplitsPool& pool) {
     const Group& old_group = GroupOf(old_, old, call);
     const Group& group = GroupOf(new_, rank, call);
     const auto position_of = [&](Maybe<int32_t> member) {
@@ -125,62 +126,71 @@ class Resizer {
       call.peer = call.source = position_of(rank.rank);
     }
     if (group.size == old_group.size) {
-      if (call.splits) SetSplits(old_.programs[old.program].splits[*call.splits], call, program);
+      if (call.splits) pool.Set(old_.programs[old.program].splits[*call.splits], call);
     } else if (call.splits) {
       const ElementMatrix& matrix = MatrixOf(schedule_.operation_of[old.rank][index], *group.size);
-      SetSplits(SplitsOfMember(matrix, *position_of(rank.rank), call.dtype), call, program);
+      pool.Set(SplitsOfMember(matrix, *position_of(rank.rank), call.dtype), call);
     } else if (call.op != Op::kBarrier) {
       SetBytesRoundingUp(call, *Bytes(call), *group.size);
     }
   }
 
   [[nodiscard]] Maybe<int32_t> NewPeer(int32_t rank, int32_t old_peer, bool sends) const {
-    if (axis_.kind != Axis::kRing) return RankInCopy(old_peer, CopyOf(rank));
+    if (axis_.kind != GridAxis::kRing) return RankInCopy(old_peer, CopyOf(rank));
     // The shorter way round. Half way round, data flows forwards.
     const int32_t slice = axis_.NewSliceOf(rank);
-    int32_t steps = (axis_.SliceOf(old_peer) - slice % axis_.size + axis_.size) % axis_.size;
-    if (2 * steps > axis_.size || (2 * steps == axis_.size && !sends)) steps -= axis_.size;
-    const int32_t new_steps = steps % axis_.new_size;
+    int32_t hops = (axis_.SliceOf(old_peer) - slice % axis_.size + axis_.size) % axis_.size;
+    if (2 * hops > axis_.size || (2 * hops == axis_.size && !sends)) hops -= axis_.size;
+    const int32_t new_hops = hops % axis_.new_size;
     const int32_t peer =
-        axis_.NewRank(old_peer, (slice + new_steps + axis_.new_size) % axis_.new_size);
-    return steps != 0 && peer == rank ? Maybe<int32_t>() : peer;
+        axis_.NewRank(old_peer, (slice + new_hops + axis_.new_size) % axis_.new_size);
+    return hops != 0 && peer == rank ? Maybe<int32_t>() : peer;
   }
 
   const ElementMatrix& MatrixOf(OperationId operation, int32_t size) {
-    ElementMatrix& matrix = matrices_[operation];
-    if (!matrix.empty()) return matrix;
-    for (const CallRef member : MembersOf(schedule_, schedule_.operations[operation])) {
-      const Call& call = CallAt(old_, member);
+    const ElementMatrix*& known = matrix_of_operation_[operation];
+    if (known != nullptr) return *known;
+    const std::span<const CallRef> members = MembersOf(schedule_, schedule_.operations[operation]);
+    const int element_bytes = ElementBytes(CallAt(old_, members.front()).dtype);
+    std::vector<const Splits*> rows;
+    for (const CallRef member : members) {
       const Program& program = old_.programs[old_.ranks[member.rank_index].program];
-      for (int64_t& share : matrix.emplace_back(program.splits[*call.splits].send_bytes)) {
-        share /= ElementBytes(call.dtype);
-      }
+      rows.push_back(&program.splits[*CallAt(old_, member).splits]);
     }
+    ElementMatrix& matrix = matrices_[{rows, element_bytes, size}];
+    known = &matrix;
+    if (!matrix.empty()) return matrix;
     shares_ += int64_t{size} * size;
-    if (shares_ > kMaxShares) {
+    if (shares_ > kMaxBuiltSplits) {
       throw Error(
           "the splits of an uneven all_to_all on {} would not fit in memory; even them out with "
           "--rebalance equal, or take fewer calls with --max-ops",
           Plural(size, "rank"));
     }
-    return matrix = Resample(matrix, size);
+    ElementMatrix old_matrix;
+    for (const Splits* row : rows) {
+      for (int64_t& share : old_matrix.emplace_back(row->send_bytes)) share /= element_bytes;
+    }
+    return matrix = Resample(old_matrix, size);
   }
 
   const Schedule& schedule_;
   const Trace& old_;
-  Axis axis_;
+  GridAxis axis_;
   Trace new_;
   std::vector<bool> spans_;                                // By old group.
   std::map<std::pair<GroupId, int32_t>, GroupId> groups_;  // By old group and copy.
   std::map<int32_t, Maybe<int32_t>> latest_program_;       // By old program.
-  std::map<OperationId, ElementMatrix> matrices_;
+  std::map<OperationId, const ElementMatrix*> matrix_of_operation_;
+  // By the members' old splits, the bytes of an element and the new size.
+  std::map<std::tuple<std::vector<const Splits*>, int, int32_t>, ElementMatrix> matrices_;
   int64_t stored_calls_ = 0;
   int64_t shares_ = 0;
 };
 
 }  // namespace
 
-Trace ResizeAxis(const Schedule& schedule, const Axis& axis) {
+Trace ResizeAxis(const Schedule& schedule, const GridAxis& axis) {
   return Resizer(schedule, axis).Resize();
 }
 

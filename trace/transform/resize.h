@@ -6,6 +6,6 @@
 namespace commreplay {
 
 // The trace of a schedule from PrepareToRun, with the axis at its new length.
-Trace ResizeAxis(const Schedule& schedule, const Axis& axis);
+Trace ResizeAxis(const Schedule& schedule, const GridAxis& axis);
 
 }  // namespace commreplay

@@ -8,6 +8,7 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/edit.h"
+#include "trace/match/clocks.h"
 #include "trace/match/join.h"
 #include "trace/transform/gaps.h"
 
@@ -157,6 +158,7 @@ Trace Select(Trace trace, const Selection& selection) {
       selection.blocks.empty() && selection.steps.empty() && !selection.max_ops;
   if (by_op_alone && selection.ops.empty()) return trace;
   RequireSteps(trace, selection.steps);
+  trace = AlignClocks(std::move(trace));
   StateGaps(trace);
   int64_t dropped = by_op_alone ? 0 : KeepStretches(trace, selection);
   dropped += KeepCalls(trace, [&](int32_t rank_index, int32_t call) {
