@@ -113,5 +113,13 @@ TEST(KinetoTorchcomms, ItsOpsHaveTheirTrueBuffersAndMatch) {
   EXPECT_EQ(PrepareToRun(trace).operations.size(), 8);
 }
 
+TEST(KinetoTorchcomms, NumbersThatCountAWholeProcessAreDropped) {
+  ProfileWriter profile;
+  profile.ParamComms("all_reduce", 1000, Lengths(0, {4}, {4}) + R"(, "Seq": 7)")
+      .ParamComms("barrier", 2000, Lengths(0, {}, {}) + R"(, "Seq": 9)")
+      .ParamComms("allreduce", 3000, R"("Process Group Name": "c10d", "Seq": 3)");
+  EXPECT_EQ(Each(profile.Read(), &Call::sequence), (Numbers{-1, -1, 3}));
+}
+
 }  // namespace
 }  // namespace commreplay

@@ -68,8 +68,8 @@ class ProfileReader {
     const std::string_view name = event["name"].IfString();
     if (const std::optional<EventKind> kind = KindOf(category, name)) {
       const JsonValue args = event["args"];
-      parts_[{sorter_.OwnerOf(*kind, name, event, args), sorter_.CaptureOf(event)}].Add(
-          *kind, name, event, args);
+      Part({sorter_.OwnerOf(*kind, name, event, args), sorter_.CaptureOf(event)})
+          .Add(*kind, name, event, args);
     } else if (category == "Trace" && name.starts_with("PyTorch Profiler")) {
       sorter_.AddCaptureSpan(ExtentOf(event));
     }
@@ -94,12 +94,13 @@ class ProfileReader {
   bool BeginSecondPass() {
     if (!sorter_.PlanSecondPass()) return false;
     parts_.clear();
+    latest_ = nullptr;
     return true;
   }
 
   PytorchFile Finish(const std::string& path, Notes notes) && {
     PytorchFile file{.is_profile = true, .notes = std::move(notes)};
-    if (parts_.empty()) parts_[{Owner(), 0}] = RankEvents();
+    if (parts_.empty()) Part({});
     const bool is_merged = parts_.rbegin()->first.first != Owner();
     std::vector<Owner> owners;
     for (auto& [key, events] : parts_) {
@@ -125,6 +126,14 @@ class ProfileReader {
   }
 
  private:
+  using PartKey = std::pair<Owner, size_t>;  // With the capture.
+
+  // Neighbouring events nearly always belong to the same part.
+  RankEvents& Part(const PartKey& key) {
+    if (latest_ == nullptr || latest_->first != key) latest_ = &*parts_.try_emplace(key).first;
+    return latest_->second;
+  }
+
   // Returns why that cannot be done, or nothing.
   std::string SetRanks(std::span<const Owner> owners, PytorchFile& file) const {
     if (sorter_.failed() || std::ranges::any_of(file.ranks, MixesRanks)) {
@@ -151,7 +160,8 @@ class ProfileReader {
 
   HostRank header_;
   EventSorter sorter_;
-  std::map<std::pair<Owner, size_t>, RankEvents> parts_;  // By owner and capture.
+  std::map<PartKey, RankEvents> parts_;
+  std::pair<const PartKey, RankEvents>* latest_ = nullptr;
 };
 
 bool IsProfile(const InputFile& file) {
