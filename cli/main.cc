@@ -11,6 +11,7 @@
 #include "trace/base/output_file.h"
 #include "trace/base/temporary_path.h"
 #include "trace/base/text.h"
+#include "trace/formats/read.h"
 
 namespace commreplay {
 namespace {
@@ -38,7 +39,7 @@ ExitStatus RunCommand(const Command& command, const std::vector<std::string>& wo
   if (command.operands.empty() && !arguments->operands().empty()) {
     throw Error("{} takes only flags, not \"{}\"", command.name, arguments->operands().front());
   }
-  ProtectInputs(arguments->operands());
+  ProtectInputs(arguments->operands(), IsTrace);
   return command.run(*arguments);
 }
 

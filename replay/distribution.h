@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "replay/own_calls.h"
+#include "replay/options.h"
 #include "replay/plan/planner.h"
 
 namespace commreplay {
@@ -15,9 +15,24 @@ namespace commreplay {
 //   1. Rank 0 reads the whole trace, for the deadlock proof and the report. Meanwhile each other
 //      rank reads its own calls, if it can.
 //   2. Each sends rank 0 a Digest of what it has read.
-//   3. Rank 0 answers with a PlanInputs, from which the rank makes its plan.
+//   3. Rank 0 answers with its PlanInputs, from which the rank makes its plan.
 //
 // So no rank plays calls other than those that were proved, whatever its host has at that path.
+
+// One rank's part of a trace.
+struct OwnCalls {
+  Program program;
+  std::vector<CallTime> times;  // See TimesNeeded.
+
+  static void Fields(auto& self, const auto& visit) { visit(self.program, self.times); }
+};
+
+// A paced replay needs a rank's recorded times, and the others need none.
+std::vector<CallTime> TimesNeeded(const RankTrace& rank, const ReplayOptions& options);
+
+// The rank's calls in `options.ctrace_path`, as CompleteAlone leaves them; no other rank's are
+// read. Nothing, unless this host has a .ctrace there that holds the rank. Damage is an Error.
+std::optional<OwnCalls> ReadOwnCalls(const ReplayOptions& options, int32_t rank);
 
 // Tells whether two ranks hold the same calls. All run one binary, and so one std::hash.
 struct Digest {

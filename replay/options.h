@@ -19,7 +19,7 @@ struct ReplayOptions {
 
   bool time_calls = true;       // If not, only batches and passes are timed.
   int32_t calls_per_batch = 0;  // 0 for no batches.
-  bool coalesce = false;        // Issue each batch as one group.
+  bool coalesce = false;        // Issue each batch as one launch.
 
   // If this is the .ctrace that rank 0 loads, each other rank reads its own calls from it. Rank 0
   // sends them to those that find no such file, or other calls in it than it has loaded.

@@ -27,7 +27,7 @@ FlagGroup RunFlags() {
         "First play a pass on known data, and check every element of every output."},
        {"timeout", "SECONDS", "End the job when it has made no progress for so long (300)."},
        {"auto-shrink", "", "Fit the trace to the ranks that were launched, as --ranks does."},
-       {"coalesce", "", "Issue each batch of --colls-per-batch calls as one group."},
+       {"coalesce", "", "Issue each batch of --colls-per-batch calls as one launch."},
        {"no-call-timing", "", "Time only batches and passes, which disturbs small calls least."},
        {"interface", "NAME",
         "The network interface over which hosts tell each other of a failure (the first that is "
@@ -81,7 +81,7 @@ void CheckCombination(const Arguments& arguments, const ReplayOptions& options) 
   Forbid(arguments, SimulateFlags(), "--dry-run");
   if (options.backend != BackendKind::kNccl) Forbid(arguments, NcclFlags(), "--backend nccl");
   if (options.coalesce && options.calls_per_batch == 0) {
-    throw Error("--coalesce needs --colls-per-batch, which says how many calls make a group");
+    throw Error("--coalesce needs --colls-per-batch, which says how many calls make a launch");
   }
   if (options.coalesce && options.mode == Mode::kPaced) {
     throw Error("--coalesce would drop the gaps within a batch; use it with another --mode");

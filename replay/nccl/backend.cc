@@ -66,7 +66,7 @@ class NcclBackend : public Backend {
                       job_.Min(overlap_ == Overlap::kNone ? 0 : 1) == 0 ? 1 : 0);
     const bool has_groups = job_.Min(plan_->launches.size() < plan_->transfers.size() ? 0 : 1) == 0;
     timings.notes.Add(NoteId::kGroupTimedAsOne,
-                      "NCCL runs a group of calls as one, so each call has its whole group's time.",
+                      "NCCL runs coalesced calls as one, so each has the whole launch's time.",
                       has_groups && options_.time_calls ? 1 : 0);
     DescribeGpus(job_, cuda_, nccl_, gpu_, monitor_, options_.share_gpu, timings);
   }

@@ -85,14 +85,15 @@ void CoalesceBatches(const Schedule& schedule, int32_t calls_per_batch, Launches
   if (const std::vector<bool> aligned = FindAlignable(schedule, coalesced.launches);
       std::ranges::find(aligned, false) != aligned.end()) {
     coalesced = Coalesce(schedule, calls_per_batch, launches, /*merges_messages=*/false);
-    notes.Add(NoteId::kTransfersNotCoalesced,
-              "Sends and receives kept their recorded groups, since peers' batches do not line up "
-              "and could deadlock as groups.");
+    notes.Add(
+        NoteId::kTransfersNotCoalesced,
+        "Sends and receives kept their recorded launches, since peers' batches do not line up "
+        "and could deadlock if coalesced.");
   }
   launches = std::move(coalesced.launches);
-  notes.Add(NoteId::kBatchesCoalesced, "Each batch was issued as one group (--coalesce).");
+  notes.Add(NoteId::kBatchesCoalesced, "Each batch was issued as one launch (--coalesce).");
   notes.Add(NoteId::kBatchesCut,
-            "Some batches were cut, since a group keeps to one communicator, does not mix "
+            "Some batches were cut, since a launch keeps to one communicator, does not mix "
             "collectives with sends and receives, and must be the same on all members.",
             coalesced.cuts);
 }

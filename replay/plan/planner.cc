@@ -52,7 +52,7 @@ Planner::Planner(const Schedule& schedule, const ReplayOptions& options,
     for (std::vector<Launch>& launches : launches_) MakeSerial(launches);
     aligned_ = FindAlignable(schedule, launches_);
     notes.Add(NoteId::kMembersNotAligned,
-              "Some operations were started without aligning their members, which group their "
+              "Some operations were started without aligning their members, which coalesce their "
               "calls differently; their times include waiting.",
               std::count(aligned_.begin(), aligned_.end(), false));
   }

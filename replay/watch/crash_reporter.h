@@ -9,7 +9,7 @@
 
 namespace commreplay {
 
-// A child process that sleeps until its rank dies, of a crash or by the kernel's hand, and then
+// A child process that sleeps until its rank dies, by a crash or a kill, and then
 // tells rank 0 where the rank was last seen.
 //
 // MPICH's launcher kills a whole job the moment a rank's descriptors close, which leaves no time to

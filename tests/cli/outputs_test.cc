@@ -52,6 +52,20 @@ TEST_F(Outputs, AFoldersResultsAreKeptAndItsReportsReplaced) {
   }
 }
 
+TEST_F(Outputs, ARecordingAmongResultsIsKept) {
+  const std::string recording = folder.Write("0.json", ContentsOf(trace + "/0.json"));
+  const Words simulate = {"simulate", trace, "--system", "b200", "-o", folder.PathOf("run.json")};
+  ASSERT_EQ(RunCommreplay(simulate).status, 0);
+  ExpectKept({"report", folder.path(), "-o"}, recording);
+}
+
+TEST_F(Outputs, ATimelineInTheTracesFolderIsReplaced) {
+  fs::copy(trace, folder.path());
+  const Words simulate = {"simulate", folder.path(), "--system",
+                          "b200",     "--timeline",  folder.PathOf("timeline.json")};
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(RunCommreplay(simulate).err, "");
+}
+
 TEST_F(Outputs, OneThatFailsCostsNeitherTheOthersNorTheReport) {
   const std::string path = folder.PathOf("out.json");
   for (const auto& [report, timeline] :

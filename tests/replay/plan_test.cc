@@ -165,6 +165,13 @@ TEST(Plan, AlignsARingExchange) {
   EXPECT_TRUE(plan.transfers[0].aligned && plan.transfers[1].aligned);
 }
 
+TEST(Plan, MakesEachCommunicatorInTheFirstRoundThatItsRanksHaveFree) {
+  const auto in_group = [](int32_t slot) { return Collective(Op::kAllReduce, 8, 2, slot); };
+  const std::vector<Call> calls = {in_group(1), in_group(2)};
+  const Trace trace = TraceOf({calls, calls, calls, calls}, {{{0, 1}, {2, 3}}, {{0, 2}, {1, 3}}});
+  EXPECT_EQ(PlanOf(trace, 0).rounds, 2);
+}
+
 TEST(Plan, GivesOverlappingMessagesACommunicatorForEachPair) {
   Call first = SendTo(2, 8);
   first.wait_after = 1;

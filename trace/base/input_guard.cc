@@ -19,6 +19,7 @@ using FileId = std::tuple<dev_t, ino_t, int64_t, int64_t>;
 
 struct Guard {
   std::atomic<bool> is_on = false;
+  bool (*is_recording)(const std::string&) = nullptr;
   std::mutex mutex;
   std::map<FileId, int64_t> openings;
 };
@@ -34,18 +35,27 @@ std::optional<FileId> IdOf(const std::string& path) {
   return FileId{status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
-// Returns the new count.
-int64_t AddOpenings(const std::string& path, int64_t count) {
+void AddOpenings(const std::string& path, int64_t count) {
   Guard& guard = TheGuard();
   const std::optional<FileId> id = guard.is_on ? IdOf(path) : std::nullopt;
-  if (!id) return 0;
+  if (!id) return;
   const std::lock_guard lock(guard.mutex);
-  return guard.openings[*id] += count;
+  guard.openings[*id] += count;
+}
+
+// Nothing for a file that was never opened.
+std::optional<int64_t> OpeningsOf(const std::string& path) {
+  Guard& guard = TheGuard();
+  const std::optional<FileId> id = IdOf(path);
+  const std::lock_guard lock(guard.mutex);
+  if (!id || !guard.openings.contains(*id)) return std::nullopt;
+  return guard.openings.at(*id);
 }
 
 }  // namespace
 
-void ProtectInputs(std::span<const std::string> paths) {
+void ProtectInputs(std::span<const std::string> paths, bool (*is_recording)(const std::string&)) {
+  TheGuard().is_recording = is_recording;
   TheGuard().is_on = true;
   for (const std::string& path : paths) MarkAsInput(path);
 }
@@ -55,7 +65,8 @@ void MarkAsInput(const std::string& path) { AddOpenings(path, 1); }
 void MarkAsSkipped(const std::string& path) { AddOpenings(path, -1); }
 
 void RefuseToOverwriteInput(const std::string& path) {
-  if (AddOpenings(path, 0) <= 0) return;
+  const std::optional<int64_t> openings = OpeningsOf(path);
+  if (!openings || (*openings <= 0 && !TheGuard().is_recording(path))) return;
   throw Error("{}: the output would overwrite this input; give the output another name", path);
 }
 

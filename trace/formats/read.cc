@@ -214,4 +214,11 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
   return trace;
 }
 
+bool IsTrace(const std::string& path) {
+  const InputFile file(path, /*salvage=*/true);
+  MarkAsSkipped(path);
+  return std::ranges::any_of(Formats(),
+                             [&](const Format& format) { return format.recognize(file); });
+}
+
 }  // namespace commreplay

@@ -17,4 +17,7 @@ using ReadProgress = ProgressCallback;
 Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options = {},
                 const ReadProgress& progress = {});
 
+// Whether some format recognises the file, which may still turn out to be damaged.
+bool IsTrace(const std::string& path);
+
 }  // namespace commreplay

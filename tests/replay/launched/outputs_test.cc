@@ -1,9 +1,15 @@
 // A replay loses neither its own result nor an earlier one.
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 
 #include "tests/replay/launched/launcher.h"
+#include "trace/base/descriptor.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -59,6 +65,23 @@ TEST(ReplayOutputs, ARunOutlivesTheFolderOfItsCheckpoints) {
   logged.Signal(1, SIGTERM);
   EXPECT_TRUE(Mentions(job.get().out, {"\"interrupted\""}));
   EXPECT_TRUE(std::filesystem::exists(timeline));
+}
+
+TEST(ReplayOutputs, PassesShowOnTheLaunchersTerminal) {
+  const Descriptor terminal(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK));
+  ASSERT_TRUE(terminal.is_open() && unlockpt(terminal.get()) == 0);
+  Launcher launcher = TwoRanks();
+  launcher.before_launcher = {"sh", "-c", R"(exec "$@" 2> "$0")", ptsname(terminal.get())};
+  std::future<Outcome> job = launcher.StartEndless();
+  std::string shown;
+  ASSERT_TRUE(RunsUntil(job, [&] {
+    std::array<char, 256> bytes{};
+    const ssize_t count = read(terminal.get(), bytes.data(), bytes.size());
+    if (count > 0) shown.append(bytes.data(), count);
+    return Contains(shown, "replaying [");
+  }));
+  launcher.Signal(1, SIGTERM);
+  EXPECT_EQ(job.get().status, 1);
 }
 
 TEST(ReplayOutputs, ADryRunOnSomeRanksIsRefused) {
