@@ -1,7 +1,6 @@
 #include "replay/engine.h"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
 #include "replay/clock.h"
@@ -54,12 +53,7 @@ RankTimes TimesFrom(std::span<const Interval> intervals, const ReplayOptions& op
 Engine::Engine(Job& job, Backend& backend, const RankPlan& plan, const ReplayOptions& options,
                Progress& progress)
     : job_(job), backend_(backend), plan_(plan), options_(options), progress_(progress) {
-  if (options.mode != Mode::kPaced) return;
-  launches_in_order_of_wait_.resize(plan.launches.size());
-  std::iota(launches_in_order_of_wait_.begin(), launches_in_order_of_wait_.end(), 0);
-  std::ranges::stable_sort(launches_in_order_of_wait_, {},
-                           [&](int32_t launch) { return plan.launches[launch].awaited_before; });
-  late_ns_.reserve(plan.launches.size());
+  if (options.mode == Mode::kPaced) late_ns_.reserve(plan.launches.size());
 }
 
 PassReport Engine::RunPass() {
@@ -108,17 +102,14 @@ Engine::Computed Engine::IssuePaced() {
   const int64_t origin_ns = NowNs();
   int64_t free_ns = origin_ns;
   int64_t compute_ns = 0;
-  auto awaited = launches_in_order_of_wait_.begin();
   for (int32_t launch = 0; launch < LaunchCount(plan_); ++launch) {
     backend_.Stage(launch, launch + 1);
-    // The last launch is awaited at the end of the pass, which ends this search.
-    for (; plan_.launches[*awaited].awaited_before == launch; ++awaited) {
-      backend_.Await(*awaited);
+    for (const int32_t awaited : plan_.awaited[launch]) {
+      backend_.Await(awaited);
       free_ns = NowNs();
     }
     const Hold& hold = plan_.holds[launch];
-    const int64_t issue_ns = hold.gap_ns ? free_ns + *hold.gap_ns
-                                         : std::max(free_ns, origin_ns + hold.due_ns.value_or(0));
+    const int64_t issue_ns = origin_ns + IssueNs(hold, free_ns - origin_ns);
     HoldUntil(issue_ns, plan_.launches[launch].first_call);
     if (hold.due_ns) late_ns_.push_back(std::max<int64_t>(0, NowNs() - origin_ns - *hold.due_ns));
     backend_.Start();

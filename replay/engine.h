@@ -47,7 +47,6 @@ class Engine {
   const RankPlan& plan_;
   const ReplayOptions& options_;
   Progress& progress_;
-  std::vector<int32_t> launches_in_order_of_wait_;
   std::vector<int64_t> late_ns_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "replay/allocation.h"
 #include "replay/collector.h"
@@ -169,6 +170,11 @@ class Session {
     }
     environment.nodes = static_cast<int32_t>(environment.hosts.size());
     environment.gpus_per_node = -job_->Min(-job_->place().ranks_on_host);
+    const std::string own_count =
+        is_first_on_host ? std::to_string(job_->place().ranks_on_host) : "";
+    for (const std::string& count : job_->Gather(own_count)) {
+      if (!count.empty()) environment.ranks_per_node.push_back(std::stoi(count));
+    }
     environment.versions["mpi"] = job_->LibraryVersion();
     if (options_.coalesce) environment.settings["coalesce"] = "on";
     if (!options_.time_calls) environment.settings["no-call-timing"] = "on";

@@ -29,6 +29,7 @@ void StoreEnvironment(const Environment& from, results::Environment& to) {
   if (from.nodes) to.set_nodes(*from.nodes);
   if (from.gpus_per_node) to.set_gpus_per_node(*from.gpus_per_node);
   if (from.nvlink_domain_size) to.set_nvlink_domain_size(*from.nvlink_domain_size);
+  SetRanksPerNode(from.ranks_per_node, to);
   if (from.nodes && from.gpus_per_node) to.set_topology(TopologyName(to));
   for (const std::string& host : from.hosts) to.add_hosts(Printable(host));
   if (!from.gpu_model.empty()) to.set_gpu_model(Printable(from.gpu_model));
@@ -144,9 +145,25 @@ void FinishResult(Result& result) {
   }
 }
 
+void SetRanksPerNode(std::span<const int32_t> ranks_per_node, results::Environment& environment) {
+  if (std::ranges::adjacent_find(ranks_per_node, std::not_equal_to()) == ranks_per_node.end())
+    return;
+  environment.mutable_ranks_per_node()->Assign(ranks_per_node.begin(), ranks_per_node.end());
+}
+
+NodesByRanks CountNodesByRanks(const results::Environment& environment) {
+  NodesByRanks nodes;
+  for (const int32_t ranks : environment.ranks_per_node()) ++nodes[ranks];
+  if (nodes.empty()) nodes[environment.gpus_per_node()] = environment.nodes();
+  return nodes;
+}
+
 std::string TopologyName(const results::Environment& environment) {
   if (!environment.has_nodes() || !environment.has_gpus_per_node()) return {};
-  std::string name = fmt::format("{}x{}", environment.nodes(), environment.gpus_per_node());
+  std::string name;
+  for (const auto& [ranks, nodes] : CountNodesByRanks(environment)) {
+    name += fmt::format("{}{}x{}", name.empty() ? "" : "+", nodes, ranks);
+  }
   if (environment.has_nvlink_domain_size()) {
     name += fmt::format("/d{}", environment.nvlink_domain_size());
   }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -45,7 +49,14 @@ void SetBandwidths(Op op, bool may_include_waiting, Cell& cell);
 // and the run's time per rank. The last step in making a result.
 void FinishResult(Result& result);
 
-// "2x8/d8": nodes, GPUs per node and, if it is known, the size of an NVLink domain.
+// Stores them only if they differ.
+void SetRanksPerNode(std::span<const int32_t> ranks_per_node, results::Environment& environment);
+
+// How many nodes hold each number of ranks, the fullest first.
+using NodesByRanks = std::map<int32_t, int32_t, std::greater<>>;
+NodesByRanks CountNodesByRanks(const results::Environment& environment);
+
+// "2x8/d8" or "2x8+1x1/d8": nodes x GPUs per node and, if it is known, an NVLink domain's size.
 std::string TopologyName(const results::Environment& environment);
 
 }  // namespace commreplay

@@ -22,7 +22,7 @@ double CopyUs(const System& system, double bytes) {
 }
 
 // The factor on all latencies: a larger message starts more threads and channels.
-double Widening(const System& system, double bytes) {
+double LatencyFactor(const System& system, double bytes) {
   return 1 + system.kernel.widening_share * bytes / (bytes + system.kernel.widening_bytes);
 }
 
@@ -37,7 +37,7 @@ struct ProtocolTraits {
   double nic_share = 1;
   double link_ramp_us = 0;
   double network_ramp_us = 0;
-  double least_step_us = 0;  // Of a ring that leaves its domain.
+  double least_hop_us = 0;  // Of a ring that leaves its domain.
 };
 
 // For messages of `hop_bytes` between two neighbours.
@@ -59,14 +59,14 @@ ProtocolTraits TraitsOf(const System& system, Protocol protocol, double hop_byte
             .network_hop_us = hop_us * network.ll128_hop_ratio,
             .link_share = link.ll128_share,
             .nic_share = network.ll128_share,
-            .least_step_us = network.ll128_step_us};
+            .least_hop_us = network.ll128_least_hop_us};
   }
   return {.start_us = system.kernel.simple_start_us,
           .link_hop_us = link.simple_hop_us,
           .network_hop_us = hop_us * network.simple_hop_ratio,
           .link_ramp_us = link.ramp_us,
           .network_ramp_us = network.ramp_us,
-          .least_step_us = network.simple_step_us};
+          .least_hop_us = network.simple_least_hop_us};
 }
 
 // The bytes that an algorithm moves, in the units of its footprint.
@@ -131,7 +131,7 @@ class Collective {
         group_(group),
         op_(op),
         bytes_(bytes),
-        widening_(Widening(system, bytes)),
+        latency_factor_(LatencyFactor(system, bytes)),
         spans_(group.domains > 1),
         local_(group.most_in_a_domain) {}
 
@@ -155,7 +155,7 @@ class Collective {
   }
 
   [[nodiscard]] double StartUs(const ProtocolTraits& traits) const {
-    return widening_ * (system_.kernel.launch_us + traits.start_us);
+    return latency_factor_ * (system_.kernel.launch_us + traits.start_us);
   }
 
   // Data enters a pipeline at one end, so the far end idles while it fills.
@@ -173,13 +173,14 @@ class Collective {
     traits.link_share *= system_.link.ring_share;
     if (local_ > 1) traits.nic_share *= system_.network.ring_share;
     const double members = group_.members;
-    const double steps = (op_ == Op::kAllReduce ? 2 : 1) * (members - 1);
-    const double network_steps = spans_ ? std::ceil(steps * group_.domains / members) : 0;
-    // Only a few steps fit in the buffers before a network hop, so it holds the others back too.
-    const double least_step_us = spans_ ? traits.least_step_us : 0;
+    const double hops = (op_ == Op::kAllReduce ? 2 : 1) * (members - 1);
+    const double network_hops = spans_ ? std::ceil(hops * group_.domains / members) : 0;
+    // Only a few hops' data fit in the buffers before a network hop, so it holds the others back
+    // too.
+    const double least_hop_us = spans_ ? traits.least_hop_us : 0;
     const double hops_us =
-        widening_ * (network_steps * std::max(traits.network_hop_us, least_step_us) +
-                     (steps - network_steps) * std::max(traits.link_hop_us, least_step_us));
+        latency_factor_ * (network_hops * std::max(traits.network_hop_us, least_hop_us) +
+                           (hops - network_hops) * std::max(traits.link_hop_us, least_hop_us));
 
     const double wire_bytes = bytes_ * BusFactor(op_, group_.members);
     // The rings leave a domain through different GPUs, which relieves the link of each.
@@ -202,7 +203,7 @@ class Collective {
     traits.link_share *= system_.tree.link_share;
     if (group_.domains > 2) traits.nic_share *= system_.tree.nic_share;
     const double hops_us =
-        widening_ * 2 *
+        latency_factor_ * 2 *
         ((local_ - 1) * traits.link_hop_us + Depth(group_.domains) * traits.network_hop_us);
     const Transfer transfer = Move({2 * bytes_ * (1 - 1 / local_), TreeNetworkBytes()}, traits);
     fastest_.Offer(Algorithm::kTree, protocol, transfer,
@@ -216,7 +217,7 @@ class Collective {
     traits.link_share = system_.nvls.link_share * (spans_ ? system_.nvls.tree_link_share : 1);
     traits.link_ramp_us = system_.nvls.ramp_us_per_gpu * local_;
     traits.network_ramp_us += traits.link_ramp_us * Depth(group_.domains);
-    const double hops_us = widening_ * 2 * Depth(group_.domains) * traits.network_hop_us;
+    const double hops_us = latency_factor_ * 2 * Depth(group_.domains) * traits.network_hop_us;
     const Transfer transfer = Move({bytes_ * (1 + 1 / local_), TreeNetworkBytes()}, traits);
     fastest_.Offer(spans_ ? Algorithm::kNvlsTree : Algorithm::kNvls, Protocol::kSimple, transfer,
                    StartUs(traits) + hops_us + transfer.time_us);
@@ -226,8 +227,8 @@ class Collective {
   void OfferPat() {
     ProtocolTraits traits = TraitsOf(system_, Protocol::kSimple);
     traits.nic_share = system_.tree.pat_nic_share;
-    const double hops_us = widening_ * (Depth(group_.members) * traits.network_hop_us +
-                                        (group_.members - 1) * system_.p2p.remote_peer_us);
+    const double hops_us = latency_factor_ * (Depth(group_.members) * traits.network_hop_us +
+                                              (group_.members - 1) * system_.p2p.remote_peer_us);
     const Transfer transfer = Move({.network_bytes = bytes_ * BusFactor(op_, group_.members),
                                     .copy_bytes = bytes_ / group_.members},
                                    traits);
@@ -239,7 +240,7 @@ class Collective {
   const Placement& group_;
   Op op_;
   double bytes_;
-  double widening_;
+  double latency_factor_;
   bool spans_;    // Whether the group has members in several domains.
   double local_;  // The most members in one.
   Fastest fastest_;
@@ -267,7 +268,8 @@ std::string_view Name(Protocol protocol) {
 }
 
 std::string_view Name(Limit limit) {
-  return std::array{"latency", "local copy", "channels", "GPU link", "NIC", "uplink", "shared link"}
+  return std::array{"latency", "local copy", "channels",    "GPU link",
+                    "NIC",     "uplink",     "shared link", "last node"}
       .at(static_cast<size_t>(limit));
 }
 
@@ -284,8 +286,8 @@ Cost CollectiveCost(const System& system, const Placement& group, Op op, double 
 Cost ExchangeCost(const System& system, const Placement& group, const Exchange& exchange,
                   double scale) {
   const System::PointToPoint& p2p = system.p2p;
-  const double widening =
-      Widening(system, scale * std::max(exchange.domain_bytes, exchange.network_bytes));
+  const double latency_factor =
+      LatencyFactor(system, scale * std::max(exchange.domain_bytes, exchange.network_bytes));
   Fastest fastest;
   for (const Protocol protocol : {Protocol::kLl, Protocol::kSimple}) {
     ProtocolTraits traits = TraitsOf(system, protocol, scale * exchange.network_bytes);
@@ -304,7 +306,8 @@ Cost ExchangeCost(const System& system, const Placement& group, const Exchange& 
     if (exchange.network_peers > 0) {
       latency_us += traits.network_hop_us + (exchange.network_peers - 1) * p2p.remote_peer_us;
     }
-    fastest.Offer(Algorithm::kDirect, protocol, transfer, widening * latency_us + transfer.time_us);
+    fastest.Offer(Algorithm::kDirect, protocol, transfer,
+                  latency_factor * latency_us + transfer.time_us);
   }
   return fastest.cost();
 }

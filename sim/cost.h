@@ -12,8 +12,18 @@ namespace commreplay {
 enum class Algorithm : uint8_t { kLocal, kRing, kTree, kNvls, kNvlsTree, kPat, kDirect };
 enum class Protocol : uint8_t { kLl, kLl128, kSimple };
 
-// What most of an operation's time goes to. kSharing is the engine's verdict, never the model's.
-enum class Limit : uint8_t { kLatency, kCopy, kChannels, kGpuLink, kNic, kUplink, kSharing };
+// What most of an operation's time goes to. The last two depend on the job around it, so only the
+// engine gives them.
+enum class Limit : uint8_t {
+  kLatency,
+  kCopy,
+  kChannels,
+  kGpuLink,
+  kNic,
+  kUplink,
+  kSharing,
+  kLastNode
+};
 
 std::string_view Name(Algorithm algorithm);
 std::string_view Name(Protocol protocol);

@@ -1,18 +1,16 @@
 #include "sim/engine.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <functional>
 #include <queue>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
 
-#include "sim/cautions.h"
+#include "sim/conditions.h"
 #include "sim/link_sharing.h"
-#include "sim/parameters.h"
-#include "sim/plan.h"
 #include "sim/pricer.h"
+#include "sim/slow_ranks.h"
 #include "trace/pacing.h"
 
 namespace commreplay {
@@ -21,24 +19,51 @@ namespace {
 // An operation that sharing stretches by more than this is said to be limited by it.
 constexpr double kNotableStretch = 1.1;
 
-struct Stream {
-  int32_t head = 0;  // Its first launch that has not ended.
-  int32_t running_calls = 0;
-  int64_t free_ns = 0;  // The latest end of its calls so far.
-};
-
 struct RankState {
-  const Plan* plan = nullptr;
+  const LaunchGraph* graph = nullptr;
+  const std::vector<bool>* runs_alone = nullptr;
   CallTime* times = nullptr;
   const OperationId* operations = nullptr;
-  std::vector<Stream> streams;
+  // By launch: its calls that have not ended, its predecessors that have not, and one until it is
+  // issued. So it starts when only its calls are left, and has ended at zero.
+  std::vector<int32_t> pending;
   int32_t issued = 0;  // Launches.
-  int32_t waited = 0;  // Entries of Plan::waits.
+  int32_t waited = 0;  // Of those that are awaited before the next.
   int64_t clock_ns = 0;
   int64_t compute_ns = 0;
   double slowdown = 1;
   std::vector<Hold> holds;  // Paced only.
 };
+
+std::vector<LaunchGraph> GraphsOf(const Trace& trace, Mode mode) {
+  std::vector<LaunchGraph> graphs;
+  graphs.reserve(trace.programs.size());
+  for (const Program& program : trace.programs) {
+    std::vector<Launch> launches = Launches(program);
+    if (mode == Mode::kDrained) MakeSerial(launches);
+    graphs.push_back(GraphOf(program, std::move(launches)));
+  }
+  return graphs;
+}
+
+// By call, whether no other call of the rank can run at the same time.
+std::vector<bool> FindCallsThatRunAlone(const LaunchGraph& graph) {
+  const BusyPeriods busy = FindBusyPeriods(graph.launches);
+  std::vector<bool> alone;
+  for (const int32_t launch : graph.launch_of_call) {
+    alone.push_back(graph.launches[launch].call_count() == 1 &&
+                    busy.periods[busy.of_launch[launch]].alone);
+  }
+  return alone;
+}
+
+int64_t EndNs(const RankState& state, const Launch& launch) {
+  int64_t end_ns = 0;
+  for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
+    end_ns = std::max(end_ns, *state.times[call].start_ns + *state.times[call].duration_ns);
+  }
+  return end_ns;
+}
 
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
 // that may share a link are put in order of time. The others end as soon as their start is known,
@@ -47,27 +72,38 @@ class Engine {
  public:
   Engine(const Schedule& schedule, const System& system, const SimulationOptions& options)
       : schedule_(schedule),
+        system_(system),
         mode_(options.mode),
         progress_(options.progress),
-        pricer_(system, schedule),
+        graphs_(GraphsOf(schedule.trace, mode_)),
+        pricer_(system, schedule, graphs_),
         arrivals_(schedule.operations.size()) {
     const Trace& trace = schedule.trace;
     timings_ = {.source = Source::kSimulated, .mode = mode_, .clock = Clock::kDevice};
     timings_.explanation_of_operation.resize(schedule.operations.size());
     timings_.passes.emplace_back().ranks.resize(trace.ranks.size());
-    for (const Program& program : trace.programs) plans_.push_back(PlanOf(program, mode_));
+    for (const LaunchGraph& graph : graphs_) runs_alone_.push_back(FindCallsThatRunAlone(graph));
     const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
     for (const RankTrace& rank : trace.ranks) {
-      const Plan& plan = plans_[rank.program];
+      const LaunchGraph& graph = graphs_[rank.program];
       std::vector<CallTime>& times = TimesOf(rank.rank).calls;
-      times.resize(plan.calls.size());
-      RankState& state = ranks_.emplace_back(
-          RankState{&plan, times.data(), schedule.operation_of[rank.rank].data()});
-      for (const int32_t first : plan.first_on_stream) state.streams.push_back({.head = first});
-      if (mode_ == Mode::kPaced)
-        state.holds = Holds(CallsOf(trace, rank), rank.times, plan.launches, origin_ns);
+      times.resize(graph.launch_of_call.size());
+      RankState& state =
+          ranks_.emplace_back(RankState{&graph, &runs_alone_[rank.program], times.data(),
+                                        schedule.operation_of[rank.rank].data()});
+      state.pending.reserve(graph.launches.size());
+      for (int32_t index = 0; index < graph.size(); ++index) {
+        const auto predecessors = static_cast<int32_t>(graph.predecessors[index].size());
+        state.pending.push_back(graph.launches[index].call_count() + predecessors + 1);
+      }
+      if (mode_ == Mode::kPaced) {
+        state.holds = Holds(CallsOf(trace, rank), rank.times, graph.launches, origin_ns);
+      }
     }
-    for (const auto& [rank, factor] : options.slow_ranks) ranks_.at(rank).slowdown = factor;
+    for (const auto& [rank, factor] : options.slow_ranks) {
+      ranks_[rank].slowdown = factor;
+      SlowDown(ranks_[rank].holds, factor);
+    }
   }
 
   Timings Run() && {
@@ -85,6 +121,8 @@ class Engine {
     for (const RankTimes& rank : timings_.passes[0].ranks) {
       if (!rank.total_ns) throw std::logic_error("the simulation stalled on a proven schedule");
     }
+    timings_.environment = EnvironmentOf(system_, schedule_.trace.world_size);
+    timings_.notes = CautionsOn(schedule_, system_, mode_, limited_by_last_node_);
     return std::move(timings_);
   }
 
@@ -100,54 +138,43 @@ class Engine {
   void Issue(int32_t rank) {
     RankState& state = ranks_[rank];
     while (Wait(state)) {
-      if (state.issued == std::ssize(state.plan->launches)) {
+      if (state.issued == state.graph->size()) {
         TimesOf(rank).total_ns = state.clock_ns;
         if (mode_ == Mode::kPaced) TimesOf(rank).exposed_ns = state.clock_ns - state.compute_ns;
         return;
       }
-      if (mode_ == Mode::kPaced) HoldBack(state);
       const int32_t index = state.issued++;
-      const Launch& launch = state.plan->launches[index];
-      state.times[launch.first_call].start_ns = state.clock_ns;  // Its stream may put this off.
-      if (Stream& stream = state.streams[launch.stream]; stream.head == index) {
-        StartHead(state, stream);
-      }
-      if (mode_ == Mode::kPaced) Compute(state, state.clock_ns, state.holds[index].overlap_ns);
+      state.waited = 0;
+      if (mode_ == Mode::kPaced) ComputeUntil(state, IssueNs(state.holds[index], state.clock_ns));
+      Release(state, index, state.clock_ns);
+      if (mode_ == Mode::kPaced)
+        ComputeUntil(state, state.clock_ns + state.holds[index].overlap_ns);
     }
   }
 
   // Moves the clock past the launches that the next one waits for. False if one has not ended.
   static bool Wait(RankState& state) {
-    for (; state.waited < std::ssize(state.plan->waits); ++state.waited) {
-      const int32_t index = state.plan->waits[state.waited];
-      const Launch& launch = state.plan->launches[index];
-      if (launch.awaited_before > state.issued) break;
-      if (state.streams[launch.stream].head <= index) return false;
-      for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
-        const CallTime& time = state.times[call];
-        state.clock_ns = std::max(state.clock_ns, *time.start_ns + *time.duration_ns);
-      }
+    const std::span<const int32_t> awaited = state.graph->awaited[state.issued];
+    for (; state.waited < std::ssize(awaited); ++state.waited) {
+      const int32_t index = awaited[state.waited];
+      if (state.pending[index] > 0) return false;
+      state.clock_ns = std::max(state.clock_ns, EndNs(state, state.graph->launches[index]));
     }
     return true;
   }
 
-  static void HoldBack(RankState& state) {
-    const Hold& hold = state.holds[state.issued];
-    // Without a known gap the rank keeps to the recorded start, on its own slower clock.
-    Compute(state, hold.gap_ns ? state.clock_ns : 0, hold.gap_ns.value_or(hold.due_ns.value_or(0)));
+  static void ComputeUntil(RankState& state, int64_t end_ns) {
+    const int64_t time_ns = end_ns - state.clock_ns;
+    state.clock_ns = TimeAfter(state.clock_ns, static_cast<double>(time_ns));
+    state.compute_ns += time_ns;
   }
 
-  static void Compute(RankState& state, int64_t from_ns, int64_t time_ns) {
-    const int64_t end_ns =
-        std::max(state.clock_ns, TimeAfter(from_ns, static_cast<double>(time_ns) * state.slowdown));
-    state.compute_ns += end_ns - state.clock_ns;
-    state.clock_ns = end_ns;
-  }
-
-  void StartHead(RankState& state, Stream& stream) {
-    const Launch& launch = state.plan->launches[stream.head];
-    const int64_t start_ns = std::max(stream.free_ns, *state.times[launch.first_call].start_ns);
-    stream.running_calls = launch.end_call - launch.first_call;
+  // One of the things that hold a launch back is over at `time_ns`. The latest of them starts it.
+  void Release(RankState& state, int32_t index, int64_t time_ns) {
+    const Launch& launch = state.graph->launches[index];
+    const int64_t start_ns = std::max(time_ns, state.times[launch.first_call].start_ns.value_or(0));
+    state.times[launch.first_call].start_ns = start_ns;
+    if (--state.pending[index] > launch.call_count()) return;
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       state.times[call].start_ns = start_ns;
       const OperationId id = state.operations[call];
@@ -175,7 +202,7 @@ class Engine {
       for (const CallRef member : MembersOf(schedule_, operation)) {
         const RankState& state = ranks_[member.rank_index];
         start_ns = std::max(start_ns, *state.times[member.call].start_ns);
-        members_do_nothing_else &= state.plan->calls[member.call].alone;
+        members_do_nothing_else &= (*state.runs_alone)[member.call];
       }
       // A GPU's link is its own, but NICs and uplinks also serve other ranks. Drained, those rest.
       if (members_do_nothing_else &&
@@ -192,6 +219,7 @@ class Engine {
     Price price = pricer_.PriceOf(id);
     Cost& cost = price.cost;
     timings_.explanation_of_operation[id] = Explain({cost.algorithm, cost.protocol, cost.limit});
+    if (cost.limit == Limit::kLastNode) ++limited_by_last_node_;
     double slowdown = 1;
     for (const CallRef member : MembersOf(schedule_, operation)) {
       slowdown = std::max(slowdown, ranks_[member.rank_index].slowdown);
@@ -223,11 +251,10 @@ class Engine {
       CallTime& time = state.times[member.call];
       if (mode_ == Mode::kDrained) time.start_ns = start_ns;  // Members are aligned first.
       time.duration_ns = end_ns - *time.start_ns;
-      Stream& stream = state.streams[state.plan->calls[member.call].stream];
-      stream.free_ns = std::max(stream.free_ns, end_ns);
-      if (--stream.running_calls > 0) continue;
-      stream.head = state.plan->next_on_stream[stream.head];
-      if (stream.head < state.issued) StartHead(state, stream);
+      const int32_t index = state.graph->launch_of_call[member.call];
+      if (--state.pending[index] > 0) continue;
+      const int64_t launch_end_ns = EndNs(state, state.graph->launches[index]);
+      for (const int32_t next : state.graph->successors[index]) Release(state, next, launch_end_ns);
       Issue(member.rank_index);
     }
   }
@@ -247,11 +274,13 @@ class Engine {
   }
 
   const Schedule& schedule_;
+  const System& system_;
   Mode mode_;
   ProgressCallback progress_;
   int64_t started_operations_ = 0;
+  std::vector<LaunchGraph> graphs_;  // These two are by program.
+  std::vector<std::vector<bool>> runs_alone_;
   Pricer pricer_;
-  std::vector<Plan> plans_;
   std::vector<RankState> ranks_;
   std::vector<int32_t> arrivals_;   // By operation.
   std::vector<OperationId> ready_;  // Those whose members have all arrived.
@@ -259,33 +288,18 @@ class Engine {
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   LinkSharing transfers_;
   std::vector<Reason> reasons_;
+  int64_t limited_by_last_node_ = 0;  // Operations.
   Timings timings_;
 };
-
-Environment EnvironmentOf(const System& system, int32_t world_size) {
-  const System::Node& node = system.node;
-  const System::Network& network = system.network;
-  Environment environment{.system = system.name,
-                          .nodes = (world_size + node.gpus_used - 1) / node.gpus_used,
-                          .gpus_per_node = std::min(world_size, node.gpus_used),
-                          .nvlink_domain_size = node.gpus_used * node.nodes_per_domain};
-  if (world_size > *environment.nvlink_domain_size) {
-    environment.settings = {{"fabric", std::string(Name(network.fabric))},
-                            {"nics-per-node", fmt::format("{}", network.nics_per_node)},
-                            {"nic-gbps", fmt::format("{}", network.nic_gbps)},
-                            {"oversubscription", fmt::format("{}", network.oversubscription)}};
-  }
-  // An edited file may keep the name of the system that it came from.
-  environment.settings["parameters"] = FingerprintOf(system);
-  return environment;
-}
 
 }  // namespace
 
 Timings Simulate(const Schedule& schedule, const System& system, const SimulationOptions& options) {
+  if (options.slow_ranks.empty()) return Engine(schedule, system, options).Run();
+  CheckSlowRanks(options.slow_ranks, schedule.trace.world_size);
+  const int64_t healthy_ns = PassNs(Engine(schedule, system, {.mode = options.mode}).Run());
   Timings timings = Engine(schedule, system, options).Run();
-  timings.environment = EnvironmentOf(system, schedule.trace.world_size);
-  timings.notes = CautionsOn(schedule, system, options.mode);
+  NoteSlowRanks(options.slow_ranks, healthy_ns, timings);
   return timings;
 }
 

@@ -10,10 +10,12 @@
 
 namespace commreplay {
 
+// By rank, how many times as long its compute takes, and every operation that it takes part in.
+using SlowRanks = std::map<int32_t, double>;
+
 struct SimulationOptions {
   Mode mode = Mode::kChained;
-  // Ranks whose compute, and every operation they take part in, takes so many times as long.
-  std::map<int32_t, double> slow_ranks;
+  SlowRanks slow_ranks;       // A note gives the pass with and without them.
   ProgressCallback progress;  // Counts operations.
 };
 

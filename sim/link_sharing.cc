@@ -1,11 +1,26 @@
 #include "sim/link_sharing.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 
 namespace commreplay {
+namespace {
+
+template <typename Item>
+int32_t TakeSlot(std::vector<Item>& items, std::vector<int32_t>& free_slots) {
+  if (free_slots.empty()) {
+    items.emplace_back();
+    return static_cast<int32_t>(items.size()) - 1;
+  }
+  const int32_t slot = free_slots.back();
+  free_slots.pop_back();
+  return slot;
+}
+
+}  // namespace
 
 int64_t TimeAfter(int64_t time_ns, double later_ns) {
   if (later_ns > static_cast<double>(kMaxDurationNs - time_ns)) {
@@ -14,42 +29,71 @@ int64_t TimeAfter(int64_t time_ns, double later_ns) {
   return time_ns + std::llround(later_ns);
 }
 
+double LinkSharing::Route::WorkAt(int64_t time_ns) const {
+  const double stretch = static_cast<double>(slowdown) / kFullLink;
+  return work_ns + static_cast<double>(time_ns - since_ns) / stretch;
+}
+
+int64_t LinkSharing::Route::FirstEndNs() const {
+  const double stretch = static_cast<double>(slowdown) / kFullLink;
+  return TimeAfter(since_ns, std::max(0.0, transfers.top().first - work_ns) * stretch);
+}
+
 void LinkSharing::Start(int32_t id, int64_t alone_ns, const Footprint& footprint,
                         const PerLinkKind& demand) {
-  if (free_slots_.empty()) {
-    free_slots_.push_back(static_cast<int32_t>(transfers_.size()));
-    transfers_.emplace_back();
-  }
-  const int32_t slot = free_slots_.back();
-  free_slots_.pop_back();
+  const int32_t slot = TakeSlot(transfers_, free_transfers_);
   Transfer& transfer = transfers_[slot];
   transfer.identity = {id, now_ns_, alone_ns};
-  transfer.slowdown = kFullLink;
-  transfer.end_ns = TimeAfter(now_ns_, static_cast<double>(alone_ns));
-  ends_.emplace(transfer.end_ns, slot);
+  transfer.demands.clear();
+  starting_links_.clear();
 
   PerLinkKind demand_per_weight{};
   for (const LinkKind kind : {kGpuLink, kNic, kUplink}) {
-    if (demand[kind] > 0)
+    if (demand[kind] > 0) {
       demand_per_weight[kind] = kFullLink * demand[kind] / footprint.busiest[kind];
+    }
   }
   for (const LinkLoad& load : footprint.loads) {
     const auto link_demand = static_cast<int64_t>(load.weight * demand_per_weight[load.kind]);
     if (link_demand == 0) continue;
     if (load.link >= std::ssize(links_)) links_.resize(load.link + 1);
-    Link& link = links_[load.link];
-    link.transfers.push_back(slot);
-    if (link.overload != 0) ++transfer.overloads[link.overload];
-    transfer.demands.emplace_back(load.link, link_demand);
+    starting_links_.push_back(load.link);
+    transfer.demands.push_back(link_demand);
     ChangeDemand(load.link, link_demand);
   }
-  if (!transfer.overloads.empty()) changed_slots_.push_back(slot);
+  const int32_t route_slot = RouteOver(starting_links_);
+  Route& route = routes_[route_slot];
+  route.transfers.emplace(route.WorkAt(now_ns_) + static_cast<double>(alone_ns), slot);
+  changed_routes_.push_back(route_slot);
+}
+
+int32_t LinkSharing::RouteOver(const std::vector<LinkId>& links) {
+  if (!links.empty()) {
+    const LinkId quietest =
+        std::ranges::min(links, {}, [&](LinkId id) { return links_[id].routes.size(); });
+    for (const int32_t slot : links_[quietest].routes) {
+      if (routes_[slot].links == links) return slot;
+    }
+  }
+  const int32_t slot = TakeSlot(routes_, free_routes_);
+  Route& route = routes_[slot];
+  route.links = links;
+  route.overloads.clear();
+  route.slowdown = kFullLink;
+  route.work_ns = 0;
+  route.since_ns = now_ns_;
+  for (const LinkId id : links) {
+    Link& link = links_[id];
+    link.routes.push_back(slot);
+    if (link.overload != 0) ++route.overloads[link.overload];
+  }
+  return slot;
 }
 
 Maybe<int64_t> LinkSharing::NextEndNs() {
   SpreadOverloads();
-  for (const int32_t slot : changed_slots_) Retime(slot);
-  changed_slots_.clear();
+  for (const int32_t slot : changed_routes_) Retime(slot);
+  changed_routes_.clear();
   if (ends_.empty()) return {};
   return ends_.begin()->first;
 }
@@ -60,17 +104,28 @@ std::span<const LinkSharing::Ended> LinkSharing::AdvanceTo(int64_t time_ns) {
   while (!ends_.empty() && ends_.begin()->first == time_ns) {
     const int32_t slot = ends_.begin()->second;
     ends_.erase(ends_.begin());
-    Transfer& transfer = transfers_[slot];
-    for (const auto& [link, demand] : transfer.demands) {
-      std::erase(links_[link].transfers, slot);
-      ChangeDemand(link, -demand);
+    Route& route = routes_[slot];
+    route.end_ns = {};
+    while (!route.transfers.empty() && route.FirstEndNs() <= time_ns) EndFirstTransfer(route);
+    if (route.transfers.empty()) {
+      for (const LinkId id : route.links) std::erase(links_[id].routes, slot);
+      free_routes_.push_back(slot);
+    } else {
+      changed_routes_.push_back(slot);
     }
-    transfer.demands.clear();
-    transfer.overloads.clear();
-    free_slots_.push_back(slot);
-    ended_.push_back(transfer.identity);
   }
   return ended_;
+}
+
+void LinkSharing::EndFirstTransfer(Route& route) {
+  const int32_t slot = route.transfers.top().second;
+  route.transfers.pop();
+  const Transfer& transfer = transfers_[slot];
+  for (size_t index = 0; index < route.links.size(); ++index) {
+    ChangeDemand(route.links[index], -transfer.demands[index]);
+  }
+  free_transfers_.push_back(slot);
+  ended_.push_back(transfer.identity);
 }
 
 void LinkSharing::ChangeDemand(LinkId id, int64_t change) {
@@ -84,11 +139,11 @@ void LinkSharing::SpreadOverloads() {
     Link& link = links_[id];
     const int64_t overload = link.demand > kFullLink ? link.demand : 0;
     if (overload == link.overload) continue;
-    for (const int32_t slot : link.transfers) {
-      std::map<int64_t, int32_t>& overloads = transfers_[slot].overloads;
+    for (const int32_t slot : link.routes) {
+      std::map<int64_t, int32_t>& overloads = routes_[slot].overloads;
       if (link.overload != 0 && --overloads[link.overload] == 0) overloads.erase(link.overload);
       if (overload != 0) ++overloads[overload];
-      changed_slots_.push_back(slot);
+      changed_routes_.push_back(slot);
     }
     link.overload = overload;
   }
@@ -96,16 +151,18 @@ void LinkSharing::SpreadOverloads() {
 }
 
 void LinkSharing::Retime(int32_t slot) {
-  Transfer& transfer = transfers_[slot];
-  const int64_t slowdown =
-      transfer.overloads.empty() ? kFullLink : transfer.overloads.rbegin()->first;
-  if (slowdown == transfer.slowdown) return;
-  const double stretch = static_cast<double>(slowdown) / static_cast<double>(transfer.slowdown);
-  auto end = ends_.extract({transfer.end_ns, slot});
-  transfer.slowdown = slowdown;
-  transfer.end_ns = TimeAfter(now_ns_, static_cast<double>(transfer.end_ns - now_ns_) * stretch);
-  end.value().first = transfer.end_ns;
-  ends_.insert(std::move(end));
+  Route& route = routes_[slot];
+  const int64_t slowdown = route.overloads.empty() ? kFullLink : route.overloads.rbegin()->first;
+  if (slowdown != route.slowdown) {
+    route.work_ns = route.WorkAt(now_ns_);
+    route.since_ns = now_ns_;
+    route.slowdown = slowdown;
+  }
+  const int64_t end_ns = route.FirstEndNs();
+  if (route.end_ns == end_ns) return;
+  if (route.end_ns) ends_.erase({*route.end_ns, slot});
+  route.end_ns = end_ns;
+  ends_.emplace(end_ns, slot);
 }
 
 }  // namespace commreplay

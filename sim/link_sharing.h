@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <queue>
 #include <set>
 #include <span>
 #include <utility>
@@ -17,6 +19,9 @@ namespace commreplay {
 // Alone, a transfer keeps each of its links busy for some share of its time: that is its demand.
 // Where the demands on a link add up to more than the link has, all its transfers slow down by that
 // sum. Each runs at the pace of its most crowded link, so no link carries more than its rate.
+//
+// Transfers over the same links therefore keep one pace. They form a route, which is retimed as a
+// whole, so that a thousand coalesced calls cost no more at each event than one.
 class LinkSharing {
  public:
   struct Ended {
@@ -42,30 +47,46 @@ class LinkSharing {
   struct Link {
     int64_t demand = 0;
     int64_t overload = 0;  // The demand as its transfers know it, if it is more than kFullLink.
-    std::vector<int32_t> transfers;
+    std::vector<int32_t> routes;
   };
   struct Transfer {
     Ended identity;
-    std::vector<std::pair<LinkId, int64_t>> demands;
+    std::vector<int64_t> demands;  // On each link of its route.
+  };
+  struct Route {
+    std::vector<LinkId> links;
     // How many of its links have each overload. With it, a change on one link costs little even for
-    // a transfer that has thousands.
+    // a route that has thousands.
     std::map<int64_t, int32_t> overloads;
     int64_t slowdown = kFullLink;
-    int64_t end_ns = 0;
+    // The route's own clock runs slower by the slowdown. It read `work_ns` at `since_ns`.
+    double work_ns = 0;
+    int64_t since_ns = 0;
+    using Due = std::pair<double, int32_t>;  // On that clock, the end of a transfer.
+    std::priority_queue<Due, std::vector<Due>, std::greater<>> transfers;
+    Maybe<int64_t> end_ns;  // Its entry in ends_.
+
+    [[nodiscard]] double WorkAt(int64_t time_ns) const;
+    [[nodiscard]] int64_t FirstEndNs() const;
   };
 
+  int32_t RouteOver(const std::vector<LinkId>& links);
+  void EndFirstTransfer(Route& route);
   void ChangeDemand(LinkId id, int64_t change);
   void SpreadOverloads();
   void Retime(int32_t slot);
 
   int64_t now_ns_ = 0;
-  std::vector<Link> links_;  // By LinkId.
-  std::vector<Transfer> transfers_;
-  std::vector<int32_t> free_slots_;
-  std::set<std::pair<int64_t, int32_t>> ends_;  // The time and the slot.
+  std::vector<Link> links_;          // By LinkId.
+  std::vector<Transfer> transfers_;  // These two have slots, which are used again once free.
+  std::vector<Route> routes_;
+  std::vector<int32_t> free_transfers_;
+  std::vector<int32_t> free_routes_;
+  std::set<std::pair<int64_t, int32_t>> ends_;  // The time and the route.
+  std::vector<LinkId> starting_links_;          // Kept only for its memory.
   // What changed at this instant. Most of it cancels out before the clock moves on.
   std::vector<LinkId> changed_links_;
-  std::vector<int32_t> changed_slots_;
+  std::vector<int32_t> changed_routes_;
   std::vector<Ended> ended_;
 };
 

@@ -11,13 +11,12 @@ bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Opera
   return topology.DomainOf(lowest.rank_index) != topology.DomainOf(highest.rank_index);
 }
 
-Pricer::Pricer(const System& system, const Schedule& schedule)
+Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs)
     : system_(system),
       schedule_(schedule),
       topology_(system),
       groups_(schedule.trace.groups.size()),
-      rings_(schedule),
-      batches_(schedule, topology_) {}
+      coalesced_(schedule, graphs, topology_) {}
 
 Price Pricer::PriceOf(OperationId id) {
   const Operation& operation = schedule_.operations[id];
@@ -32,22 +31,25 @@ Price Pricer::PriceOf(OperationId id) {
     if (call.op != group.last_op || group.last_bytes != bytes) {
       group.last_op = call.op;
       group.last_bytes = bytes;
-      group.last_cost = CollectiveCost(system_, placement, call.op, static_cast<double>(bytes));
+      group.last_cost =
+          WithLastNodeNamed(CollectiveCost(system_, placement, call.op, static_cast<double>(bytes)),
+                            placement, placement.footprint);
     }
     return {group.last_cost, placement.footprint};
   }
   if (call.op == Op::kAllToAll && !call.splits) {
     if (!group.even_all_to_all) group.even_all_to_all = topology_.EvenAllToAll(placement);
     const double share_bytes = static_cast<double>(bytes) / placement.members;
-    return {ExchangeCost(system_, placement, *group.even_all_to_all, share_bytes),
-            group.even_all_to_all->footprint};
+    const Cost cost = ExchangeCost(system_, placement, *group.even_all_to_all, share_bytes);
+    const Footprint& footprint = group.even_all_to_all->footprint;
+    return {WithLastNodeNamed(cost, placement, footprint), footprint};
   }
   exchange_ = MessagesOf(operation, placement);
   Cost cost = ExchangeCost(system_, placement, exchange_, 1);
   if (call.op == Op::kSend &&
       (call.coalesced || CallAt(schedule_.trace, MembersOf(schedule_, operation)[1]).coalesced)) {
     auto whole = cost_of_whole_.extract(id);
-    if (!whole && (PriceRing(id, placement) || PriceBatch(id, placement))) {
+    if (!whole && (PriceRing(id, placement) || PriceExchange(id, placement))) {
       whole = cost_of_whole_.extract(id);
     }
     if (whole) {
@@ -58,11 +60,34 @@ Price Pricer::PriceOf(OperationId id) {
   return {cost, exchange_.footprint};
 }
 
+Cost Pricer::WithLastNodeNamed(Cost cost, const Placement& group,
+                               const Footprint& footprint) const {
+  const int32_t full = system_.node.gpus_used * system_.node.nodes_per_domain;
+  const int32_t last_domain = topology_.DomainOf(group.ranks.back());
+  // A partly filled domain is the one in which one more rank would lie.
+  const int32_t world_size = schedule_.trace.world_size;
+  if (group.domains == 1 || last_domain != topology_.DomainOf(world_size)) return cost;
+  const auto held =
+      std::ranges::count_if(group.ranks, [&](int32_t rank) { return rank >= last_domain * full; });
+  if (held == group.most_in_a_domain) return cost;
+
+  // Past so many GPUs, a domain gains nothing from more NICs.
+  const bool lacks_nics =
+      cost.limit == Limit::kNic && static_cast<double>(held) < system_.network.gateway_gpus &&
+      held * system_.nics_per_gpu() < system_.network.nics_per_node * system_.node.nodes_per_domain;
+  const bool lacks_wires = cost.limit == Limit::kGpuLink && system_.node.mesh;
+  if ((lacks_nics || lacks_wires) &&
+      topology_.HasBusiestLink(last_domain, lacks_nics ? kNic : kGpuLink, footprint)) {
+    cost.limit = Limit::kLastNode;
+  }
+  return cost;
+}
+
 // A rank's send and receive are one kernel, so in a loop every hop of a ring takes as long as the
 // slowest. Hops differ only in a ring of three or more that leaves its domain.
 bool Pricer::PriceRing(OperationId send, const Placement& group) {
   if (group.domains == 1) return false;
-  const std::vector<OperationId> ring = rings_.TakeRing(send);
+  const std::vector<OperationId> ring = coalesced_.TakeRing(send);
   if (ring.size() < 3) return false;
   std::vector<int32_t> ranks;
   ranks.reserve(ring.size());
@@ -77,11 +102,11 @@ bool Pricer::PriceRing(OperationId send, const Placement& group) {
 }
 
 // A peer's channels and the cost of each remote peer are paid for a launch, not for each send.
-bool Pricer::PriceBatch(OperationId send, const Placement& group) {
-  const std::vector<OperationId> batch = batches_.TakeBatch(send);
-  if (batch.empty()) return false;
-  const Cost whole = ExchangeCost(system_, group, batches_.ExchangeOf(group, batch), 1);
-  for (const OperationId id : batch) cost_of_whole_[id] = whole;
+bool Pricer::PriceExchange(OperationId send, const Placement& group) {
+  const std::vector<OperationId> sends = coalesced_.TakeExchange(send);
+  if (sends.empty()) return false;
+  const Cost whole = ExchangeCost(system_, group, coalesced_.ExchangeOf(group, sends), 1);
+  for (const OperationId id : sends) cost_of_whole_[id] = whole;
   return true;
 }
 

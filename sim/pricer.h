@@ -1,12 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "sim/batches.h"
+#include "sim/coalesced_sends.h"
 #include "sim/cost.h"
-#include "sim/rings.h"
 #include "sim/topology.h"
 #include "trace/fill/schedule.h"
 
@@ -23,7 +23,8 @@ struct Price {
 // Gives a schedule's operations to the cost model, working out each group's placement only once.
 class Pricer {
  public:
-  Pricer(const System& system, const Schedule& schedule);
+  // `graphs` are by program.
+  Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs);
 
   // Once for each operation.
   Price PriceOf(OperationId id);
@@ -41,18 +42,20 @@ class Pricer {
   };
 
   [[nodiscard]] Exchange MessagesOf(const Operation& operation, const Placement& group) const;
-  // Each fills cost_of_whole_, or returns false if the send is in no such thing.
+  // Names the last node as the limit, where its few ranks make it that.
+  [[nodiscard]] Cost WithLastNodeNamed(Cost cost, const Placement& group,
+                                       const Footprint& footprint) const;
+  // Each fills cost_of_whole_, or returns false if the send is in no ring or exchange.
   bool PriceRing(OperationId send, const Placement& group);
-  bool PriceBatch(OperationId send, const Placement& group);
+  bool PriceExchange(OperationId send, const Placement& group);
 
   const System& system_;
   const Schedule& schedule_;
   Topology topology_;
   std::vector<KnownGroup> groups_;
   Exchange exchange_;
-  RingFinder rings_;
-  BatchFinder batches_;
-  // The cost of a whole ring or batch, for its sends that are yet to be priced.
+  CoalescedSends coalesced_;
+  // The cost of a whole ring or exchange, for its sends that are yet to be priced.
   std::unordered_map<OperationId, Cost> cost_of_whole_;
 };
 

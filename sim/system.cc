@@ -1,7 +1,11 @@
 #include "sim/system.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -23,6 +27,16 @@ System WithOverrides(System system, const Overrides& overrides) {
   network.nic_gbps = overrides.nic_gbps.value_or(network.nic_gbps);
   network.oversubscription = overrides.oversubscription.value_or(network.oversubscription);
   return system;
+}
+
+System WithOverrides(System system, const Overrides& overrides, Notes& notes) {
+  if (overrides.gpus_per_node > system.node.gpus) {
+    notes.Add(NoteId::kNodeSizeOverridden,
+              fmt::format("A node of {} has {} GPUs. It was given {}, so its GPU links join {}.",
+                          system.name, system.node.gpus, *overrides.gpus_per_node,
+                          *overrides.gpus_per_node * system.node.nodes_per_domain));
+  }
+  return WithOverrides(std::move(system), overrides);
 }
 
 }  // namespace commreplay

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "trace/base/notes.h"
+
 namespace commreplay {
 
 enum class Fabric : uint8_t { kInfiniBand, kRoce, kEfa, kSlingshot };
@@ -23,7 +25,7 @@ inline constexpr double kMinNicGbps = 0.01;
 inline constexpr double kMaxNicGbps = 1e6;
 inline constexpr double kMaxOversubscription = 1000;
 
-// A machine and how its collective library behaves on it. The members mirror the tables and keys of
+// A machine and how its collective library behaves on it. The members follow the tables and keys of
 // a system file; sim/parameters.cc explains each one.
 struct System {
   struct Node {
@@ -90,8 +92,8 @@ struct System {
     double ll_slice_bytes = 0;
     double ll128_hop_ratio = 0;
     double simple_hop_ratio = 0;
-    double ll128_step_us = 0;
-    double simple_step_us = 0;
+    double ll128_least_hop_us = 0;
+    double simple_least_hop_us = 0;
     double ring_share = 0;
     double overlap_exponent = 0;
     double gateway_gpus = 0;
@@ -133,5 +135,7 @@ struct Overrides {
 };
 
 System WithOverrides(System system, const Overrides& overrides);
+// The same, with a note if that makes a node larger than it is built.
+System WithOverrides(System system, const Overrides& overrides, Notes& notes);
 
 }  // namespace commreplay

@@ -15,6 +15,8 @@ LinkLoad LoadOn(LinkKind kind, int64_t number, int direction, double weight) {
   return {.link = (number * 3 + kind) * 2 + direction, .kind = kind, .weight = weight};
 }
 
+int64_t NumberOf(const LinkLoad& load) { return load.link / 2 / 3; }
+
 // Adds up the loads on each link.
 Footprint Merged(std::vector<LinkLoad> loads) {
   std::ranges::sort(loads, {},
@@ -43,23 +45,30 @@ std::vector<int32_t> Sorted(std::span<const int32_t> ranks) {
 }  // namespace
 
 Topology::Topology(const System& system)
-    : node_(system.node), network_(system.network), nics_per_gpu_(system.nics_per_gpu()) {}
+    : node_(system.node),
+      network_(system.network),
+      nics_per_gpu_(system.nics_per_gpu()),
+      nics_in_use_(std::min(network_.nics_per_node, node_.gpus_used * nics_per_gpu_)) {}
 
-int32_t Topology::NicOf(int32_t rank, int32_t index) const {
-  const int32_t nics = network_.nics_per_node;
-  // GPUs that share a NIC are neighbours, under one PCIe switch.
-  if (nics < node_.gpus_used) return SeatOf(rank) * nics / node_.gpus_used;
-  return (SeatOf(rank) * nics_per_gpu_ + index) % nics;
+int64_t Topology::LeafOf(int32_t rank) const {
+  const int64_t pod = PodOf(rank);
+  return network_.rails ? pod * node_.gpus_used + LocalRankOf(rank) : pod;
 }
 
-int64_t Topology::LeafOf(int32_t rank, int32_t index) const {
-  const int64_t block = BlockOf(rank);
-  return network_.rails ? block * network_.nics_per_node + NicOf(rank, index) : block;
+bool Topology::HasBusiestLink(int32_t domain, LinkKind kind, const Footprint& footprint) const {
+  constexpr double kRounding = 1.001;
+  const int64_t gpus = node_.gpus_used;
+  const int64_t gpu_links_per_node = node_.mesh ? gpus * gpus : gpus;
+  const int64_t links_per_node = kind == kNic ? gpus + 1 : gpu_links_per_node;
+  return std::ranges::any_of(footprint.loads, [&](const LinkLoad& load) {
+    return load.kind == kind && load.weight * kRounding > footprint.busiest[kind] &&
+           NumberOf(load) / links_per_node / node_.nodes_per_domain == domain;
+  });
 }
 
-int32_t Topology::RelayOf(const Placement& group, int32_t from, int32_t seat) const {
-  const int32_t relay = from - SeatOf(from) + seat;
-  if (node_.mesh || NicOf(relay, 0) == NicOf(from, 0)) return from;
+int32_t Topology::RelayOf(const Placement& group, int32_t from, int32_t local_rank) const {
+  const int32_t relay = from - LocalRankOf(from) + local_rank;
+  if (node_.mesh) return from;
   return std::ranges::binary_search(group.ranks, relay) ? relay : from;
 }
 
@@ -76,7 +85,7 @@ std::vector<std::span<const int32_t>> Topology::ByDomain(std::span<const int32_t
 
 void Topology::LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const {
   if (node_.mesh) {
-    const int64_t wire = int64_t{from} * node_.gpus_used + SeatOf(to);
+    const int64_t wire = int64_t{from} * node_.gpus_used + LocalRankOf(to);
     loads.push_back(LoadOn(kGpuLink, wire, kOut, bytes * (node_.gpus - 1)));
   } else {
     loads.push_back(LoadOn(kGpuLink, from, kOut, bytes));
@@ -90,33 +99,30 @@ void Topology::LoadDomain(std::span<const int32_t> ranks, double bytes, Loads& l
   // all.
   const size_t peers = node_.mesh ? ranks.size() - 1 : 1;
   for (size_t from = 0; from < ranks.size(); ++from) {
-    for (size_t step = 1; step <= peers; ++step) {
-      LoadPair(ranks[from], ranks[(from + step) % ranks.size()], bytes / static_cast<double>(peers),
-               loads);
+    for (size_t offset = 1; offset <= peers; ++offset) {
+      LoadPair(ranks[from], ranks[(from + offset) % ranks.size()],
+               bytes / static_cast<double>(peers), loads);
     }
   }
 }
 
-void Topology::LoadNic(int32_t rank, int32_t index, Direction direction, double bytes,
-                       Loads& loads) const {
-  const int64_t nic = int64_t{NodeOf(rank)} * network_.nics_per_node + NicOf(rank, index);
-  loads.push_back(LoadOn(kNic, nic, direction, bytes));
-}
-
-void Topology::LoadUplink(int32_t rank, int32_t index, Direction direction, double bytes,
-                          Loads& loads) const {
-  if (network_.oversubscription == 1) return;  // The NICs below it fill first.
-  const double nics_below =
-      static_cast<double>(network_.nodes_per_leaf) * (network_.rails ? 1 : network_.nics_per_node);
-  loads.push_back(LoadOn(kUplink, LeafOf(rank, index), direction,
-                         bytes * network_.oversubscription / nics_below));
-}
-
 void Topology::LoadNetwork(int32_t rank, Direction direction, double bytes, double spine_bytes,
                            Loads& loads) const {
-  for (int32_t index = 0; index < nics_per_gpu_; ++index) {
-    if (bytes > 0) LoadNic(rank, index, direction, bytes / nics_per_gpu_, loads);
-    if (spine_bytes > 0) LoadUplink(rank, index, direction, spine_bytes / nics_per_gpu_, loads);
+  // A node or a pod has a link for each local rank, and after those one for the pool.
+  const auto load_own_and_pool = [&](LinkKind kind, int64_t owner, double weight) {
+    const int64_t first = owner * (node_.gpus_used + 1);
+    loads.push_back(LoadOn(kind, first + LocalRankOf(rank), direction, weight / nics_per_gpu_));
+    if (nics_in_use_ == node_.gpus_used * nics_per_gpu_) return;
+    loads.push_back(LoadOn(kind, first + node_.gpus_used, direction, weight / nics_in_use_));
+  };
+  if (bytes > 0) load_own_and_pool(kNic, NodeOf(rank), bytes);
+  // Without oversubscription the NICs below an uplink fill first.
+  if (spine_bytes == 0 || network_.oversubscription == 1) return;
+  const double weight = spine_bytes * network_.oversubscription / network_.nodes_per_leaf;
+  if (network_.rails) {
+    load_own_and_pool(kUplink, PodOf(rank), weight);
+  } else {
+    loads.push_back(LoadOn(kUplink, PodOf(rank), direction, weight / network_.nics_per_node));
   }
 }
 
@@ -130,11 +136,8 @@ void Topology::LoadSending(int32_t from, int32_t relay, double bytes, double spi
 Placement Topology::Place(std::span<const int32_t> ranks) const {
   const std::vector<int32_t> sorted = Sorted(ranks);
   const int64_t wires_per_node = node_.mesh ? node_.gpus_used * node_.gpus_used : 0;
-  if ((NodeOf(sorted.back()) + 1) * std::max<int64_t>(wires_per_node, network_.nics_per_node) >
-      kMaxLinks) {
-    throw Error(
-        "the machine would have more than {} NICs or wires; check the GPUs and NICs per node",
-        kMaxLinks);
+  if ((NodeOf(sorted.back()) + 1) * wires_per_node > kMaxLinks) {
+    throw Error("the machine would have more than {} wires; check the GPUs per node", kMaxLinks);
   }
   const auto domains = ByDomain(sorted);
   Placement placement{.ranks = sorted,
@@ -148,20 +151,22 @@ Placement Topology::Place(std::span<const int32_t> ranks) const {
     LoadDomain(domain, 1, loads);
     if (domains.size() == 1) break;
 
-    std::map<std::pair<int32_t, int32_t>, std::pair<int32_t, int32_t>> user_of_nic;
-    for (const int32_t rank : domain) {
-      for (int32_t index = 0; index < nics_per_gpu_; ++index) {
-        user_of_nic.try_emplace({NodeOf(rank), NicOf(rank, index)}, rank, index);
-      }
-    }
-    const double bytes = 1 / static_cast<double>(user_of_nic.size());
+    // The domain's byte is spread evenly over the NICs that its members can drive.
+    std::map<int32_t, int32_t> members_of_node;
+    for (const int32_t rank : domain) ++members_of_node[NodeOf(rank)];
+    const auto nics_of = [&](int32_t members) {
+      return static_cast<double>(std::min(nics_in_use_, members * nics_per_gpu_));
+    };
+    double nics = 0;
+    for (const auto& [node, members] : members_of_node) nics += nics_of(members);
     for (const Direction direction : {kOut, kIn}) {
-      // A ring keeps to its rail, so it meets the spine only between two blocks.
+      // A ring keeps to its rail, so it meets the spine only between two pods.
       const size_t neighbour = (at + (direction == kOut ? 1 : domains.size() - 1)) % domains.size();
-      const bool leaves_block = BlockOf(domains[neighbour].front()) != BlockOf(domain.front());
-      for (const auto& [nic, user] : user_of_nic) {
-        LoadNic(user.first, user.second, direction, bytes, loads);
-        if (leaves_block) LoadUplink(user.first, user.second, direction, bytes, loads);
+      const bool leaves_pod = PodOf(domains[neighbour].front()) != PodOf(domain.front());
+      for (const int32_t rank : domain) {
+        const int32_t members = members_of_node[NodeOf(rank)];
+        const double bytes = nics_of(members) / members / nics;
+        LoadNetwork(rank, direction, bytes, leaves_pod ? bytes : 0, loads);
       }
     }
   }
@@ -170,28 +175,30 @@ Placement Topology::Place(std::span<const int32_t> ranks) const {
 }
 
 // Counts of some ranks, from which those of an all_to_all's messages follow.
-struct Topology::Census {
-  using LeafAndSeat = std::pair<int64_t, int32_t>;
-  std::map<int32_t, int32_t> in_seat;
-  std::map<LeafAndSeat, int32_t> receivers;  // In that seat, under that leaf.
-  std::map<LeafAndSeat, int32_t> senders;    // That reach that seat through that leaf.
+struct Topology::RankCounts {
+  using LeafAndLocalRank = std::pair<int64_t, int32_t>;
+  std::map<int32_t, int32_t> with_local_rank;
+  std::map<LeafAndLocalRank, int32_t> receivers;  // With that local rank, under that leaf.
+  std::map<LeafAndLocalRank, int32_t> senders;    // That reach that local rank through that leaf.
 };
 
-Topology::Census Topology::CensusOf(const Placement& group, std::span<const int32_t> ranks,
-                                    std::span<const int32_t> seats) const {
-  Census census;
+Topology::RankCounts Topology::CountRanks(const Placement& group, std::span<const int32_t> ranks,
+                                          std::span<const int32_t> local_ranks) const {
+  RankCounts counts;
   for (const int32_t rank : ranks) {
-    ++census.in_seat[SeatOf(rank)];
-    ++census.receivers[{LeafOf(rank), SeatOf(rank)}];
-    for (const int32_t seat : seats) ++census.senders[{LeafOf(RelayOf(group, rank, seat)), seat}];
+    ++counts.with_local_rank[LocalRankOf(rank)];
+    ++counts.receivers[{LeafOf(rank), LocalRankOf(rank)}];
+    for (const int32_t local_rank : local_ranks)
+      ++counts.senders[{LeafOf(RelayOf(group, rank, local_rank)), local_rank}];
   }
-  return census;
+  return counts;
 }
 
 Exchange Topology::EvenAllToAll(const Placement& group) const {
-  std::vector<int32_t> seats;
-  for (const auto& [seat, count] : CensusOf(group, group.ranks, {}).in_seat) seats.push_back(seat);
-  Census all = CensusOf(group, group.ranks, seats);
+  std::vector<int32_t> local_ranks;
+  for (const auto& [local_rank, count] : CountRanks(group, group.ranks, {}).with_local_rank)
+    local_ranks.push_back(local_rank);
+  RankCounts all = CountRanks(group, group.ranks, local_ranks);
 
   Exchange exchange{.own_bytes = 1};
   Loads loads;
@@ -203,16 +210,16 @@ Exchange Topology::EvenAllToAll(const Placement& group) const {
 
     Loads own;
     LoadDomain(domain, static_cast<double>(domain.size() - 1), own);
-    Census local = CensusOf(group, domain, seats);
+    RankCounts local = CountRanks(group, domain, local_ranks);
     for (const int32_t rank : domain) {
-      for (const int32_t seat : seats) {
-        const int32_t peers = all.in_seat[seat] - local.in_seat[seat];
+      for (const int32_t local_rank : local_ranks) {
+        const int32_t peers = all.with_local_rank[local_rank] - local.with_local_rank[local_rank];
         if (peers == 0) continue;
-        const int32_t relay = RelayOf(group, rank, seat);
-        const Census::LeafAndSeat way = {LeafOf(relay), seat};
+        const int32_t relay = RelayOf(group, rank, local_rank);
+        const RankCounts::LeafAndLocalRank way = {LeafOf(relay), local_rank};
         LoadSending(rank, relay, peers, peers - (all.receivers[way] - local.receivers[way]), own);
       }
-      const Census::LeafAndSeat way = {LeafOf(rank), SeatOf(rank)};
+      const RankCounts::LeafAndLocalRank way = {LeafOf(rank), LocalRankOf(rank)};
       LoadNetwork(rank, kIn, remote, remote - (all.senders[way] - local.senders[way]), own);
     }
     std::ranges::copy(Merged(std::move(own)).loads, std::back_inserter(loads));
@@ -227,7 +234,7 @@ ExchangeBuilder::ExchangeBuilder(const Topology& topology, const Placement& grou
   members_.reserve(ranks.size());
   for (const int32_t rank : ranks) {
     members_.push_back(
-        {rank, topology.DomainOf(rank), topology.SeatOf(rank), topology.LeafOf(rank)});
+        {rank, topology.DomainOf(rank), topology.LocalRankOf(rank), topology.LeafOf(rank)});
   }
 }
 
@@ -246,10 +253,10 @@ void ExchangeBuilder::Add(int32_t from, int32_t to, double bytes) {
 }
 
 void ExchangeBuilder::AddAcrossDomains(Member& sender, Member& receiver, double bytes) {
-  const auto [entry, is_new] = sender.routes.try_emplace(receiver.seat);
+  const auto [entry, is_new] = sender.routes.try_emplace(receiver.local_rank);
   Route& route = entry->second;
   if (is_new) {
-    route.relay = topology_.RelayOf(group_, sender.rank, receiver.seat);
+    route.relay = topology_.RelayOf(group_, sender.rank, receiver.local_rank);
     route.leaf = topology_.LeafOf(route.relay);
   }
   for (NetworkTotal* total : {&route.sent, &receiver.received}) {
@@ -265,7 +272,7 @@ void ExchangeBuilder::AddAcrossDomains(Member& sender, Member& receiver, double 
 Exchange ExchangeBuilder::Build() && {
   std::vector<LinkLoad>& loads = exchange_.footprint.loads;
   for (const Member& member : members_) {
-    for (const auto& [seat, route] : member.routes) {
+    for (const auto& [local_rank, route] : member.routes) {
       topology_.LoadSending(member.rank, route.relay, route.sent.bytes, route.sent.spine_bytes,
                             loads);
     }

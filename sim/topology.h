@@ -10,7 +10,7 @@
 
 namespace commreplay {
 
-// A GPU's link within its domain, a NIC, and a leaf switch's links to the spine.
+// A GPU's link within its domain, NICs, and leaf switches' links to the spine.
 enum LinkKind : uint8_t { kGpuLink, kNic, kUplink };
 using PerLinkKind = std::array<double, 3>;
 
@@ -52,6 +52,10 @@ struct Exchange {
 };
 
 // The wiring of a system, with ranks filling its nodes in order.
+//
+// A node's NICs are a pool, of which one rank can drive System::nics_per_gpu. So traffic loads two
+// links of kind kNic: the rank's, and the node's where that can fill first. No route depends on the
+// number of NICs, only these rates do, which is why another NIC is never slower.
 class Topology {
  public:
   explicit Topology(const System& system);
@@ -66,30 +70,29 @@ class Topology {
     return NodeOf(rank) / node_.nodes_per_domain;
   }
 
+  // Whether no link of that kind, GPU link or NIC, is busier than one in this domain.
+  [[nodiscard]] bool HasBusiestLink(int32_t domain, LinkKind kind,
+                                    const Footprint& footprint) const;
+
  private:
   friend class ExchangeBuilder;
   enum Direction : uint8_t { kOut, kIn };
   using Loads = std::vector<LinkLoad>;
-  struct Census;
+  struct RankCounts;
 
   [[nodiscard]] int32_t NodeOf(int32_t rank) const { return rank / node_.gpus_used; }
-  // A rank's place on its node.
-  [[nodiscard]] int32_t SeatOf(int32_t rank) const { return rank % node_.gpus_used; }
-  // The nodes of a block hang on the same leaf switches.
-  [[nodiscard]] int32_t BlockOf(int32_t rank) const {
-    return NodeOf(rank) / network_.nodes_per_leaf;
-  }
-  // The place on its node of a rank's `index`th NIC.
-  [[nodiscard]] int32_t NicOf(int32_t rank, int32_t index) const;
-  // The leaf switch of that NIC.
-  [[nodiscard]] int64_t LeafOf(int32_t rank, int32_t index = 0) const;
-  // The rank whose NICs carry what `from` sends to another domain's rank in `seat`. With PXN that
-  // is the member in the same seat of its own node, so that the message keeps to the receiver's
-  // rail.
-  [[nodiscard]] int32_t RelayOf(const Placement& group, int32_t from, int32_t seat) const;
+  [[nodiscard]] int32_t LocalRankOf(int32_t rank) const { return rank % node_.gpus_used; }
+  // The nodes of a pod hang on the same leaf switches.
+  [[nodiscard]] int32_t PodOf(int32_t rank) const { return NodeOf(rank) / network_.nodes_per_leaf; }
+  // The leaf switch of a rank's NICs. With rails, each local rank of a pod has its own.
+  [[nodiscard]] int64_t LeafOf(int32_t rank) const;
+  // The rank whose NICs carry what `from` sends to another domain's rank with `local_rank`. With
+  // PXN that is the member with that local rank on its own node, so that the message keeps to the
+  // receiver's rail.
+  [[nodiscard]] int32_t RelayOf(const Placement& group, int32_t from, int32_t local_rank) const;
 
-  [[nodiscard]] Census CensusOf(const Placement& group, std::span<const int32_t> ranks,
-                                std::span<const int32_t> seats) const;
+  [[nodiscard]] RankCounts CountRanks(const Placement& group, std::span<const int32_t> ranks,
+                                      std::span<const int32_t> local_ranks) const;
 
   // Sorted ranks, cut into those of each domain.
   [[nodiscard]] std::vector<std::span<const int32_t>> ByDomain(
@@ -98,10 +101,7 @@ class Topology {
   void LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const;
   // Every rank of one domain spreads `bytes` over the others.
   void LoadDomain(std::span<const int32_t> ranks, double bytes, Loads& loads) const;
-  void LoadNic(int32_t rank, int32_t index, Direction direction, double bytes, Loads& loads) const;
-  void LoadUplink(int32_t rank, int32_t index, Direction direction, double bytes,
-                  Loads& loads) const;
-  // Spreads the bytes over all of a rank's NICs, of which `spine_bytes` also leave their leaves.
+  // `spine_bytes` are those of the `bytes` that also leave their leaf.
   void LoadNetwork(int32_t rank, Direction direction, double bytes, double spine_bytes,
                    Loads& loads) const;
   void LoadSending(int32_t from, int32_t relay, double bytes, double spine_bytes,
@@ -110,6 +110,7 @@ class Topology {
   System::Node node_;
   System::Network network_;
   int32_t nics_per_gpu_;
+  int32_t nics_in_use_;  // On a full node.
 };
 
 // Gathers any messages within one group into an Exchange.
@@ -126,7 +127,7 @@ class ExchangeBuilder {
     double bytes = 0;
     double spine_bytes = 0;
   };
-  // The way from one rank to all others in one seat.
+  // The way from one rank to all others with one local rank.
   struct Route {
     int32_t relay = 0;
     int64_t leaf = 0;
@@ -135,9 +136,9 @@ class ExchangeBuilder {
   struct Member {
     int32_t rank = 0;
     int32_t domain = 0;
-    int32_t seat = 0;
+    int32_t local_rank = 0;
     int64_t leaf = 0;
-    std::map<int32_t, Route> routes;  // By seat.
+    std::map<int32_t, Route> routes;  // By the receiver's local rank.
     NetworkTotal received;
     std::array<int32_t, 2> network_peers{};  // By direction.
   };

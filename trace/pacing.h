@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -18,6 +19,11 @@ struct Hold {
   // The compute between issuing the launch and the rank's next wait.
   int64_t overlap_ns = 0;
 };
+
+// When a rank that is free from `free_ns` issues the launch. Both count from the start of the pass.
+inline int64_t IssueNs(const Hold& hold, int64_t free_ns) {
+  return hold.gap_ns ? free_ns + *hold.gap_ns : std::max(free_ns, hold.due_ns.value_or(0));
+}
 
 // The earliest recorded start on any rank.
 Maybe<int64_t> TraceStartNs(const Trace& trace);

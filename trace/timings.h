@@ -57,7 +57,8 @@ struct Environment {
   std::string system;   // Simulated.
   std::string backend;  // Replayed.
   Maybe<int32_t> nodes;
-  Maybe<int32_t> gpus_per_node;
+  Maybe<int32_t> gpus_per_node;         // On the fullest.
+  std::vector<int32_t> ranks_per_node;  // May be empty if all nodes hold as many.
   Maybe<int32_t> nvlink_domain_size;
   std::vector<std::string> hosts;
   std::string gpu_model;

@@ -2,7 +2,6 @@
 
 #include "sim/catalog.h"
 #include "trace/base/error.h"
-#include "trace/base/note_ids.h"
 
 namespace commreplay {
 
@@ -28,14 +27,7 @@ System SystemFrom(const Arguments& arguments, Notes& notes) {
   if (!arguments.Has("system")) {
     throw Error("--system is missing; `commreplay systems` lists the built-in ones");
   }
-  const System system = LoadSystem(*arguments.Text("system"));
-  if (overrides.gpus_per_node > system.node.gpus) {
-    notes.Add(NoteId::kNodeSizeOverridden,
-              fmt::format("A node of {} has {} GPUs. It was given {}, so its GPU links join {}.",
-                          system.name, system.node.gpus, *overrides.gpus_per_node,
-                          *overrides.gpus_per_node * system.node.nodes_per_domain));
-  }
-  return WithOverrides(system, overrides);
+  return WithOverrides(LoadSystem(*arguments.Text("system")), overrides, notes);
 }
 
 }  // namespace commreplay

@@ -80,7 +80,7 @@ class MpiBackend : public Backend {
     for (int32_t index = first_staged_; index < end_staged_; ++index) {
       const PlannedLaunch& launch = plan_->launches[index];
       if (crowded_ || !plan_->transfers[launch.first_call].exclusive) {
-        for (const int32_t other : WaitsOf(*plan_, launch)) Await(other);
+        for (const int32_t other : plan_->awaited[index]) Await(other);
         streams_->Queue(index);
         now_ns = {};
         continue;

@@ -47,8 +47,11 @@ void MpiStreams::Queue(int32_t index) {
   if (stream.head == index) StartHeads();
 }
 
-// MPI pairs a communicator's calls in the order in which they start, whatever their streams.
 bool MpiStreams::MayStart(const PlannedLaunch& launch) const {
+  for (const int32_t other : WaitsOf(plan_, launch)) {
+    if (!HasEnded(other)) return false;
+  }
+  // MPI pairs a communicator's calls in the order in which they start, whatever their streams.
   for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
     const int32_t previous = previous_on_communicator_[call];
     if (previous != kNobody && previous < launch.first_call && is_queued_[previous]) return false;

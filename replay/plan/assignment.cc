@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "replay/plan/order.h"
 #include "trace/base/error.h"
@@ -84,10 +85,11 @@ RankPlan MakePlan(const Program& program, std::span<const CallTime> times,
   }
   std::vector<Launch> launches = options.coalesce ? assignment.merged_launches : Launches(program);
   if (options.mode == Mode::kDrained) MakeSerial(launches);
-  SetLaunches(launches, plan);
+  const LaunchGraph graph = GraphOf(program, std::move(launches));
+  SetLaunches(graph, plan);
   if (!options.time_calls) TimeOnlyBatches(options.calls_per_batch, plan);
   if (options.mode == Mode::kPaced) {
-    plan.holds = Holds(program.calls, times, launches, assignment.origin_ns);
+    plan.holds = Holds(program.calls, times, graph.launches, assignment.origin_ns);
     RefuseEndlessHolds(plan, options.timeout_seconds);
   }
   return plan;

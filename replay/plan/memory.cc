@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "replay/plan/order.h"
+#include "trace/launch.h"
 
 namespace commreplay {
 namespace {

@@ -1,74 +1,66 @@
 #include "replay/plan/order.h"
 
-#include <algorithm>
-#include <map>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
 
 namespace commreplay {
 namespace {
 
-int32_t CountStreams(std::span<const Launch> launches) {
-  int32_t streams = 1;
-  for (const Launch& launch : launches) streams = std::max(streams, launch.stream + 1);
-  return streams;
-}
+// The launches that the rank has waited for, without those whose end follows from another's.
+class Awaited {
+ public:
+  Awaited(std::span<const Launch> launches, int32_t streams)
+      : launches_(launches), latest_on_stream_(streams, kNobody) {}
 
-// Whether the end of `later`, which the rank has just waited for, proves the end of `earlier`.
-bool Implies(std::span<const Launch> launches, int32_t later, int32_t earlier) {
-  return launches[earlier].awaited_before <= later ||
-         (launches[earlier].stream == launches[later].stream && earlier < later);
-}
+  void Add(int32_t launch) {
+    int32_t& latest = latest_on_stream_[launches_[launch].stream];
+    if (latest > launch) return;
+    if (latest != kNobody) entries_.erase(EntryOf(latest));
+    latest = launch;
+    // The rank had waited for these before it issued the launch.
+    entries_.erase(entries_.begin(), entries_.lower_bound({launch + 1, 0}));
+    entries_.insert(EntryOf(launch));
+  }
+
+  // Those of other streams that the rank has waited for since it issued `previous`.
+  void AppendSince(int32_t previous, int32_t stream, std::vector<int32_t>& waits) const {
+    for (auto entry = entries_.lower_bound({previous + 1, 0}); entry != entries_.end(); ++entry) {
+      if (launches_[entry->second].stream != stream) waits.push_back(entry->second);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::pair<int32_t, int32_t> EntryOf(int32_t launch) const {
+    return {launches_[launch].awaited_before, launch};
+  }
+
+  std::span<const Launch> launches_;
+  std::vector<int32_t> latest_on_stream_;
+  std::set<std::pair<int32_t, int32_t>> entries_;
+};
 
 }  // namespace
 
-void MakeSerial(std::span<Launch> launches) {
-  for (int32_t index = 0; index < std::ssize(launches); ++index) {
-    launches[index].stream = 0;
-    launches[index].awaited_before = index + 1;
-  }
-}
-
-BusyPeriods FindBusyPeriods(std::span<const Launch> launches) {
-  BusyPeriods busy;
-  std::vector<Maybe<int32_t>> latest(CountStreams(launches));
-  for (int32_t index = 0; index < std::ssize(launches); ++index) {
-    Maybe<int32_t>& period = latest[launches[index].stream];
-    if (!period || busy.periods[*period].end_launch <= index) {
-      period = static_cast<int32_t>(busy.periods.size());
-      busy.periods.push_back({.first_launch = index});
-    }
-    busy.periods[*period].end_launch = launches[index].awaited_before;
-    busy.of_launch.push_back(*period);
-  }
-  BusyPeriod* longest = nullptr;  // Of those before, the one that ends last.
-  for (BusyPeriod& period : busy.periods) {
-    if (longest != nullptr && longest->end_launch > period.first_launch) {
-      longest->alone = period.alone = false;
-    }
-    if (longest == nullptr || period.end_launch > longest->end_launch) longest = &period;
-  }
-  return busy;
-}
-
-void SetLaunches(std::span<const Launch> launches, RankPlan& plan) {
-  plan.streams = CountStreams(launches);
-  std::multimap<int32_t, int32_t> unawaited;  // Launches, by the one before which they are awaited.
-  std::vector<int32_t> awaited;               // Those that no other awaited launch implies.
-  std::vector<int32_t> previous_on_stream(plan.streams, -1);
-  for (int32_t index = 0; index < std::ssize(launches); ++index) {
-    while (!unawaited.empty() && unawaited.begin()->first == index) {
-      const int32_t ended = unawaited.extract(unawaited.begin()).mapped();
-      std::erase_if(awaited, [&](int32_t other) { return Implies(launches, ended, other); });
-      awaited.push_back(ended);
-    }
-    const Launch& launch = launches[index];
+void SetLaunches(const LaunchGraph& graph, RankPlan& plan) {
+  plan.streams = CountStreams(graph.launches);
+  plan.awaited = graph.awaited;
+  Awaited awaited(graph.launches, plan.streams);
+  for (int32_t index = 0; index < graph.size(); ++index) {
+    const Launch& launch = graph.launches[index];
     const auto first_wait = static_cast<int32_t>(plan.waits.size());
-    for (const int32_t other : awaited) {
-      const bool is_news = launches[other].awaited_before > previous_on_stream[launch.stream];
-      if (is_news && launches[other].stream != launch.stream) plan.waits.push_back(other);
+    int32_t previous_on_stream = kNobody;
+    for (const int32_t before : graph.predecessors[index]) {
+      if (graph.launches[before].stream == launch.stream) {
+        previous_on_stream = before;
+      } else {
+        plan.waits.push_back(before);
+      }
     }
+    for (const int32_t ended : graph.awaited[index]) awaited.Add(ended);
+    awaited.AppendSince(previous_on_stream, launch.stream, plan.waits);
     plan.launches.push_back({launch, first_wait, static_cast<int32_t>(plan.waits.size())});
-    previous_on_stream[launch.stream] = index;
-    unawaited.emplace(launch.awaited_before, index);
   }
 }
 

@@ -84,6 +84,7 @@ struct RankPlan {
   int32_t streams = 1;
   std::vector<PlannedLaunch> launches;
   std::vector<int32_t> waits;
+  LaunchLists awaited;      // As in LaunchGraph.
   std::vector<Hold> holds;  // Paced: one for each launch.
 };
 

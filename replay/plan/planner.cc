@@ -6,8 +6,8 @@
 #include <map>
 
 #include "replay/plan/alignment.h"
-#include "replay/plan/order.h"
 #include "trace/base/note_ids.h"
+#include "trace/launch.h"
 
 namespace commreplay {
 namespace {

@@ -53,8 +53,12 @@ std::string HostsOf(const results::Environment& environment) {
 
 std::string LayoutOf(const results::Environment& environment) {
   if (!environment.has_topology()) return {};
-  return fmt::format("{} of {} ({})", Plural(environment.nodes(), "node"),
-                     Plural(environment.gpus_per_node(), "rank"), environment.topology());
+  std::string layout;
+  for (const auto& [ranks, nodes] : CountNodesByRanks(environment)) {
+    layout += fmt::format("{}{} of {}", layout.empty() ? "" : " and ", Plural(nodes, "node"),
+                          Plural(ranks, "rank"));
+  }
+  return fmt::format("{} ({})", layout, environment.topology());
 }
 
 std::vector<Fact> FactsOf(const Result& result) {

@@ -86,6 +86,13 @@ TEST_F(SimulateTest, SaysWhatAStragglerCosts) {
   EXPECT_TRUE(Mentions(Refusal({"simulate", trace}), {"--system", "commreplay systems"}));
 }
 
+TEST_F(SimulateTest, ShowsALastNodeThatIsPartlyFilled) {
+  const std::string trace = Sweep("all_reduce", "17", "1G");
+  EXPECT_EQ(Simulated(trace, {"h100-sxm"}).environment().topology(), "2x8+1x1/d8");
+  EXPECT_TRUE(Mentions(Succeed({"simulate", trace, "--system", "h100-sxm"}),
+                       {"2 nodes of 8 ranks and 1 node of 1 rank"}));
+}
+
 TEST_F(SimulateTest, APrintedSystemGivesTheSameResult) {
   EXPECT_TRUE(Mentions(Succeed({"systems"}), {"gb200-nvl72", "slingshot"}));
   const std::string file = folder_.Write("copy.toml", Succeed({"systems", "gh200"}));

@@ -62,12 +62,18 @@ Extent ExtentOf(const RankPlan& plan, const PlannedLaunch& launch) {
 }
 
 TEST(Plan, TurnsWaitsIntoTheFewestDependencies) {
-  const RankPlan plan = PlanOf(
-      TraceOf({{OnStream(0, 1), OnStream(1, 0), OnStream(2, 0), OnStream(2, 0), OnStream(0, 0)}}),
-      0);
+  std::vector calls = {OnStream(0, 1), OnStream(1, 0), OnStream(2, 0), OnStream(2, 0),
+                       OnStream(0, 0)};
+  calls[1].group_slot = 1;
+  const RankPlan plan = PlanOf(TraceOf({calls}, {{{0}}}), 0);
   EXPECT_EQ(AllWaits(plan), (std::vector<std::vector<int32_t>>{{}, {}, {0, 1}, {}, {3}}));
   EXPECT_FALSE(plan.transfers[0].exclusive);
   EXPECT_TRUE(plan.transfers[2].exclusive);
+}
+
+TEST(Plan, KeepsACommunicatorsCallsInTurnAcrossStreams) {
+  const RankPlan plan = PlanOf(TraceOf({{OnStream(0, 2), OnStream(1, 1), OnStream(2, 0)}}), 0);
+  EXPECT_EQ(AllWaits(plan), (std::vector<std::vector<int32_t>>{{}, {0}, {1}}));
 }
 
 TEST(Plan, NeedsTheMemoryOfWhatIsLiveAtOnce) {

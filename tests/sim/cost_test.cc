@@ -55,9 +55,14 @@ TEST(Cost, AGroupGetsOnlyItsOwnGpusNics) {
   EXPECT_EQ(CostOf(plain, {Op::kBroadcast, 16}).limit, Limit::kNic);
 }
 
-TEST(Cost, NeighboursShareANic) {
+TEST(Cost, RanksShareTheirNodesNicsEvenly) {
   const Shape every_other_gpu{Op::kBroadcast, 8, /*stride=*/2, {.nics_per_node = 4}};
   EXPECT_EQ(TransferUs(PlainSystem(), every_other_gpu), 16000 / 4);
+  for (const int32_t nics : {1, 5, 8, 10, 16}) {
+    // Half of each of eight buffers leaves the node.
+    EXPECT_EQ(TransferUs(PlainSystem(), {Op::kAllToAll, 16, 1, {.nics_per_node = nics}}),
+              8 * 8000 / nics);
+  }
 }
 
 TEST(Cost, ASenderBorrowsTheNicsOfItsNodesMembersAndAReceiverCannot) {
@@ -123,7 +128,9 @@ TEST(Cost, OnePeerGetsFewChannelsUntilItsMessageIsLarge) {
 }
 
 TEST(Topology, RefusesAMachineWithTooManyLinks) {
-  const Topology topology(WithOverrides(PlainSystem(), {.gpus_per_node = 1, .nics_per_node = 256}));
+  System system = WithOverrides(PlainSystem(), {.gpus_per_node = 1024});
+  system.node.mesh = true;
+  const Topology topology(system);
   EXPECT_THROW(static_cast<void>(topology.Place(std::array{0, 1'000'000})), Error);
 }
 
@@ -179,6 +186,15 @@ TEST(CostProperty, AFasterLinkNeverSlowsALoneOperation) {
     for (const System& other : faster) {
       EXPECT_LE(CostOf(other, shape, bytes).time_us, CostOf(system, shape, bytes).time_us);
     }
+  });
+}
+
+TEST(CostProperty, AnotherNicNeverSlowsALoneOperation) {
+  constexpr double kRounding = 1 + 1e-12;
+  ForRandomOperations([](const System& system, Shape shape, int64_t bytes) {
+    const double time_us = CostOf(system, shape, bytes).time_us;
+    ++*shape.machine.nics_per_node;
+    EXPECT_LE(CostOf(system, shape, bytes).time_us, time_us * kRounding);
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <utility>
 
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
@@ -68,6 +70,15 @@ TEST(Engine, AStreamRunsItsCallsInTurn) {
   EXPECT_EQ(LimitOf(timings, 1), "GPU link");
 }
 
+TEST(Engine, ACommunicatorRunsItsCallsInTurnWhateverTheirStreams) {
+  const std::vector<Call> calls = {AllReduceOfTwo(0, 1, 4), AllReduceOfTwo(0, 2, 4),
+                                   AllReduceOfTwo(1, 3, 4), AllReduceOfTwo(0, 4, 4)};
+  const Timings timings = Simulated(TraceOf({calls, calls}, {{{0, 1}}}));
+  EXPECT_EQ(TotalUs(timings, 0), 30);
+  EXPECT_EQ(LatencyUs(timings, 0, 3), 10) << "its time in the queue is not its own";
+  EXPECT_EQ(timings.passes[0].ranks[0].calls[2].start_ns, 0) << "another group does not wait";
+}
+
 TEST(Engine, OverlappingOperationsShareALinkUntilOneEnds) {
   System system = PlainSystem();
   system.kernel.launch_us = 0;
@@ -80,6 +91,18 @@ TEST(Engine, OverlappingOperationsShareALinkUntilOneEnds) {
   const Timings drained = Simulated(trace, {Mode::kDrained}, system);
   EXPECT_EQ(LatencyUs(drained, 0, 0), 1000);
   EXPECT_EQ(LatencyUs(drained, 0, 1), 3000);
+}
+
+TEST(Engine, CoalescedCollectivesShareALinkAndEndInOrderOfSize) {
+  System system = PlainSystem();
+  system.kernel.launch_us = 0;
+  std::vector<Call> calls;
+  for (const int64_t size : {3, 1, 2})
+    calls.push_back(Coalesced(AllReduceOfTwo(0, {}, size * kBytes)));
+  const Timings timings = Simulated(TraceOf({calls, calls}), {}, system);
+  EXPECT_EQ(LatencyUs(timings, 0, 1), 3000);
+  EXPECT_EQ(LatencyUs(timings, 0, 2), 3000 + 2000);
+  EXPECT_EQ(LatencyUs(timings, 0, 0), 3000 + 2000 + 1000);
 }
 
 TEST(Engine, ALateOperationSlowsOneThatIsUnderWay) {
@@ -130,11 +153,11 @@ TEST(Engine, CoalescedSendsToOnePeerCostAsMuchAsOneSendOfTheirSum) {
   }
 }
 
-TEST(Engine, ABatchOfSendsAndReceivesCostsAsMuchAsItsAllToAll) {
+TEST(Engine, CoalescedSendsAndReceivesCostAsMuchAsTheirAllToAll) {
   constexpr int32_t kRanks = 32;
   for (const int64_t bytes : {1 << 10, 1 << 18, 1 << 24}) {
-    std::vector<std::vector<Call>> batches(kRanks);
-    for (std::vector<Call>& calls : batches) {
+    std::vector<std::vector<Call>> ranks(kRanks);
+    for (std::vector<Call>& calls : ranks) {
       for (int32_t peer = 0; peer < kRanks; ++peer) {
         calls.push_back(Coalesced(SendTo(peer, bytes)));
         calls.push_back(Coalesced(RecvFrom(peer, bytes)));
@@ -144,21 +167,21 @@ TEST(Engine, ABatchOfSendsAndReceivesCostsAsMuchAsItsAllToAll) {
     for (const Overrides& machine :
          {Overrides{}, Overrides{.nics_per_node = 2}, Overrides{.gpus_per_node = kRanks}}) {
       const System system = WithOverrides(RoundSystem(), machine);
-      EXPECT_EQ(SlowestUs(Simulated(TraceOf(batches), {}, system)),
+      EXPECT_EQ(SlowestUs(Simulated(TraceOf(ranks), {}, system)),
                 SlowestUs(Simulated(whole, {}, system)))
           << bytes;
     }
   }
 }
 
-TEST(Engine, LoneSendsJoinTheBatchOfTheirReceives) {
+TEST(Engine, LoneSendsJoinTheExchangeOfTheirReceives) {
   const Trace trace = TraceOf({{Coalesced(RecvFrom(1, kBytes)), Coalesced(RecvFrom(2, kBytes))},
                                {SendTo(0, kBytes)},
                                {SendTo(0, kBytes)}});
   EXPECT_EQ(TotalUs(Simulated(trace), 1), 2010);
 }
 
-TEST(Engine, CoalescedSendsThatAreReceivedInTurnAreNoBatch) {
+TEST(Engine, CoalescedSendsThatAreReceivedInTurnAreNoExchange) {
   const Trace trace =
       TraceOf({std::vector(3, Coalesced(SendTo(1, kBytes))), std::vector(3, RecvFrom(0, kBytes))});
   EXPECT_EQ(TotalUs(Simulated(trace), 0), 3 * 1010);
@@ -200,9 +223,35 @@ TEST(Engine, CautionsWhereGroupsSideBySideCrowdANic) {
     return Simulated(trace, {mode}, system).notes;
   };
   EXPECT_EQ(CountOfNotes(notes(1, Mode::kDrained), NoteId::kDrainedLinksNotShared), 1);
-  EXPECT_EQ(CountOfNotes(notes(2, Mode::kChained), NoteId::kNicsUneven), 1);
+  EXPECT_TRUE(notes(2, Mode::kChained).entries().empty());
   EXPECT_TRUE(notes(3, Mode::kDrained).entries().empty());
   EXPECT_TRUE(notes(1, Mode::kChained).entries().empty());
+}
+
+TEST(Engine, GroupsSideBySideGainFromEveryNic) {
+  const std::vector<Call> calls = {AllReduceOfTwo(1)};
+  const Trace trace = TraceOf(std::vector(8, calls), {{{0, 4}, {1, 5}, {2, 6}, {3, 7}}});
+  for (const int32_t nics : {1, 2, 3, 4, 5, 8}) {
+    System system = WithOverrides(PlainSystem(), {.nics_per_node = nics});
+    system.node = {.gpus = 4, .gpus_used = 4};
+    EXPECT_NEAR(TotalUs(Simulated(trace, {}, system), 0), 4 * 10000.0 / nics, 10) << nics;
+  }
+}
+
+TEST(Engine, NamesALastNodeThatSetsThePace) {
+  const auto all_reduce = [](size_t ranks, int64_t bytes, const System& system = PlainSystem()) {
+    const Call call = Collective(Op::kAllReduce, bytes, static_cast<int32_t>(ranks));
+    return Simulated(TraceOf({ranks, {call}}), {}, system);
+  };
+  const Timings ragged = all_reduce(17, kBytes);
+  EXPECT_EQ(ragged.environment.ranks_per_node, (std::vector<int32_t>{8, 8, 1}));
+  EXPECT_EQ(LimitOf(ragged, 0), "last node");
+  EXPECT_EQ(CountOfNotes(ragged.notes, NoteId::kLastNodeSetsPace), 1);
+  for (const Timings& other :
+       {all_reduce(16, kBytes), all_reduce(7, kBytes), all_reduce(17, 4),
+        all_reduce(17, kBytes, WithOverrides(PlainSystem(), {.nics_per_node = 1}))}) {
+    EXPECT_TRUE(other.notes.entries().empty());
+  }
 }
 
 TEST(Engine, AnUnevenAllToAllTakesAsLongAsItsBusiestLink) {
@@ -286,6 +335,10 @@ TEST(Engine, ASlowRankHoldsBackOnlyItsGroups) {
   EXPECT_EQ(TotalUs(timings, 0), 3 * 1110);
   EXPECT_EQ(LatencyUs(timings, 0, 0), 200 + 3 * 1010);
   EXPECT_EQ(TotalUs(timings, 2), 1110);
+  EXPECT_EQ(CountOfNotes(timings.notes, NoteId::kSlowRankEffect), 1);
+  EXPECT_EQ(timings.environment.settings.at("slow-rank"), "1:3");
+  EXPECT_THROW(Simulated(trace, {Mode::kPaced, {{4, 3.0}}}), Error);
+  EXPECT_THROW(Simulated(trace, {Mode::kPaced, {{1, 0.5}}}), Error);
 }
 
 TEST(Engine, RefusesATimePastTheLimit) {
@@ -299,7 +352,7 @@ TEST(Engine, RefusesATimePastTheLimit) {
 }
 
 // Every operation ends at once on all members, after the last has arrived, and each rank keeps to
-// its streams and waits.
+// its streams, its waits and the order of each group's collectives.
 void ExpectCausal(const Schedule& schedule, const Timings& timings) {
   const std::vector<RankTimes>& ranks = timings.passes[0].ranks;
   const auto end_ns = [&](CallRef ref) {
@@ -317,7 +370,14 @@ void ExpectCausal(const Schedule& schedule, const Timings& timings) {
       const int64_t start_ns = *ranks[rank.rank].calls[launches[later].first_call].start_ns;
       EXPECT_LT(start_ns, *ranks[rank.rank].total_ns);
       for (const Launch& earlier : std::span(launches).first(later)) {
-        if (earlier.stream != launches[later].stream && earlier.awaited_before > later) continue;
+        const Call& first = CallAt(schedule.trace, {rank.rank, earlier.first_call});
+        const Call& second = CallAt(schedule.trace, {rank.rank, launches[later].first_call});
+        const bool one_communicator = first.group_slot == second.group_slot &&
+                                      !IsPointToPoint(first.op) && !IsPointToPoint(second.op);
+        if (!one_communicator && earlier.stream != launches[later].stream &&
+            earlier.awaited_before > later) {
+          continue;
+        }
         EXPECT_LE(end_ns({rank.rank, earlier.end_call - 1}), start_ns);
       }
     }
@@ -347,6 +407,24 @@ TEST(EngineProperty, FinishesWhateverCheckAccepts) {
               timings.passes[0].ranks.back().calls);
   }
   EXPECT_GT(accepted, 200);
+}
+
+// One operation at a time, in all rows or all columns of a grid side by side.
+TEST(EngineProperty, AnotherNicNeverSlowsAnOperationOfAllGroups) {
+  for (uint64_t seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    const Schedule schedule =
+        PrepareToRun(RandomTrace(seed, {.most_operations = 1, .most_elements = 1 << (seed % 25)}));
+    System system = RoundSystem();
+    system.node.gpus = system.node.gpus_used = static_cast<int32_t>(2 + seed % 4);
+    double time_us = std::numeric_limits<double>::infinity();
+    for (int32_t nics = 1; nics <= 12; ++nics) {
+      system.network.nics_per_node = nics;
+      const double with_fewer_us =
+          std::exchange(time_us, SlowestUs(Simulate(schedule, system, {})));
+      EXPECT_LE(time_us, with_fewer_us) << nics;
+    }
+  }
 }
 
 // An idle second stream makes every operation go through the sharing of links, in order of time.

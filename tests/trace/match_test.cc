@@ -178,6 +178,23 @@ TEST(Order, CrossedGroupsDeadlockOnOneStreamAndAreReorderedOnTwo) {
   EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kCallsReordered), 1);
 }
 
+TEST(Order, ACollectiveCannotOvertakeOneOfItsCommunicator) {
+  const Call first = OnStream(AllReduce(8), 0);
+  const Call second = OnStream(AllReduce(8), 1);
+  const Call other_group = OnStream(AllReduce(16, 1), 1);
+  // Rank 1 keeps `first` behind `other_group`, which rank 0 keeps behind `second`.
+  const Trace trace = TraceOf(
+      {{first, second, other_group}, {OnStream(other_group, 0), first, second}}, {{{0, 1}}});
+  EXPECT_TRUE(Mentions(FindingOfRun(trace), {"deadlock", "rank 0, call 0", "rank 1, call 0"}));
+}
+
+TEST(Order, MessagesThatCrossOnTwoStreamsAreReordered) {
+  const Schedule schedule =
+      PrepareToRun(TraceOf({{OnStream(SendTo(1, 8), 0), OnStream(RecvFrom(1, 8), 1)},
+                            {OnStream(SendTo(0, 8), 0), OnStream(RecvFrom(0, 8), 1)}}));
+  EXPECT_EQ(CountOfNotes(schedule.trace.notes, NoteId::kCallsReordered), 1);
+}
+
 TEST(Order, AWaitKeepsALaunchFromOvertaking) {
   Call first = OnStream(AllReduce(8), 0);
   Call second = OnStream(AllReduce(16, 1), 1);

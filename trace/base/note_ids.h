@@ -173,7 +173,8 @@
   NOTE(kSlowRankEffect, "slow_rank_effect", kChanged) \
   NOTE(kNodeSizeOverridden, "node_size_overridden", kAssumed) \
   NOTE(kDrainedLinksNotShared, "drained_links_not_shared", kCaution) \
-  NOTE(kNicsUneven, "nics_uneven", kCaution) \
+  NOTE(kNicsUneven, "nics_uneven", kCaution) /* Only in results of 0.1.0. */ \
+  NOTE(kLastNodeSetsPace, "last_node_sets_pace", kCaution) \
   /* Calibration */ \
   NOTE(kOutliersDownweighted, "outliers_downweighted", kCaution) \
   NOTE(kParametersUndetermined, "parameters_undetermined", kAssumed) \

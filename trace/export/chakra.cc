@@ -55,16 +55,16 @@ class Frontier {
   std::deque<Entry> entries_;
 };
 
-// States the model of trace/launch.h as dependencies.
+// States the streams and waits of trace/launch.h as dependencies. A communicator's order is left to
+// the library that runs the file: stated, it would read as a wait of the whole rank.
 std::string EncodeRank(const Trace& trace, const RankTrace& rank,
                        std::span<const GroupEncoding> encodings, Maybe<int64_t> origin_ns) {
   // Past this many, an empty compute node stands for them, which keeps the file's size linear.
   constexpr size_t kMaxSharedDependencies = 16;
-  const std::vector<Launch> launches = Launches(trace.programs[rank.program]);
+  const LaunchGraph graph = GraphOf(trace.programs[rank.program]);
+  const std::vector<Launch>& launches = graph.launches;
   const std::vector<Hold> holds = Holds(CallsOf(trace, rank), rank.times, launches, origin_ns);
   std::vector<NodeIds> nodes_of(launches.size());
-  std::vector<std::vector<int32_t>> awaited_before(launches.size() + 1);
-  std::vector<NodeIds> last_on_stream(launches.size());
   chakra::Encoder encoder(trace, rank, encodings);
   const auto join = [&](NodeIds nodes) {
     return nodes.size() > kMaxSharedDependencies ? NodeIds{encoder.AddCompute(0, nodes)} : nodes;
@@ -73,7 +73,7 @@ std::string EncodeRank(const Trace& trace, const RankTrace& rank,
   int64_t owed_ns = 0;  // Durations are whole microseconds; the rest passes to the next gap.
   for (int32_t index = 0; index < std::ssize(launches); ++index) {
     const Launch& launch = launches[index];
-    for (const int32_t awaited : awaited_before[index]) {
+    for (const int32_t awaited : graph.awaited[index]) {
       frontier.AddAwaited(awaited, nodes_of[awaited], index);
     }
     owed_ns += holds[index].gap_ns.value_or(0);
@@ -87,15 +87,17 @@ std::string EncodeRank(const Trace& trace, const RankTrace& rank,
       frontier.ReplaceBy(encoder.AddCompute(overlap_ns / 1000, dependencies), index + 1);
     }
     owed_ns += holds[index].overlap_ns % 1000;
-    for (const uint64_t node : last_on_stream[launch.stream]) dependencies.push_back(node);
+    for (const int32_t before : graph.predecessors[index]) {
+      if (launches[before].stream != launch.stream) continue;
+      dependencies.insert(dependencies.end(), nodes_of[before].begin(), nodes_of[before].end());
+    }
     std::sort(dependencies.begin(), dependencies.end());
     dependencies.erase(std::unique(dependencies.begin(), dependencies.end()), dependencies.end());
     NodeIds nodes;
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       encoder.AddCall(call, dependencies, nodes);
     }
-    last_on_stream[launch.stream] = nodes_of[index] = join(std::move(nodes));
-    awaited_before[launch.awaited_before].push_back(index);
+    nodes_of[index] = join(std::move(nodes));
   }
   if (launches.empty()) encoder.AddCompute(0, {});  // ASTRA-sim refuses a file without nodes.
   return std::move(encoder).Finish();

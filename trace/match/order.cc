@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -15,42 +16,25 @@
 namespace commreplay {
 namespace {
 
-constexpr int32_t kNone = -1;
-
-// A program's launches, and how they follow each other.
-struct Plan {
-  std::vector<Launch> launches;
-  std::vector<int32_t> launch_of_call;
-  std::vector<int32_t> previous_on_stream;
-  std::vector<int32_t> next_on_stream;
-};
-
-Plan PlanOf(const Program& program) {
-  Plan plan{.launches = Launches(program)};
-  plan.next_on_stream.assign(plan.launches.size(), kNone);
-  std::vector<int32_t> last_on_stream(plan.launches.size(), kNone);
-  for (int32_t index = 0; index < std::ssize(plan.launches); ++index) {
-    const Launch& launch = plan.launches[index];
-    plan.launch_of_call.resize(launch.end_call, index);
-    const int32_t previous = std::exchange(last_on_stream[launch.stream], index);
-    plan.previous_on_stream.push_back(previous);
-    if (previous != kNone) plan.next_on_stream[previous] = index;
-  }
-  return plan;
-}
-
 struct RankState {
-  const Plan* plan = nullptr;
+  std::span<const Call> calls;
+  const LaunchGraph* graph = nullptr;
   std::vector<int32_t> calls_left;  // By launch.
   int32_t head = 0;                 // The first launch that has not ended.
   // Only with overtaking:
   int32_t issued = 0;
-  std::vector<int32_t> waits_left;  // By launch: the launches that must end before it is issued.
+  std::vector<int32_t> waits_left;         // By launch: those that must end before it is issued,
+  std::vector<int32_t> predecessors_left;  // and before it starts.
 
-  [[nodiscard]] bool finished() const { return head == std::ssize(calls_left); }
-  [[nodiscard]] bool StreamIsFree(int32_t launch) const {
-    const int32_t previous = plan->previous_on_stream[launch];
-    return previous == kNone || calls_left[previous] == 0;
+  [[nodiscard]] bool finished() const { return head == graph->size(); }
+
+  // A job can outlive sends and receives that cross on one communicator: NCCL buffers small sends,
+  // and MPI and Gloo do not order them. So across streams only collectives prove a deadlock.
+  [[nodiscard]] bool MustFollow(int32_t later, int32_t earlier) const {
+    const Launch& first = graph->launches[earlier];
+    const Launch& second = graph->launches[later];
+    return first.stream == second.stream || (!IsPointToPoint(calls[first.first_call].op) &&
+                                             !IsPointToPoint(calls[second.first_call].op));
   }
 };
 
@@ -66,13 +50,14 @@ class Trial {
       : matched_(matched),
         overtaking_(overtaking == Overtaking::kYes),
         done_(matched.operations.size()) {
-    for (const Program& program : matched.trace.programs) plans_.push_back(PlanOf(program));
+    for (const Program& program : matched.trace.programs) graphs_.push_back(GraphOf(program));
     in_turn_.members.resize(done_.size());
     if (overtaking_) {
       on_streams_.members.resize(done_.size());
       result_.calls_as_run.resize(matched.trace.ranks.size());
     }
-    for (const RankTrace& rank : matched.trace.ranks) Start(plans_[rank.program]);
+    for (const RankTrace& rank : matched.trace.ranks)
+      Start(CallsOf(matched.trace, rank), graphs_[rank.program]);
   }
 
   OrderTrial Run() {
@@ -94,22 +79,26 @@ class Trial {
   }
 
  private:
-  void Start(const Plan& plan) {
+  void Start(std::span<const Call> calls, const LaunchGraph& graph) {
     const auto rank_index = static_cast<int32_t>(ranks_.size());
-    RankState& rank = ranks_.emplace_back(RankState{.plan = &plan});
-    rank.calls_left.reserve(plan.launches.size());
-    for (const Launch& launch : plan.launches) {
-      rank.calls_left.push_back(launch.end_call - launch.first_call);
-    }
+    RankState& rank = ranks_.emplace_back(RankState{.calls = calls, .graph = &graph});
+    rank.calls_left.reserve(graph.launches.size());
+    for (const Launch& launch : graph.launches) rank.calls_left.push_back(launch.call_count());
     if (!rank.finished()) Arrive(in_turn_, rank_index, 0);
     if (!overtaking_) return;
-    rank.waits_left.resize(plan.launches.size() + 1);
-    for (const Launch& launch : plan.launches) ++rank.waits_left[launch.awaited_before];
+    for (int32_t index = 0; index <= graph.size(); ++index) {
+      rank.waits_left.push_back(static_cast<int32_t>(graph.awaited[index].size()));
+    }
+    for (int32_t index = 0; index < graph.size(); ++index) {
+      rank.predecessors_left.push_back(static_cast<int32_t>(
+          std::ranges::count_if(graph.predecessors[index],
+                                [&](int32_t earlier) { return rank.MustFollow(index, earlier); })));
+    }
     Issue(rank_index);
   }
 
   void Arrive(Arrivals& arrivals, int32_t rank_index, int32_t launch_index) {
-    const Launch& launch = ranks_[rank_index].plan->launches[launch_index];
+    const Launch& launch = ranks_[rank_index].graph->launches[launch_index];
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       const OperationId id = matched_.operation_of[rank_index][call];
       if (++arrivals.members[id] == matched_.operations[id].member_count) {
@@ -120,17 +109,16 @@ class Trial {
 
   void Issue(int32_t rank_index) {
     RankState& rank = ranks_[rank_index];
-    for (; rank.issued < std::ssize(rank.calls_left) && rank.waits_left[rank.issued] == 0;
-         ++rank.issued) {
-      if (rank.StreamIsFree(rank.issued)) Arrive(on_streams_, rank_index, rank.issued);
+    for (; rank.issued < rank.graph->size() && rank.waits_left[rank.issued] == 0; ++rank.issued) {
+      if (rank.predecessors_left[rank.issued] == 0) Arrive(on_streams_, rank_index, rank.issued);
     }
   }
 
   void End(CallRef call) {
     RankState& rank = ranks_[call.rank_index];
-    const int32_t index = rank.plan->launch_of_call[call.call];
-    const Launch& launch = rank.plan->launches[index];
-    if (overtaking_ && rank.calls_left[index] == launch.end_call - launch.first_call) {
+    const int32_t index = rank.graph->launch_of_call[call.call];
+    const Launch& launch = rank.graph->launches[index];
+    if (overtaking_ && rank.calls_left[index] == launch.call_count()) {
       for (int32_t own = launch.first_call; own < launch.end_call; ++own) {
         result_.calls_as_run[call.rank_index].push_back(own);
       }
@@ -141,15 +129,19 @@ class Trial {
       if (!rank.finished()) Arrive(in_turn_, call.rank_index, rank.head);
     }
     if (!overtaking_) return;
-    const int32_t next = rank.plan->next_on_stream[index];
-    if (next != kNone && next < rank.issued) Arrive(on_streams_, call.rank_index, next);
+    for (const int32_t next : rank.graph->successors[index]) {
+      if (rank.MustFollow(next, index) && --rank.predecessors_left[next] == 0 &&
+          next < rank.issued) {
+        Arrive(on_streams_, call.rank_index, next);
+      }
+    }
     --rank.waits_left[launch.awaited_before];
     Issue(call.rank_index);
   }
 
   // A call that keeps the launch from ending.
   [[nodiscard]] CallRef OpenCall(int64_t rank_index, int32_t launch) const {
-    int32_t call = ranks_[rank_index].plan->launches[launch].first_call;
+    int32_t call = ranks_[rank_index].graph->launches[launch].first_call;
     while (done_[matched_.operation_of[rank_index][call]]) ++call;
     return {static_cast<int32_t>(rank_index), call};
   }
@@ -157,14 +149,17 @@ class Trial {
   // The started launch that keeps this one from starting, or itself if it has started.
   [[nodiscard]] int32_t Blocker(const RankState& rank, int32_t launch) const {
     if (!overtaking_) return rank.head;
+    const auto is_open = [&](int32_t other) { return rank.calls_left[other] > 0; };
     if (launch >= rank.issued) {
-      launch = rank.head;
-      while (rank.calls_left[launch] == 0 ||
-             rank.plan->launches[launch].awaited_before != rank.issued) {
-        ++launch;
-      }
+      const std::span<const int32_t> awaited = rank.graph->awaited[rank.issued];
+      launch = *std::ranges::find_if(awaited, is_open);
     }
-    while (!rank.StreamIsFree(launch)) launch = rank.plan->previous_on_stream[launch];
+    while (rank.predecessors_left[launch] > 0) {
+      const std::span<const int32_t> predecessors = rank.graph->predecessors[launch];
+      launch = *std::ranges::find_if(predecessors, [&](int32_t earlier) {
+        return is_open(earlier) && rank.MustFollow(launch, earlier);
+      });
+    }
     return launch;
   }
 
@@ -173,7 +168,7 @@ class Trial {
     const OperationId id = matched_.operation_of[call.rank_index][call.call];
     for (const CallRef member : MembersOf(matched_, matched_.operations[id])) {
       const RankState& rank = ranks_[member.rank_index];
-      const int32_t launch = rank.plan->launch_of_call[member.call];
+      const int32_t launch = rank.graph->launch_of_call[member.call];
       const int32_t blocker = Blocker(rank, launch);
       if (blocker != launch) return OpenCall(member.rank_index, blocker);
     }
@@ -191,12 +186,12 @@ class Trial {
     const auto cycle = std::span(path).subspan(place.at({call.rank_index, call.call}));
     const Trace& trace = matched_.trace;
     std::string text;
-    for (int64_t step = 0; step < std::min(kMaxLines, std::ssize(cycle)); ++step) {
-      const CallRef waiting = cycle[step];
+    for (int64_t line = 0; line < std::min(kMaxLines, std::ssize(cycle)); ++line) {
+      const CallRef waiting = cycle[line];
       text += fmt::format(
           "\n  {} waits on {} for rank {}", DescribeCall(trace, waiting),
           Describe(GroupOf(trace, trace.ranks[waiting.rank_index], CallAt(trace, waiting))),
-          trace.ranks[cycle[(step + 1) % cycle.size()].rank_index].rank);
+          trace.ranks[cycle[(line + 1) % cycle.size()].rank_index].rank);
     }
     if (std::ssize(cycle) > kMaxLines) {
       text += fmt::format("\n  and {} back to the first",
@@ -207,11 +202,11 @@ class Trial {
 
   const MatchedTrace& matched_;
   bool overtaking_;
-  std::vector<Plan> plans_;  // By program.
+  std::vector<LaunchGraph> graphs_;  // By program.
   std::vector<RankState> ranks_;
   std::vector<bool> done_;  // By operation.
   Arrivals in_turn_;        // Reached with all of the rank's earlier launches ended.
-  Arrivals on_streams_;     // Reached as soon as streams and waits allow.
+  Arrivals on_streams_;     // Reached as soon as the graph allows.
   OrderTrial result_;
 };
 

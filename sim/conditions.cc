@@ -1,0 +1,78 @@
+#include "sim/conditions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sim/parameters.h"
+#include "sim/pricer.h"
+#include "trace/base/note_ids.h"
+#include "trace/base/units.h"
+#include "trace/pacing.h"
+
+namespace commreplay {
+namespace {
+
+bool SharesNetworkLinks(const System& system) {
+  return system.network.oversubscription > 1 ||
+         system.nics_per_gpu() * system.node.gpus_used > system.network.nics_per_node;
+}
+
+bool HasGroupsSideBySideOnTheNetwork(const Schedule& schedule, const System& system) {
+  const Topology topology(system);
+  return std::ranges::any_of(schedule.operations, [&](const Operation& operation) {
+    return operation.member_count < schedule.trace.world_size &&
+           UsesNetwork(topology, schedule, operation);
+  });
+}
+
+std::string DescribeLastNode(const System& system, int32_t world_size) {
+  const int32_t full = system.node.gpus_used * system.node.nodes_per_domain;
+  const int32_t held = world_size % full;
+  return fmt::format(
+      "The {} holds {} of {} ranks, so it has fewer links and sets the pace of some operations. "
+      "Compare with {} or {} ranks.",
+      system.node.nodes_per_domain == 1 ? "last node" : "last node's NVLink domain", held, full,
+      FormatCount(world_size - held), FormatCount(world_size - held + full));
+}
+
+}  // namespace
+
+Environment EnvironmentOf(const System& system, int32_t world_size) {
+  const System::Node& node = system.node;
+  const System::Network& network = system.network;
+  Environment environment{.system = system.name,
+                          .nodes = (world_size + node.gpus_used - 1) / node.gpus_used,
+                          .gpus_per_node = std::min(world_size, node.gpus_used),
+                          .nvlink_domain_size = node.gpus_used * node.nodes_per_domain};
+  if (world_size > node.gpus_used && world_size % node.gpus_used != 0) {
+    environment.ranks_per_node.assign(world_size / node.gpus_used, node.gpus_used);
+    environment.ranks_per_node.push_back(world_size % node.gpus_used);
+  }
+  if (world_size > *environment.nvlink_domain_size) {
+    environment.settings = {{"fabric", std::string(Name(network.fabric))},
+                            {"nics-per-node", fmt::format("{}", network.nics_per_node)},
+                            {"nic-gbps", fmt::format("{}", network.nic_gbps)},
+                            {"oversubscription", fmt::format("{}", network.oversubscription)}};
+  }
+  // An edited file may keep the name of the system that it came from.
+  environment.settings["parameters"] = FingerprintOf(system);
+  return environment;
+}
+
+Notes CautionsOn(const Schedule& schedule, const System& system, Mode mode,
+                 int64_t limited_by_last_node) {
+  Notes notes;
+  if (mode == Mode::kPaced) CautionOnPacing(schedule.trace, notes);
+  if (mode == Mode::kDrained && SharesNetworkLinks(system) &&
+      HasGroupsSideBySideOnTheNetwork(schedule, system)) {
+    notes.Add(NoteId::kDrainedLinksNotShared,
+              "Drained, each operation has the network to itself. Groups that run side by side "
+              "would share NICs or uplinks, so take the time of a pass from --mode chained.");
+  }
+  notes.Add(NoteId::kLastNodeSetsPace, DescribeLastNode(system, schedule.trace.world_size),
+            limited_by_last_node);
+  return notes;
+}
+
+}  // namespace commreplay
