@@ -22,6 +22,8 @@ void NameGroups(NcclRank& rank) {
     if (name.empty()) name = communicator.size ? fmt::format("size {}", *communicator.size) : "?";
     if (const int repeats = earlier[name]++; repeats > 0) name += fmt::format(" #{}", repeats + 1);
     rank.recording.groups.push_back({.name = std::move(name), .size = communicator.size});
+    rank.recording.hints.push_back({.name_is_unique = communicator.size && !communicator.id.empty(),
+                                    .position = communicator.position});
   }
 }
 
@@ -157,109 +159,31 @@ int64_t NumberTheRest(std::span<NcclRank> ranks) {
   return std::ssize(rest);
 }
 
-// Returns the world size.
-int32_t NumberRanks(std::span<NcclRank> ranks, const ReadOptions& options, Notes& notes) {
-  const int32_t largest = LargestSize(ranks);
-  if (options.rank_from_name) {
-    for (NcclRank& rank : ranks) {
-      rank.recording.rank = RankFromFileName(rank.recording.path).value_or(0);  // Or it is refused.
-    }
-  } else {
-    const bool largest_is_job = NumberAsLargest(ranks, largest);
-    // Ranks may share a GPU if a communicator vouches for them; nothing vouches for these.
-    const auto is_anonymous = [](const NcclRank& rank) {
-      return !rank.recording.rank && rank.bus_id.empty();
-    };
-    if (!largest_is_job || std::any_of(ranks.begin(), ranks.end(), is_anonymous)) {
-      RefuseSeveralRuns(ranks);
-    }
-    notes.Add(NoteId::kRanksNumberedByHost,
-              "Ranks with no recorded place in a communicator of the whole job are numbered by "
-              "host, device and process id; --rank-from-name takes the files' names instead.",
-              NumberTheRest(ranks));
+void NumberRanks(std::span<NcclRank> ranks, int32_t largest, Notes& notes) {
+  const bool largest_is_job = NumberAsLargest(ranks, largest);
+  // Ranks may share a GPU if their positions tell them apart, which these lack.
+  const auto is_anonymous = [](const NcclRank& rank) {
+    return !rank.recording.rank && rank.bus_id.empty();
+  };
+  if (!largest_is_job || std::any_of(ranks.begin(), ranks.end(), is_anonymous)) {
+    RefuseSeveralRuns(ranks);
   }
-  int32_t world_size = largest;
-  for (const NcclRank& rank : ranks) world_size = std::max(world_size, *rank.recording.rank + 1);
-  if (world_size == largest && std::ssize(ranks) < largest) {
-    notes.Add(NoteId::kLargestCommunicatorIsJob,
-              "The largest communicator is taken to be the whole job.");
-  }
-  return world_size;
+  notes.Add(NoteId::kRanksNumberedByHost,
+            "Ranks with no recorded place in a communicator of the whole job are numbered by "
+            "host, device and process id; --rank-from-name takes the files' names instead.",
+            NumberTheRest(ranks));
 }
 
-// A rank's use of a communicator in which its position is known.
-struct Seat {
-  int32_t rank = 0;
-  int32_t position = 0;
-  bool has_id = false;
-  Group* group = nullptr;
-};
-
-// Empty unless the seats are exactly one communicator's.
-std::vector<int32_t> MembersIfAllSeated(std::span<const Seat> seats, int32_t size) {
-  if (std::ssize(seats) != size) return {};
-  std::vector<int32_t> members(size, -1);
-  for (const Seat& seat : seats) members[seat.position] = seat.rank;
-  if (std::find(members.begin(), members.end(), -1) != members.end()) return {};
-  return members;
-}
-
-// The spacings at which groups of this size cover the job and put each rank in its position.
-std::vector<int32_t> FittingStrides(std::span<const Seat> seats, int32_t size, int32_t world_size) {
-  std::vector<int32_t> strides;
-  for (int32_t stride = 1; stride <= world_size / size; ++stride) {
-    if (world_size % (stride * size) != 0) continue;
-    const auto first_member = [&](const Seat& seat) { return seat.rank - seat.position * stride; };
-    const bool fits = std::all_of(seats.begin(), seats.end(), [&](const Seat& seat) {
-      return seat.rank / stride % size == seat.position &&
-             (!seat.has_id || first_member(seat) == first_member(seats.front()));
-    });
-    if (fits) strides.push_back(stride);
-  }
-  return strides;
-}
-
-void FindMembers(std::span<const Seat> seats, int32_t size, int32_t world_size, Notes& notes) {
-  const bool in_rank_order = std::all_of(
-      seats.begin(), seats.end(), [](const Seat& seat) { return seat.rank == seat.position; });
-  // The size says it all, and thousands of ranks need not each hold a list.
-  if (size == 1 || (size == world_size && in_rank_order)) return;
-  if (const std::vector<int32_t> members = MembersIfAllSeated(seats, size); !members.empty()) {
-    for (const Seat& seat : seats) seat.group->members = members;
-    return;
-  }
-  const std::vector<int32_t> strides = FittingStrides(seats, size, world_size);
-  // Left without members, a group is run as neighbours, and reported without a stride.
-  if (strides.empty() || (strides.size() > 1 && strides.front() == 1)) return;
-  for (const Seat& seat : seats) {
-    const int32_t first = seat.rank - seat.position * strides.front();
-    seat.group->members = StridedGroup("", first, strides.front(), size).members;
-  }
-  notes.Add(NoteId::kMembersAssumed,
-            "Communicators whose members were not all recorded are taken to be evenly spaced "
-            "ranks that fit the recorded positions.");
-}
-
-void FindAllMembers(std::span<NcclRank> ranks, int32_t world_size, Notes& notes) {
-  std::map<std::pair<std::string_view, int32_t>, std::vector<Seat>> seats;
-  int64_t matched_by_order = 0;
-  for (NcclRank& rank : ranks) {
-    std::vector<bool> used(rank.communicators.size(), false);
-    for (const Call& call : rank.recording.program.calls) used[call.group_slot] = true;
+// The communicators without an id that calls use, where a rank has several.
+int64_t CountMatchedByOrder(std::span<const NcclRank> ranks) {
+  int64_t count = 0;
+  for (const NcclRank& rank : ranks) {
+    const std::vector<bool> used = UsedSlots(rank.recording.program, rank.communicators.size());
     for (size_t slot = 0; slot < used.size(); ++slot) {
-      const Communicator& communicator = rank.communicators[slot];
-      Group& group = rank.recording.groups[slot];
-      if (used[slot] && communicator.id.empty() && used.size() > 1) ++matched_by_order;
-      if (!communicator.position || !group.size) continue;
-      seats[{group.name, *group.size}].push_back(
-          {*rank.recording.rank, *communicator.position, !communicator.id.empty(), &group});
+      if (used[slot] && rank.communicators[slot].id.empty() && used.size() > 1) ++count;
     }
   }
-  for (const auto& [key, of_one] : seats) FindMembers(of_one, key.second, world_size, notes);
-  notes.Add(NoteId::kCommunicatorsMatchedByOrder,
-            "Communicators without a recorded id are matched across ranks by size and by order of "
-            "appearance.",
-            ranks.size() > 1 ? matched_by_order : 0);
+  return count;
 }
 
 }  // namespace
@@ -279,17 +203,25 @@ Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions
       "Skipped processes that make no call and are not in the largest communicator.",
       static_cast<int64_t>(idle_processes));
   for (NcclRank& rank : ranks) NameGroups(rank);
-  const int32_t world_size = NumberRanks(ranks, options, recording.notes);
+  if (!options.rank_from_name) NumberRanks(ranks, largest, recording.notes);
+  const bool names_a_higher_rank =
+      options.rank_from_name && std::any_of(ranks.begin(), ranks.end(), [&](const NcclRank& rank) {
+        return RankFromFileName(rank.recording.path).value_or(0) >= largest;
+      });
+  recording.notes.Add(NoteId::kLargestCommunicatorIsJob,
+                      "The largest communicator is taken to be the whole job.",
+                      std::ssize(ranks) < largest && !names_a_higher_rank ? 1 : 0);
   recording.notes.Add(NoteId::kDisjointRankSets,
                       "The ranks fall into sets that share no recorded communicator. If these are "
                       "several runs, as after a requeue, they are counted as one larger job; give "
                       "the logs of one run.",
                       MayBeSeveralJobs(ranks) ? 1 : 0);
-  FindAllMembers(ranks, world_size, recording.notes);
-  for (NcclRank& rank : ranks) {
-    if (LargestSize({&rank, 1}) > 0) rank.recording.world_size = world_size;
-    recording.ranks.push_back(std::move(rank.recording));
-  }
+  recording.notes.Add(NoteId::kCommunicatorsMatchedByOrder,
+                      "Communicators without a recorded id are matched across ranks by size and by "
+                      "order of appearance.",
+                      ranks.size() > 1 ? CountMatchedByOrder(ranks) : 0);
+  recording.groups_span_job = true;
+  for (NcclRank& rank : ranks) recording.ranks.push_back(std::move(rank.recording));
   return recording;
 }
 

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <string_view>
 #include <tuple>
 
 #include "trace/base/limits.h"
@@ -11,10 +13,23 @@
 namespace commreplay {
 namespace {
 
-const Group* DeclaredGroup(const HostRank& rank, const std::string& name) {
-  const auto found = std::find_if(rank.declared_groups.begin(), rank.declared_groups.end(),
-                                  [&](const Group& group) { return group.name == name; });
-  return name.empty() || found == rank.declared_groups.end() ? nullptr : &*found;
+// The rank's declared groups, indexed.
+struct Declared {
+  std::map<std::string_view, const Group*> by_name;
+  // The members of the rank's own groups of each size; none if those groups differ.
+  std::map<int32_t, std::vector<int32_t>> members_by_size;
+};
+
+Declared IndexDeclared(const HostRank& rank) {
+  Declared declared;
+  for (const Group& group : rank.declared_groups) {
+    if (!group.name.empty()) declared.by_name.try_emplace(group.name, &group);
+    if (!group.size || !rank.rank || !PositionInGroup(group, *rank.rank)) continue;
+    std::vector<int32_t>& members =
+        declared.members_by_size.try_emplace(*group.size, group.members).first->second;
+    if (members != group.members) members.clear();
+  }
+  return declared;
 }
 
 // From the surest source: a whole list, the declaration, the stride, and then a shortened list.
@@ -32,10 +47,11 @@ std::vector<int32_t> MembersFrom(const GroupFields& fields, const Group* declare
   return printed ? MembersOf(*printed, size) : std::vector<int32_t>();
 }
 
-Group StatedGroup(const HostRank& rank, const GroupFields& fields) {
+Group StatedGroup(const HostRank& rank, const Declared& all_declared, const GroupFields& fields) {
   const auto named = rank.names_of_handles.find(fields.handle);
   Group group{.name = named == rank.names_of_handles.end() ? fields.name : named->second};
-  const Group* declared = DeclaredGroup(rank, group.name);
+  const auto found = all_declared.by_name.find(group.name);
+  const Group* declared = found == all_declared.by_name.end() ? nullptr : found->second;
   if (declared != nullptr) group.size = declared->size;
   if (fields.size > 0) group.size = fields.size;
   group.members = MembersFrom(fields, declared, group.size);
@@ -49,10 +65,8 @@ Maybe<int32_t> ImpliedSize(const CallFields& fields) {
     const size_t shares = std::max(fields.splits->in.size(), fields.splits->out.size());
     return shares == 0 ? Maybe<int32_t>() : AsRank(static_cast<int64_t>(shares));
   }
-  if (fields.op != Op::kAllGather && fields.op != Op::kReduceScatter) return {};
-  const int64_t share = std::min(fields.in_elements.value_or(0), fields.out_elements.value_or(0));
-  const int64_t whole = std::max(fields.in_elements.value_or(0), fields.out_elements.value_or(0));
-  return share > 0 && whole % share == 0 ? AsRank(whole / share) : Maybe<int32_t>();
+  if (!fields.op) return {};
+  return GroupSizeFromBuffers(*fields.op, fields.in_elements, fields.out_elements);
 }
 
 // Calls that are sure to share a group: those that state the same one, and else those on one
@@ -77,17 +91,6 @@ std::map<Family, int32_t> ImpliedSizes(const HostRank& rank) {
   return sizes;
 }
 
-// The members of the declared groups of this size, if they all have the same.
-std::vector<int32_t> OnlyMembersOfSize(const HostRank& rank, int32_t size) {
-  const std::vector<int32_t>* only = nullptr;
-  for (const Group& group : rank.declared_groups) {
-    if (group.size != size || !rank.rank || !PositionInGroup(group, *rank.rank)) continue;
-    if (only != nullptr && *only != group.members) return {};
-    only = &group.members;
-  }
-  return only == nullptr ? std::vector<int32_t>() : *only;
-}
-
 void NoteAssumedGroups(const HostRank& rank, int64_t calls, RankRecording& recording,
                        Notes& notes) {
   if (rank.world_size == 1) return;
@@ -110,7 +113,10 @@ void NoteAssumedGroups(const HostRank& rank, int64_t calls, RankRecording& recor
 class GroupAssigner {
  public:
   GroupAssigner(const HostRank& rank, RankRecording& recording)
-      : rank_(rank), recording_(recording), implied_sizes_(ImpliedSizes(rank)) {}
+      : rank_(rank),
+        recording_(recording),
+        declared_(IndexDeclared(rank)),
+        implied_sizes_(ImpliedSizes(rank)) {}
 
   struct Slot {
     int32_t number = 0;
@@ -129,13 +135,13 @@ class GroupAssigner {
 
  private:
   Slot NewSlot(Maybe<int32_t> stated, int32_t implied_size) {
-    Group group = stated ? StatedGroup(rank_, rank_.groups[*stated]) : Group();
+    Group group = stated ? StatedGroup(rank_, declared_, rank_.groups[*stated]) : Group();
     if (!group.size && implied_size > 0) group.size = implied_size;
     const bool is_assumed = !group.size;
     if (is_assumed) group.size = rank_.world_size;
     if (group.name.empty() && group.members.empty() && group.size &&
         group.size != rank_.world_size) {
-      group.members = OnlyMembersOfSize(rank_, *group.size);
+      group.members = declared_.members_by_size[*group.size];
     }
     // A handle differs from rank to rank, but the order of first use does not.
     if (stated && group.name.empty()) {
@@ -146,6 +152,7 @@ class GroupAssigner {
 
   const HostRank& rank_;
   RankRecording& recording_;
+  Declared declared_;
   std::map<Family, int32_t> implied_sizes_;
   std::map<std::pair<Family, int32_t>, Slot> slots_;
   std::map<std::pair<int32_t, std::vector<int32_t>>, int> unnamed_;
@@ -168,12 +175,13 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
 }
 
 Maybe<int32_t> RankFromCalls(const HostRank& rank) {
+  const Declared declared = IndexDeclared(rank);
   std::vector<bool> tried(rank.groups.size());
   for (const HostCall& call : rank.calls) {
     const CallFields& fields = call.fields;
     if (!fields.group || !fields.own_position || tried[*fields.group]) continue;
     tried[*fields.group] = true;
-    const Group group = StatedGroup(rank, rank.groups[*fields.group]);
+    const Group group = StatedGroup(rank, declared, rank.groups[*fields.group]);
     if (*fields.own_position < std::ssize(group.members))
       return group.members[*fields.own_position];
     if (group.size && group.size == rank.world_size) return fields.own_position;

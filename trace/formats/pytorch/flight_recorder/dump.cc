@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "trace/base/error.h"
-#include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/common/pg_config.h"
@@ -117,12 +116,11 @@ class DumpBuilder {
     recording.times.push_back({.duration_ns = entry.duration_ns});
     if (entry.duration_ns) recording.clock = Clock::kDevice;
 
-    GroupClues& clues = dump_.clues[call.group_slot];
-    if (entry.position) clues.position = entry.position;
-    if (call.op == Op::kAllGather && call.in_bytes.value_or(0) > 0) {
-      const int64_t shares = call.out_bytes.value_or(0) / *call.in_bytes;
-      clues.least_size =
-          static_cast<int32_t>(std::clamp<int64_t>(shares, clues.least_size, kMaxRanks));
+    GroupHints& hints = recording.hints[call.group_slot];
+    if (entry.position) hints.position = entry.position;
+    if (call.op == Op::kAllGather) {
+      const Maybe<int32_t> size = GroupSizeFromBuffers(call.op, call.in_bytes, call.out_bytes);
+      hints.least_size = std::max(hints.least_size, size.value_or(1));
     }
     // Some versions count coalesced transfers as a collective, on the ranks that make it only.
     CollectiveCount& count = counts_[call.group_slot];
@@ -139,7 +137,8 @@ class DumpBuilder {
     if (!is_new) return slot->second;
     const auto listed = listed_.find(entry.group);
     dump_.recording.groups.push_back(listed == listed_.end() ? Group{entry.group} : listed->second);
-    dump_.clues.push_back({.is_default = entry.in_default_group});
+    dump_.recording.hints.push_back(
+        {.is_whole_job = entry.in_default_group, .name_is_unique = true});
     counts_.emplace_back();
     return slot->second;
   }
@@ -226,7 +225,7 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
   const auto on_member = [&](JsonValue value) {
     if (value.key() != "pg_config") return;
     groups = ReadGroupTable(value);
-    dump.world_size = WorldSizeOf(value, groups);
+    dump.recording.world_size = WorldSizeOf(value, groups);
   };
   if (is_pickle) {  // Places in the translation would mean nothing to the user.
     JsonParser parser;
