@@ -128,10 +128,23 @@ std::vector<int32_t> RenumberSlots(RankRecording& file, GroupTable& table,
   return old_slots;
 }
 
-void AddRanks(RankRecording& file, GroupTable& table, Trace& trace) {
-  RankTrace rank{.rank = *file.rank,
-                 .program = static_cast<int32_t>(trace.programs.size()),
-                 .host = Printable(file.host)};
+// The trace's ranks, with nothing but their numbers.
+std::vector<RankTrace> EmptyRanks(std::span<const RankRecording> files) {
+  std::vector<int32_t> numbers;
+  for (const RankRecording& file : files) {
+    numbers.push_back(*file.rank);
+    numbers.insert(numbers.end(), file.same_for_ranks.begin(), file.same_for_ranks.end());
+  }
+  std::ranges::sort(numbers);
+  std::vector<RankTrace> ranks(numbers.size());
+  for (size_t index = 0; index < ranks.size(); ++index) ranks[index].rank = numbers[index];
+  return ranks;
+}
+
+void AddFile(RankRecording& file, GroupTable& table, Trace& trace) {
+  RankTrace& rank = trace.ranks[*IndexOfRank(trace, *file.rank)];
+  rank.program = static_cast<int32_t>(trace.programs.size());
+  rank.host = Printable(file.host);
   const std::vector<int32_t> old_slots = RenumberSlots(file, table, rank.groups);
   if (file.clock == Clock::kHost && trace.clock == Clock::kDevice) {
     trace.notes.Add(NoteId::kHostTimesDropped,
@@ -143,13 +156,13 @@ void AddRanks(RankRecording& file, GroupTable& table, Trace& trace) {
   for (Call& call : file.program.calls) call.block = blocks.at(call.block);
   trace.programs.push_back(std::move(file.program));
   for (const int32_t other : file.same_for_ranks) {
-    RankTrace& copy = trace.ranks.emplace_back(rank);
+    RankTrace& copy = trace.ranks[*IndexOfRank(trace, other)];
+    copy = rank;
     copy.rank = other;
     for (size_t slot = 0; slot < old_slots.size(); ++slot) {
       copy.groups[slot] = table.IdOf(file.groups[old_slots[slot]], other);
     }
   }
-  trace.ranks.push_back(std::move(rank));
 }
 
 }  // namespace
@@ -169,10 +182,10 @@ Trace AssembleResolved(Recording recording, const ResolvedJob& job) {
     trace.clock = std::max(trace.clock, file.clock);
     trace.coverage.groups_guessed |= file.groups_guessed;
   }
+  trace.ranks = EmptyRanks(files);
   try {
     GroupTable table(files, job, trace.groups);
-    for (RankRecording& file : files) AddRanks(file, table, trace);
-    std::ranges::stable_sort(trace.ranks, {}, &RankTrace::rank);
+    for (RankRecording& file : files) AddFile(file, table, trace);
     Validate(trace);
   } catch (const Error& error) {
     throw Error("{}: {}", NameFiles(files), error.what());
