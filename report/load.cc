@@ -59,7 +59,7 @@ FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
   if (Lowercase(file.path()).ends_with(".json")) {
     // A result that was cut before its first keys must not pass for some other file.
     const JsonScan scan = ScanJsonValue(file.head(), SkipJsonSpace(file.head(), 0));
-    if (scan.fault == kJsonEndsEarly && file.head().size() == file.bytes().size()) {
+    if (scan.ends_early && file.head().size() == file.bytes().size()) {
       ThrowJsonFault(file.head(), scan.end, scan.fault);
     }
   }

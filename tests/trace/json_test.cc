@@ -87,6 +87,12 @@ TEST(JsonParser, FaultHasItsLineAndOffset) {
   EXPECT_TRUE(Mentions(ErrorOf([&] { parser.Parse("[1] 2"); }), {"offset 4", kTextAfterJson}));
 }
 
+TEST(JsonScan, TellsACutFromOtherFaults) {
+  EXPECT_TRUE(ScanJsonValue("[1, tr", 0).ends_early);
+  EXPECT_FALSE(ScanJsonValue("[1 2]", 0).ends_early);
+  EXPECT_FALSE(ScanJsonValue("[1]", 0).ends_early);
+}
+
 TEST(JsonScan, LeadingKeysStopWhereTheTextEnds) {
   using Keys = std::vector<std::string_view>;
   EXPECT_EQ(LeadingJsonKeys(R"( {"a": {"inner": 1}, "b": [1, 2)"), (Keys{"a", "b"}));

@@ -14,13 +14,13 @@ namespace commreplay {
 namespace {
 
 // Small enough for the text and its parsed form to stay in the processor's cache.
-constexpr size_t kBatchBytes = 128 << 10;
+constexpr size_t kChunkBytes = 128 << 10;
 
-// Records are parsed in batches. Scanning for a batch's end would cost more than parsing it, so the
-// end is guessed: it is where the text looks as it did between two earlier records. A batch that
+// Records are parsed in chunks. Scanning for a chunk's end would cost more than parsing it, so the
+// end is guessed: it is where the text looks as it did between two earlier records. A chunk that
 // parses proves the guess right. Any other is read record by record, which finds the fault.
 //
-// Steps return false once the text has ended early.
+// The parsing functions return false once the text has ended early.
 class RecordReader {
  public:
   RecordReader(std::string_view text, const JsonRecords& records)
@@ -49,7 +49,7 @@ class RecordReader {
     if (!Take('{')) return Fail("an object or a list is missing");
     if (Take('}')) return true;
     do {
-      if (Forgive('}')) return true;
+      if (SkipStrayCommas('}')) return true;
       if (!Member()) return false;
     } while (Take(','));
     return Take('}') || Fail("a comma or a closing bracket is missing");
@@ -68,17 +68,17 @@ class RecordReader {
 
   bool RestOfArray() {
     if (Take(']')) return true;
-    size_t singly_until = 0;
+    size_t one_by_one_until = 0;
     do {
       ParseProgress::Reached(text_.data() + at_);
-      if (Forgive(']')) return true;
-      if (at_ >= singly_until && !seam_.empty()) {
-        if (Batch()) continue;
-        singly_until = at_ + kBatchBytes;
+      if (SkipStrayCommas(']')) return true;
+      if (at_ >= one_by_one_until && !boundary_.empty()) {
+        if (Chunk()) continue;
+        one_by_one_until = at_ + kChunkBytes;
       }
       if (SkipBrokenRecord()) continue;
       if (!Value({}, records_.on_record)) return false;
-      LearnSeam();
+      LearnBoundary();
     } while (Take(','));
     return Take(']') || Fail("a comma or a closing bracket is missing");
   }
@@ -110,22 +110,23 @@ class RecordReader {
   }
 
   // From the last character of this record to the end of the next one's first key.
-  void LearnSeam() {
-    constexpr size_t kMaxSeamBytes = 64;
-    const std::string_view ahead = text_.substr(at_ - 1, kMaxSeamBytes);
+  void LearnBoundary() {
+    constexpr size_t kMaxBoundaryBytes = 64;
+    const std::string_view ahead = text_.substr(at_ - 1, kMaxBoundaryBytes);
     const size_t colon = ahead.find(':');
-    if (ahead.starts_with('}') && colon != std::string_view::npos) seam_ = ahead.substr(0, colon);
+    if (ahead.starts_with('}') && colon != std::string_view::npos)
+      boundary_ = ahead.substr(0, colon);
   }
 
-  bool Batch() {
-    const size_t seam_at = text_.substr(at_, kBatchBytes).rfind(seam_);
-    if (seam_at == std::string_view::npos) return false;
-    buffer_.assign("[").append(text_.substr(at_, seam_at + 1)).append("]");
-    const JsonValue batch = parser_.TryParse(buffer_);
-    if (!batch) return false;
+  bool Chunk() {
+    const size_t boundary_at = text_.substr(at_, kChunkBytes).rfind(boundary_);
+    if (boundary_at == std::string_view::npos) return false;
+    buffer_.assign("[").append(text_.substr(at_, boundary_at + 1)).append("]");
+    const JsonValue chunk = parser_.TryParse(buffer_);
+    if (!chunk) return false;
     size_t done = 0;
     try {
-      for (const JsonValue& record : batch) {
+      for (const JsonValue& record : chunk) {
         records_.on_record(record);
         ++done;
       }
@@ -133,7 +134,7 @@ class RecordReader {
       for (; done > 0; --done) at_ = SkipJsonSpace(text_, ScanJsonValue(text_, at_).end) + 1;
       ThrowAt(at_, error);
     }
-    at_ += seam_at + 1;
+    at_ += boundary_at + 1;
     return true;
   }
 
@@ -141,14 +142,14 @@ class RecordReader {
     const size_t start = at_;
     JsonScan scan = ScanJsonValue(text_, start);
     JsonValue value;
-    if (scan.fault.empty() && (!records_.repair || IsFollowedRightly(scan.end))) {
+    if (scan.fault.empty() && (!records_.repair || IsFollowedBySeparator(scan.end))) {
       value = parser_.TryParse(text_.substr(start, scan.end - start), key);
     }
     const auto parsed = [&] { return value.type() != JsonValue::Type::kAbsent; };
     if (!parsed() && records_.repair) {
       const JsonScan repair = RepairJsonValue(text_, start, buffer_);
       if (repair.fault.empty()) value = parser_.TryParse(buffer_, key);
-      if (parsed() || repair.fault == kJsonEndsEarly) scan = repair;
+      if (parsed() || repair.ends_early) scan = repair;
       repairs_ += parsed() ? 1 : 0;
     }
     at_ = scan.end;
@@ -165,13 +166,13 @@ class RecordReader {
   }
 
   // A string with a bare quote in it looks whole, up to that quote.
-  [[nodiscard]] bool IsFollowedRightly(size_t end) const {
+  [[nodiscard]] bool IsFollowedBySeparator(size_t end) const {
     const size_t next = SkipJsonSpace(text_, end);
     return next == text_.size() || text_.substr(next, 1).find_first_of(",]}") == 0;
   }
 
-  // Where repairs are wanted, passes over stray commas. True if the container then closes.
-  bool Forgive(char closer) {
+  // Only with `repair`. True if the container then closes.
+  bool SkipStrayCommas(char closer) {
     if (!records_.repair) return false;
     while (Take(',')) ++repairs_;
     if (!Take(closer)) return false;
@@ -198,7 +199,7 @@ class RecordReader {
   std::string_view text_;
   const JsonRecords& records_;
   size_t at_ = 0;
-  std::string_view seam_;
+  std::string_view boundary_;
   std::string buffer_;
   JsonParser parser_;
   int64_t repairs_ = 0;

@@ -18,7 +18,7 @@ class Repairer {
   JsonScan Repair() {
     out_.clear();
     Value(Within::kObject, 0);
-    return {at_, fault_};
+    return {at_, fault_, !fault_.empty() && at_ == text_.size()};
   }
 
  private:

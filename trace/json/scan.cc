@@ -10,14 +10,14 @@
 namespace commreplay {
 namespace {
 
-// Each step moves past what it names and returns true, or stops at a fault.
+// Each function moves past what it names and returns true, or stops at a fault.
 class Scanner {
  public:
   Scanner(std::string_view text, size_t at) : text_(text), at_(at) {}
 
   JsonScan Scan() {
     Value(0);
-    return {at_, fault_};
+    return {at_, fault_, !fault_.empty() && at_ == text_.size()};
   }
 
  private:

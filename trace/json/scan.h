@@ -13,8 +13,9 @@ inline constexpr std::string_view kJsonEndsEarly = "the text ends early";
 inline constexpr std::string_view kTextAfterJson = "more text follows the end of the value";
 
 struct JsonScan {
-  size_t end = 0;          // Just past the value, or at the fault.
-  std::string_view fault;  // Empty if the value is well formed.
+  size_t end = 0;           // Just past the value, or at the fault.
+  std::string_view fault;   // Empty if the value is well formed.
+  bool ends_early = false;  // The fault is that the text ends inside the value.
 };
 
 size_t SkipJsonSpace(std::string_view text, size_t at);
