@@ -6,8 +6,8 @@
 #include "tests/support/wire.h"
 #include "trace/base/note_ids.h"
 #include "trace/fill/schedule.h"
+#include "trace/formats/xla/hlo_scan.h"
 #include "trace/formats/xla/instruction.h"
-#include "trace/formats/xla/shape.h"
 
 namespace commreplay::xla {
 namespace {

@@ -4,7 +4,11 @@
 #include <string_view>
 #include <vector>
 
-// The punctuation of HLO text, in which brackets of three kinds nest and may hold commas.
+#include "trace/base/maybe.h"
+#include "trace/dtype.h"
+
+// The punctuation and shapes of HLO text, in which brackets of three kinds nest and may hold
+// commas.
 namespace commreplay::xla {
 
 // The first of `any_of` outside all brackets and quotes, or npos.
@@ -19,5 +23,14 @@ std::string_view TakeBracketed(std::string_view& text, char opening);
 
 // "2,4". Each must be from 0 to `most`.
 std::vector<int64_t> ParseNumbers(std::string_view text, int64_t most);
+
+struct Data {
+  Maybe<int64_t> bytes;           // Unknown if the text has no shape, or leaves some out.
+  Dtype dtype = Dtype::kUnknown;  // Also if there are several.
+};
+
+// The sum of all shapes in a result, a tuple or a list of operands, such as
+// "(f32[5,1024]{1,0:T(8,128)}, s4[<=16]{0})". Layouts are no part of the size.
+Data DataOfShapes(std::string_view text);
 
 }  // namespace commreplay::xla

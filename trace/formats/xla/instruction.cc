@@ -8,7 +8,6 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/formats/xla/hlo_scan.h"
-#include "trace/formats/xla/shape.h"
 
 namespace commreplay::xla {
 namespace {
