@@ -9,6 +9,7 @@ set(public_headers
   sim/catalog.h sim/engine.h sim/system.h sim/system_file.h
   trace/base/error.h trace/base/maybe.h trace/base/note_ids.h trace/base/notes.h
   trace/blocks.h trace/call.h trace/coverage.h trace/dtype.h trace/op.h trace/timings.h trace/trace.h
+  trace/work.h
   trace/formats/ctrace/ctrace.h trace/formats/common/read_options.h trace/formats/read.h
   trace/fill/schedule.h trace/match/matched_trace.h
   trace/transform/fit.h trace/transform/rebalance.h trace/transform/select.h)

@@ -88,10 +88,11 @@ void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> o
 
 void ShiftClock(RankTrace& rank, int64_t shift_ns) {
   constexpr int64_t kLatestStartNs = int64_t{1} << 62;  // As far as Validate() allows.
-  for (CallTime& time : rank.times) {
-    if (!time.start_ns) continue;
-    time.start_ns = std::clamp(*time.start_ns + shift_ns, -kMaxDurationNs, kLatestStartNs);
-  }
+  const auto shift = [&](Maybe<int64_t>& moment_ns) {
+    if (moment_ns) moment_ns = std::clamp(*moment_ns + shift_ns, -kMaxDurationNs, kLatestStartNs);
+  };
+  for (CallTime& time : rank.times) shift(time.start_ns);
+  shift(rank.work_origin_ns);
 }
 
 int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep,

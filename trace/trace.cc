@@ -37,6 +37,21 @@ uint64_t HashProgram(const Program& program) {
   return hasher.value();
 }
 
+void DropUnusedWork(Trace& trace) {
+  std::vector<WorkGraph> kept;
+  std::vector<Maybe<int32_t>> new_index(trace.work.size());
+  for (RankTrace& rank : trace.ranks) {
+    if (!rank.work) continue;
+    Maybe<int32_t>& index = new_index[*rank.work];
+    if (!index) {
+      index = static_cast<int32_t>(kept.size());
+      kept.push_back(std::move(trace.work[*rank.work]));
+    }
+    rank.work = index;
+  }
+  trace.work = std::move(kept);
+}
+
 void SharePrograms(Trace& trace) {
   std::vector<Program> kept;
   std::vector<Maybe<int32_t>> new_index(trace.programs.size());
@@ -160,6 +175,7 @@ std::string Describe(const Group& group) {
 
 void Compact(Trace& trace) {
   SharePrograms(trace);
+  DropUnusedWork(trace);
   DropUnusedGroups(trace);
 }
 

@@ -11,6 +11,7 @@
 #include "trace/blocks.h"
 #include "trace/call.h"
 #include "trace/coverage.h"
+#include "trace/work.h"
 
 namespace commreplay {
 
@@ -27,10 +28,12 @@ struct Group {
 
 struct RankTrace {
   int32_t rank = 0;
-  int32_t program = 0;          // An index into Trace::programs.
-  std::vector<GroupId> groups;  // By Call::group_slot.
-  std::vector<CallTime> times;  // As recorded: one per call, or none. Starts share one origin.
-  std::string host;             // May be empty.
+  int32_t program = 0;            // An index into Trace::programs.
+  std::vector<GroupId> groups;    // By Call::group_slot.
+  std::vector<CallTime> times;    // As recorded: one per call, or none. Starts share one origin.
+  std::string host;               // May be empty.
+  Maybe<int32_t> work;            // An index into Trace::work.
+  Maybe<int64_t> work_origin_ns;  // When its work began, on the clock of the starts.
 
   friend bool operator==(const RankTrace&, const RankTrace&) = default;
 };
@@ -59,6 +62,7 @@ struct Trace {
   // In rising order of rank. Ranks that were not recorded are absent.
   std::vector<RankTrace> ranks;
   std::vector<Program> programs;
+  std::vector<WorkGraph> work;
   std::vector<Group> groups;
   BlockTree blocks;
 

@@ -120,6 +120,15 @@ void ValidateCalls(const Trace& trace, const RankTrace& rank, std::span<const in
   }
 }
 
+void ValidateWork(const Trace& trace, const RankTrace& rank) {
+  if (!IsIndexOf(*rank.work, trace.work)) throw Error("rank {}'s work does not exist", rank.rank);
+  try {
+    Validate(trace.work[*rank.work], std::ssize(CallsOf(trace, rank)));
+  } catch (const Error& error) {
+    throw Error("rank {}: {}", rank.rank, error.what());
+  }
+}
+
 }  // namespace
 
 void Validate(const Trace& trace) {
@@ -139,6 +148,7 @@ void Validate(const Trace& trace) {
   }
 
   std::set<std::pair<int32_t, std::vector<int32_t>>> checked_programs;
+  std::set<std::pair<int32_t, int32_t>> checked_work;
   int32_t previous_rank = -1;
   for (const RankTrace& rank : trace.ranks) {
     if (!IsWithin(rank.rank, previous_rank + 1, trace.world_size - 1)) {
@@ -151,6 +161,8 @@ void Validate(const Trace& trace) {
     const auto [use, is_new] =
         checked_programs.emplace(rank.program, ValidatedSlotSizes(trace, rank, sorted_members));
     if (is_new) ValidateCalls(trace, rank, use->second);
+    if (rank.work && checked_work.emplace(*rank.work, rank.program).second)
+      ValidateWork(trace, rank);
   }
   if (CountCalls(trace) > kMaxCalls) {
     throw Error("there are more than {} calls over all ranks, the limit", FormatCount(kMaxCalls));

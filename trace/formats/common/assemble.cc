@@ -151,6 +151,11 @@ void AddFile(RankRecording& file, GroupTable& table, Trace& trace) {
                     "Ranks with only host times are left untimed, since others have device times.");
   } else {
     rank.times = std::move(file.times);
+    if (file.work) {
+      rank.work = static_cast<int32_t>(trace.work.size());
+      rank.work_origin_ns = file.work_origin_ns;
+      trace.work.push_back(std::move(*file.work));
+    }
   }
   const std::vector<BlockId> blocks = trace.blocks.Merge(file.blocks);
   for (Call& call : file.program.calls) call.block = blocks.at(call.block);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -31,6 +32,8 @@ struct RankRecording {
   std::vector<CallTime> times;  // One per call, or none. Starts on a clock that ranks share.
   Clock clock = Clock::kNone;
   BlockTree blocks;
+  std::optional<WorkGraph> work;
+  Maybe<int64_t> work_origin_ns;  // On the clock of the starts.
 
   // By Call::group_slot. Ranks' groups are the same one if name and members are equal, so a name
   // must not be particular to a process, as an address is. A group with neither a size, members nor
