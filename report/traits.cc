@@ -114,6 +114,7 @@ std::map<CellKey, const Cell*> CellsOf(const Result& result) {
 std::string Describe(const CellKey& key) {
   Cell cell;
   cell.set_dtype(key.dtype);
+  cell.set_uneven(key.uneven);
   if (key.bytes) cell.set_bytes(*key.bytes);
   if (key.group_size) cell.set_group_size(*key.group_size);
   if (key.group_stride) cell.set_group_stride(*key.group_stride);
@@ -130,7 +131,8 @@ std::vector<Column> CellKeyColumns() {
 
 Row RowOf(const CellKey& key) {
   const auto value = [](auto number) { return KnownIf(number.has_value(), number.value_or(0)); };
-  return {key.op, value(key.bytes), key.dtype, value(key.group_size), value(key.group_stride)};
+  return {key.uneven ? "alltoallv" : key.op, value(key.bytes), key.dtype, value(key.group_size),
+          value(key.group_stride)};
 }
 
 }  // namespace commreplay

@@ -52,6 +52,7 @@ std::string SlowGpusOf(const Result& result);
 struct CellKey {
   std::string op;
   std::string dtype;
+  bool uneven = false;
   std::optional<int32_t> group_size;
   std::optional<int32_t> group_stride;
   std::optional<double> bytes;
@@ -65,13 +66,14 @@ std::map<CellKey, const Cell*> CellsOf(const Result& result);
 void SetKey(const CellKey& key, auto& message) {
   message.set_op(key.op);
   message.set_dtype(key.dtype);
+  if (key.uneven) message.set_uneven(true);
   if (key.bytes) message.set_bytes(*key.bytes);
   if (key.group_size) message.set_group_size(*key.group_size);
   if (key.group_stride) message.set_group_stride(*key.group_stride);
 }
 
 CellKey KeyOf(std::string_view op, const auto& message) {
-  CellKey key{std::string(op), std::string(message.dtype())};
+  CellKey key{std::string(op), std::string(message.dtype()), message.uneven()};
   if (message.has_bytes()) key.bytes = message.bytes();
   if (message.has_group_size()) key.group_size = message.group_size();
   if (message.has_group_stride()) key.group_stride = message.group_stride();

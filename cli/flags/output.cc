@@ -91,8 +91,4 @@ void WriteReport(const Output& output, const Report& report) {
   WriteReport(output, report, PrintMessage);
 }
 
-void PrintWarningsAndNotes(const Document& document) {
-  PrintWarningsAndNotes(document, PrintMessage);
-}
-
 }  // namespace commreplay

@@ -19,6 +19,5 @@ Output StandardOutputFrom(const Arguments& arguments);
 
 // As in report/output.h, with the messages on standard error.
 void WriteReport(const Output& output, const Report& report);
-void PrintWarningsAndNotes(const Document& document);
 
 }  // namespace commreplay

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "report/nccl_tests/pasted.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
@@ -51,7 +52,7 @@ class TableBuilder {
     const int32_t world_size = Ranks(record, "ranks");
     const auto bytes = static_cast<int64_t>(Number(record, "size", 0, kMaxMessageBytes));
     const bool in_place = Number(record, "inplace", 0, 1) != 0;
-    if (tables_.empty() || tables_.back().program != program ||
+    if (tables_.empty() || SpellingKey(tables_.back().program) != SpellingKey(program) ||
         *tables_.back().world_size != world_size) {
       CloseRow();
       // Despite its name, "ranksPerNode" counts the processes of one communicator.
@@ -109,6 +110,9 @@ std::optional<std::vector<std::string>> KeysOfHeader(std::string_view line) {
 }
 
 void ReadCsv(std::string_view text, const OnRecord& on_record) {
+  std::string plain = PlainLine(text);
+  if (!Contains(plain, "\n")) std::ranges::replace(plain, '\r', '\n');
+  text = plain;
   std::vector<std::string> keys;
   for (int64_t number = 1; !text.empty(); ++number) {
     const std::string_view line = TakeLine(text);
@@ -170,7 +174,7 @@ bool LooksLikeRcclRecords(std::string_view head) {
   constexpr int kMostTitleLines = 5;
   if (IsJson(head)) return true;
   for (int line = 0; line <= kMostTitleLines; ++line) {
-    if (KeysOfHeader(TakeLine(head))) return true;
+    if (KeysOfHeader(Split(TakeLine(head), '\r').at(0))) return true;
   }
   return false;
 }

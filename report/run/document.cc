@@ -101,6 +101,7 @@ std::string Describe(const Cell& cell) {
       cell.group_stride() == 0 ? "uneven stride" : fmt::format("stride {}", cell.group_stride());
   return JoinKnown({std::string(Trim(size + " " + type)),
                     If(cell.has_group_size(), Plural(cell.group_size(), "rank")),
+                    If(cell.uneven(), "uneven splits"),
                     If(cell.has_group_stride() && cell.group_stride() != 1, stride)});
 }
 

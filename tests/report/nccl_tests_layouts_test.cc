@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "report/nccl_tests/results.h"
 #include "report/render/render.h"
 #include "report/run/document.h"
+#include "report/traits.h"
 #include "tests/support/harness.h"
 #include "tests/support/seeds.h"
 #include "trace/base/note_ids.h"
@@ -162,6 +164,7 @@ TEST(NcclTestsLayouts, AlltoallvHasCellsOfItsOwn) {
   for (const Cell& cell : result.collectives(0).sizes()) {
     EXPECT_EQ(cell.uneven(), cell.latency_us().p50() >= 80);
   }
+  EXPECT_EQ(CellsOf(result).size(), 4);
 }
 
 constexpr std::string_view kJson = R"({"version":3,"start_time":"now",
@@ -217,6 +220,9 @@ TEST(RcclRecords, TheCsvsRowsHaveAColumnThatItsHeaderLacks) {
       "0,\"AllReduce\",1,2,2,2,1000000,\"float\",\"sum\",0,40.0,25.0,37.5,\"0\"\n"
       "0,\"AllReduce\",1,2,2,2,1000000,\"float\",\"sum\",1,50.0,20.0,30.0,\"N/A\"\n";
   EXPECT_EQ(Times(csv), "ok: 40/50");
+  std::string with_returns = csv;
+  std::ranges::replace(with_returns, '\n', '\r');
+  EXPECT_EQ(Times(with_returns), "ok: 40/50");
   EXPECT_EQ(FirstRun(csv).world_size(), 4);
   EXPECT_FALSE(FirstRun(csv).environment().has_nodes());
   EXPECT_TRUE(Mentions(ErrorOf([&] { Times(csv + "0,\"AllReduce\",1"); }), {"line 4"}));
