@@ -10,6 +10,7 @@
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
+#include "trace/formats/read.h"
 #include "trace/json/writer.h"
 #include "trace/launch.h"
 
@@ -68,6 +69,7 @@ class TimelineWriter {
   TimelineWriter(const MatchedTrace& matched, const std::string& path)
       : matched_(matched), file_(path) {
     json_.BeginObject().Text("displayTimeUnit", "ns");
+    json_.Key("otherData").BeginObject().Text("generator", kTimelineGenerator).End();
     json_.Key("traceEvents").BeginList(JsonLayout::kItemPerLine);
   }
 

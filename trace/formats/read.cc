@@ -43,9 +43,16 @@ ParsedFile AsUnrecognised(const InputFile& file, bool named) {
   throw Error("{}: is not a trace in a known format ({})", file.path(), FormatNames());
 }
 
+bool IsOwnTimeline(const InputFile& file) {
+  constexpr size_t kOpeningBytes = 128;
+  return Contains(file.head().substr(0, kOpeningBytes), fmt::format("\"{}\"", kTimelineGenerator));
+}
+
 ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressCallback progress) {
   const InputFile file(listed.path, options.salvage);
-  if (IsExampleProfilerDump(file.head())) return AsUnrecognised(file, listed.named);
+  if (IsOwnTimeline(file) || IsExampleProfilerDump(file.head())) {
+    return AsUnrecognised(file, listed.named);
+  }
   const ParseProgress watching(file.bytes(), std::move(progress));
   for (const Format& format : Formats()) {
     if (!format.recognize(file)) continue;
@@ -217,8 +224,9 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
 bool IsTrace(const std::string& path) {
   const InputFile file(path, /*salvage=*/true);
   MarkAsSkipped(path);
-  return std::ranges::any_of(Formats(),
-                             [&](const Format& format) { return format.recognize(file); });
+  return !IsOwnTimeline(file) && std::ranges::any_of(Formats(), [&](const Format& format) {
+    return format.recognize(file);
+  });
 }
 
 }  // namespace commreplay

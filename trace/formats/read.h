@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "trace/base/progress.h"
 #include "trace/formats/common/read_options.h"
@@ -16,6 +17,10 @@ using ReadProgress = ProgressCallback;
 // listed in the notes. Bad input, or input without any communication, is an Error.
 Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options = {},
                 const ReadProgress& progress = {});
+
+// Our timelines name this as their generator, so that one in a trace's folder is not taken for a
+// profile.
+inline constexpr std::string_view kTimelineGenerator = "commreplay --timeline";
 
 // Whether some format recognises the file, which may still turn out to be damaged.
 bool IsTrace(const std::string& path);
