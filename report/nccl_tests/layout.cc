@@ -31,8 +31,8 @@ void PlaceOnDevices(const std::map<int32_t, NcclTestsDevice>& devices, RankLayou
   for (const auto& [rank, device] : devices) {
     if (device.group == devices.begin()->second.group) first_group.members.push_back(rank);
     if (gpus_on_host[device.host]++ == 0) layout.hosts.push_back(device.host);
-    layout.gpus_per_node = std::max(layout.gpus_per_node.value_or(0), gpus_on_host[device.host]);
   }
+  for (const std::string& host : layout.hosts) layout.ranks_per_host.push_back(gpus_on_host[host]);
   layout.group_size = static_cast<int32_t>(first_group.members.size());
   first_group.size = layout.group_size;
   layout.group_stride = *Stride(first_group);

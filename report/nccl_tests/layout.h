@@ -18,7 +18,7 @@ struct RankLayout {
   int32_t group_size = 0;
   Maybe<int32_t> group_stride = 1;
   std::vector<std::string> hosts;
-  Maybe<int32_t> gpus_per_node;
+  std::vector<int32_t> ranks_per_host;
   std::string gpu_model;
 
   friend bool operator==(const RankLayout&, const RankLayout&) = default;

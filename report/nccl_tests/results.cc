@@ -231,9 +231,10 @@ results::Environment EnvironmentOf(const Run& run) {
   const RankLayout& layout = run.layout;
   results::Environment environment;
   environment.set_backend(std::string(kNcclTestsBackend));
-  if (layout.gpus_per_node) {
+  if (!layout.hosts.empty()) {
     environment.set_nodes(static_cast<int32_t>(layout.hosts.size()));
-    environment.set_gpus_per_node(*layout.gpus_per_node);
+    environment.set_gpus_per_node(std::ranges::max(layout.ranks_per_host));
+    SetRanksPerNode(layout.ranks_per_host, environment);
     environment.set_topology(TopologyName(environment));
   }
   for (const std::string& host : layout.hosts) environment.add_hosts(host);

@@ -42,6 +42,12 @@ Result OnlyRun(std::string_view log, const LogAssumptions& assumed = {}) {
   return runs.at(0);
 }
 
+TEST(NcclTests, ShowsHostsThatHoldUnequalNumbersOfRanks) {
+  const Result result = OnlyRun(Replaced(WholeLog(), "13 on right", "13 on left"));
+  EXPECT_EQ(result.environment().topology(), "1x3+1x1");
+  EXPECT_EQ(result.environment().gpus_per_node(), 3);
+}
+
 TEST(NcclTests, ReadsOutOfPlaceTimesAndWhereTheyWereMeasured) {
   const Result result = OnlyRun(WholeLog());
   EXPECT_EQ(result.status(), "ok");
