@@ -52,7 +52,7 @@ install(FILES ${PROJECT_BINARY_DIR}/commreplay.bash RENAME commreplay
 
 set(data_dir ${CMAKE_INSTALL_DATADIR}/commreplay)
 install(FILES proto/comparison.proto proto/ctrace.proto proto/imbalance.proto proto/result.proto
-              proto/summary.proto DESTINATION ${data_dir}/proto)
+              proto/overview.proto DESTINATION ${data_dir}/proto)
 install(DIRECTORY examples traces DESTINATION ${data_dir})
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

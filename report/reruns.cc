@@ -20,26 +20,26 @@ ConfigurationKey ConfigurationOf(const Result& result, ByLabel by_label) {
 }
 
 // Zero if nothing was timed.
-double MedianLatencyUs(const Result& result) {
+double ScoreUs(const Result& result) {
   std::vector<double> latencies_us;
   for (const OpSummary& op : result.collectives()) {
     for (const Cell& cell : op.sizes()) {
       if (cell.latency_us().p50() > 0) latencies_us.push_back(cell.latency_us().p50());
     }
   }
-  return latencies_us.empty() ? 0 : Median(std::move(latencies_us));
+  return latencies_us.empty() ? result.total_time_us() : Median(std::move(latencies_us));
 }
 
 void MarkSlowRuns(std::vector<Rerun>& reruns, double max_slowdown) {
-  std::vector<double> medians_us;
+  std::vector<double> scores_us;
   double fastest_us = std::numeric_limits<double>::infinity();
   for (const Rerun& rerun : reruns) {
-    medians_us.push_back(MedianLatencyUs(rerun.run->result));
-    if (medians_us.back() > 0) fastest_us = std::min(fastest_us, medians_us.back());
+    scores_us.push_back(ScoreUs(rerun.run->result));
+    if (scores_us.back() > 0) fastest_us = std::min(fastest_us, scores_us.back());
   }
   for (size_t index = 0; index < reruns.size(); ++index) {
-    if (medians_us[index] == 0) continue;
-    reruns[index].slowdown = medians_us[index] / fastest_us;
+    if (scores_us[index] == 0) continue;
+    reruns[index].slowdown = scores_us[index] / fastest_us;
     // A simulation has no bad days: if it is slower, something was changed.
     reruns[index].dropped = *reruns[index].slowdown > max_slowdown &&
                             reruns[index].run->result.source() != Name(Source::kSimulated);
@@ -61,9 +61,14 @@ std::vector<std::vector<Rerun>> GroupReruns(Runs runs, double max_slowdown, ByLa
   return groups;
 }
 
+double LargestSlowdown(std::span<const Rerun> reruns) {
+  double largest = 0;
+  for (const Rerun& rerun : reruns) largest = std::max(largest, rerun.slowdown.value_or(0));
+  return largest;
+}
+
 std::string WhyDropped(double slowdown) {
-  return "its median latency is " + FormatNumber(slowdown, Unit::kRatio) +
-         " that of the fastest rerun";
+  return "it took " + FormatNumber(slowdown, Unit::kRatio) + " as long as the fastest rerun";
 }
 
 }  // namespace commreplay

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@ inline constexpr double kDefaultMaxSlowdown = 2;
 
 struct Rerun {
   const LoadedResult* run = nullptr;
-  // Its median latency over all cells, over that of the fastest rerun. Unknown without times.
+  // Its score over that of the fastest rerun. The score is the median of its cells' median
+  // latencies or, where calls were not timed, the time of a pass. Unknown without either.
   Maybe<double> slowdown;
   bool dropped = false;
 };
@@ -24,7 +26,10 @@ enum class ByLabel : bool { kNo, kYes };
 // their runs keep the order of `runs`.
 std::vector<std::vector<Rerun>> GroupReruns(Runs runs, double max_slowdown, ByLabel by_label);
 
-// "its median latency is 2.31x that of the fastest rerun".
+// Zero if none has one.
+double LargestSlowdown(std::span<const Rerun> reruns);
+
+// "it took 2.31x as long as the fastest rerun".
 std::string WhyDropped(double slowdown);
 
 }  // namespace commreplay

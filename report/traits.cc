@@ -62,6 +62,16 @@ Traits TraitsOf(const Result& result) {
   return traits;
 }
 
+bool IsInPlace(const Result& result) {
+  return std::ranges::any_of(result.collectives(), [](const OpSummary& op) {
+    return std::ranges::any_of(op.sizes(), &Cell::in_place);
+  });
+}
+
+Traits PlacementOf(const Result& result) {
+  return {{"buffers", IsInPlace(result) ? "in place" : "out of place"}};
+}
+
 std::map<std::string, std::vector<std::string>> ValuesAmong(Runs runs,
                                                             Traits (*traits_of)(const Result&)) {
   std::map<std::string, std::vector<std::string>> values;
@@ -118,7 +128,7 @@ std::string Describe(const CellKey& key) {
   if (key.bytes) cell.set_bytes(*key.bytes);
   if (key.group_size) cell.set_group_size(*key.group_size);
   if (key.group_stride) cell.set_group_stride(*key.group_stride);
-  return key.op + " " + Describe(cell);
+  return key.op + " " + Describe(cell) + (key.in_place ? ", in place" : "");
 }
 
 std::vector<Column> CellKeyColumns() {
@@ -128,6 +138,10 @@ std::vector<Column> CellKeyColumns() {
           {"group_size", "group", Unit::kId},
           {"group_stride", "stride", Unit::kId, Column::kIfRoom}};
 }
+
+Column InPlaceColumn() { return {"in_place", "in place"}; }
+
+Value InPlaceValue(bool in_place) { return in_place ? Value("true") : Value(); }
 
 Row RowOf(const CellKey& key) {
   const auto value = [](auto number) { return KnownIf(number.has_value(), number.value_or(0)); };

@@ -32,6 +32,11 @@ Traits ShapeOf(const Result& result);
 // All four.
 Traits TraitsOf(const Result& result);
 
+// Whether any of its latencies are of calls made in place, as in an nccl-tests log with no others.
+bool IsInPlace(const Result& result);
+// The same as a trait.
+Traits PlacementOf(const Result& result);
+
 // The distinct values of each trait among `runs`, in order of first appearance.
 std::map<std::string, std::vector<std::string>> ValuesAmong(Runs runs,
                                                             Traits (*traits_of)(const Result&));
@@ -55,6 +60,7 @@ struct CellKey {
   bool uneven = false;
   std::optional<int32_t> group_size;
   std::optional<int32_t> group_stride;
+  bool in_place = false;
   std::optional<double> bytes;
 
   friend auto operator<=>(const CellKey&, const CellKey&) = default;
@@ -62,7 +68,7 @@ struct CellKey {
 
 std::map<CellKey, const Cell*> CellsOf(const Result& result);
 
-// These take any message with a cell's five fields.
+// These take any message with the fields of a cell's key.
 void SetKey(const CellKey& key, auto& message) {
   message.set_op(key.op);
   message.set_dtype(key.dtype);
@@ -70,6 +76,7 @@ void SetKey(const CellKey& key, auto& message) {
   if (key.bytes) message.set_bytes(*key.bytes);
   if (key.group_size) message.set_group_size(*key.group_size);
   if (key.group_stride) message.set_group_stride(*key.group_stride);
+  if (key.in_place) message.set_in_place(true);
 }
 
 CellKey KeyOf(std::string_view op, const auto& message) {
@@ -77,6 +84,7 @@ CellKey KeyOf(std::string_view op, const auto& message) {
   if (message.has_bytes()) key.bytes = message.bytes();
   if (message.has_group_size()) key.group_size = message.group_size();
   if (message.has_group_stride()) key.group_stride = message.group_stride();
+  key.in_place = message.in_place();
   return key;
 }
 
@@ -86,5 +94,9 @@ std::string Describe(const CellKey& key);
 // A cell's place in a table.
 std::vector<Column> CellKeyColumns();
 Row RowOf(const CellKey& key);
+
+// It ends a table, and people see it only if a row is in place.
+Column InPlaceColumn();
+Value InPlaceValue(bool in_place);
 
 }  // namespace commreplay

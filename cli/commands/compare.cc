@@ -73,7 +73,8 @@ Command CompareCommand() {
           "Each side is one or more results, nccl-tests logs, or folders of them. Every op, size, "
           "type and group gets a change, an interval and a verdict. Noise is judged between runs, "
           "so give several on each side. The exit status is 1 if anything regressed or a candidate "
-          "run failed. A simulation against a measurement gives the error of the prediction.",
+          "run failed or was slow. A simulation against a measurement gives the error of the "
+          "prediction.",
       .flags = {{"Comparing",
                  {{"baseline", "RESULTS", "The runs before the change.", {}, Flag::kManyWords},
                   {"candidate", "RESULTS", "The runs after it.", {}, Flag::kManyWords},
@@ -81,8 +82,11 @@ Command CompareCommand() {
                   {"fail-on", "regressed|inconclusive",
                    "inconclusive: also exit with 1 if any verdict is inconclusive."},
                   {"assume-noise", "PERCENT",
-                   "The standard deviation between runs, for a side that has only one."},
-                  MaxSlowdownFlag(),
+                   "The standard deviation between runs, where there are too few to show it "
+                   "(default 5)."},
+                  {"max-slowdown", "FACTOR",
+                   "Drop a run that is over FACTOR times slower than its side's fastest. Without "
+                   "this, a slow candidate run is a regression."},
                   {"force", "",
                    "Compare even different modes, clocks or bases of expert traffic."}}},
                 LogFlags(),

@@ -20,18 +20,18 @@ bool AsksForSummary(const Arguments& arguments) {
 
 ExitStatus RunReport(const Arguments& arguments) {
   const Output output = OutputFrom(arguments);
-  const SummaryOptions options{
+  const OverviewOptions options{
       .filter = {arguments.All("label"), arguments.List("system"), arguments.List("backend")},
-      .max_slowdown = MaxSlowdownFrom(arguments)};
+      .max_slowdown = MaxSlowdownFrom(arguments).value_or(kDefaultMaxSlowdown)};
   const std::vector<std::string>& paths = arguments.operands();
   if (paths.empty()) throw Error("report needs results, nccl-tests logs, or folders of them");
   const LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
   if (loaded.results.empty()) RequireAllRead(loaded, paths);
 
   // Made for a lone result too, since a filter that does not match it is an Error.
-  const Summary summary = SummaryOf(loaded, options);
+  const Overview overview = OverviewOf(loaded, options);
   if (AsksForSummary(arguments)) {
-    WriteReport(output, {[&] { return DocumentOf(summary); }, [&] { return ToJson(summary); }});
+    WriteReport(output, {[&] { return DocumentOf(overview); }, [&] { return ToJson(overview); }});
   } else if (loaded.results.size() == 1) {
     const Result& result = loaded.results.front().result;
     const Tables extent = output.is_brief() ? Tables::kBrief : Tables::kWhole;
@@ -66,7 +66,9 @@ Command ReportCommand() {
               "Keep runs on these back ends: nccl, mpi, nccl-tests.",
               {},
               Flag::kRepeatable},
-             MaxSlowdownFlag()}},
+             {"max-slowdown", "FACTOR",
+              "Drop a rerun whose median latency is over FACTOR times the fastest one's (default "
+              "2)."}}},
            LogFlags(),
            OutputFlags()},
       .examples =

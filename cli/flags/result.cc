@@ -1,6 +1,5 @@
 #include "cli/flags/result.h"
 
-#include "report/reruns.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 
@@ -29,13 +28,9 @@ LogAssumptions LogAssumptionsFrom(const Arguments& arguments) {
   return assumed;
 }
 
-Flag MaxSlowdownFlag() {
-  return {"max-slowdown", "FACTOR",
-          "Drop a rerun whose median latency is over FACTOR times the fastest one's (default 2)."};
-}
-
-double MaxSlowdownFrom(const Arguments& arguments) {
-  return arguments.Real("max-slowdown", 1, 1e6).value_or(kDefaultMaxSlowdown);
+Maybe<double> MaxSlowdownFrom(const Arguments& arguments) {
+  const std::optional<double> factor = arguments.Real("max-slowdown", 1, 1e6);
+  return factor ? *factor : Maybe<double>();
 }
 
 }  // namespace commreplay

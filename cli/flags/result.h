@@ -2,6 +2,7 @@
 
 #include "cli/flags/arguments.h"
 #include "report/nccl_tests/results.h"
+#include "trace/base/maybe.h"
 
 namespace commreplay {
 
@@ -10,7 +11,6 @@ FlagGroup LogFlags();
 LogAssumptions LogAssumptionsFrom(const Arguments& arguments);
 
 // --max-slowdown, for the commands that take reruns.
-Flag MaxSlowdownFlag();
-double MaxSlowdownFrom(const Arguments& arguments);
+Maybe<double> MaxSlowdownFrom(const Arguments& arguments);
 
 }  // namespace commreplay

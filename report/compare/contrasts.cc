@@ -1,7 +1,8 @@
 #include "report/compare/contrasts.h"
 
 #include <algorithm>
-#include <tuple>
+#include <cmath>
+#include <cstdint>
 
 #include "report/statistics.h"
 #include "trace/op.h"
@@ -9,52 +10,18 @@
 namespace commreplay {
 namespace {
 
-using Samples = std::span<const Side::Sample>;
-using Figure = double (*)(const Cell&);
-
-double LatencyUs(const Cell& cell) { return cell.latency_us().p50(); }
-double ShortestUs(const Cell& cell) { return cell.min_latency_us().p50(); }
-double TailUs(const Cell& cell) { return cell.latency_us().p99(); }
-
-// Empty unless all are positive, since they go into logarithms.
-std::vector<double> IfAllPositive(std::vector<double> times_us) {
-  if (std::any_of(times_us.begin(), times_us.end(), [](double time_us) { return time_us <= 0; })) {
-    times_us.clear();
-  }
-  return times_us;
+bool AllPositive(std::span<const double> times_us) {
+  return std::ranges::all_of(times_us, [](double time_us) { return time_us > 0; });
 }
 
-std::vector<double> OfEachRun(Samples samples, Figure figure) {
-  std::vector<double> times_us;
-  for (const Side::Sample& sample : samples) times_us.push_back(figure(*sample.cell));
-  return IfAllPositive(std::move(times_us));
+double MeanOver(Samples samples, const auto& figure) {
+  double sum = 0;
+  for (const Sample& sample : samples) sum += figure(sample);
+  return sum / static_cast<double>(samples.size());
 }
 
-bool IsSimulated(const LoadedResult& run) {
-  return run.result.source() == Name(Source::kSimulated);
-}
-
-Maybe<double> ChangeIn(Figure figure, Samples baseline, Samples candidate) {
-  const std::vector<double> before_us = OfEachRun(baseline, figure);
-  const std::vector<double> after_us = OfEachRun(candidate, figure);
-  if (before_us.empty() || after_us.empty()) return {};
-  return TypicalUs({after_us}) / TypicalUs({before_us}) - 1;
-}
-
-// Dividing one mean by another keeps a single stalled call from making its cell look important.
-double CallsPerRank(Samples samples) {
-  std::vector<double> calls;
-  for (const Side::Sample& sample : samples) {
-    const Cell& cell = *sample.cell;
-    const bool known = cell.time_per_rank_us() > 0 && cell.latency_us().mean() > 0;
-    calls.push_back(known ? cell.time_per_rank_us() / cell.latency_us().mean()
-                          : std::max(cell.count(), 1));
-  }
-  return Median(std::move(calls));
-}
-
-// The calls of a whole run, whose time per rank would not do: it holds waiting.
-double CountPerRank(const CellKey& key, const Side::Sample& sample) {
+// A rank's calls in one pass, on average. Exact if every rank is in the result.
+double CountPerRank(const CellKey& key, const Sample& sample) {
   const Result& result = sample.run->result;
   const double operations = std::max(sample.cell->count(), 1);
   if (result.has_rank() || result.world_size() < 1) return operations;
@@ -63,146 +30,236 @@ double CountPerRank(const CellKey& key, const Side::Sample& sample) {
   return operations * members / result.world_size();
 }
 
-bool SameSweep(const CellKey& a, const CellKey& b) {
-  return std::tie(a.op, a.dtype, a.group_size, a.group_stride) ==
-         std::tie(b.op, b.dtype, b.group_size, b.group_stride);
+bool HasExactCount(const Sample& sample) {
+  const Result& result = sample.run->result;
+  return sample.cell->has_group_size() &&
+         (!result.has_ranks_present() || result.ranks_present() == result.world_size());
 }
 
-// The total in each of as many rounds as the cell with fewest samples has. Runs of different ops
-// may lie in different files, so round n takes each cell's nth sample, and its surplus in turn.
-std::vector<double> TotalsOfRounds(std::span<const MatchedCell> cells, Measurements Contrast::*side,
-                                   std::vector<double> Measurements::*samples) {
-  size_t rounds = SIZE_MAX;
-  for (const MatchedCell& cell : cells) {
-    rounds = std::min(rounds, (cell.contrast.*side.*samples).size());
-  }
-  std::vector<double> totals_us(rounds);
-  for (const MatchedCell& cell : cells) {
-    const std::vector<double>& times_us = cell.contrast.*side.*samples;
-    for (size_t round = 0; round < rounds; ++round) {
-      Measurements share;
-      for (size_t index = round; index < times_us.size(); index += rounds) {
-        share.runs_us.push_back(times_us[index]);
-      }
-      totals_us[round] += cell.calls_per_rank * TypicalUs(share);
-    }
-  }
-  return totals_us;
+double TimePerRankUs(const Sample& sample) {
+  const Cell& cell = *sample.cell;
+  if (cell.time_per_rank_us() <= 0) return std::max(cell.count(), 1) * sample.latency_us->mean();
+  // The ratio is 1, except for the in-place times of a cell that has both kinds.
+  return cell.time_per_rank_us() * (sample.latency_us->mean() / cell.latency_us().mean());
 }
 
-Measurements TotalOf(std::span<const MatchedCell> cells, Measurements Contrast::*side) {
-  Measurements total{.runs_us = TotalsOfRounds(cells, side, &Measurements::runs_us),
-                     .passes_us = TotalsOfRounds(cells, side, &Measurements::passes_us),
-                     .exact = true};
+// How many calls at its mean latency make up a cell's time per rank.
+double CallsByLatency(const Sample& sample) {
+  return TimePerRankUs(sample) / sample.latency_us->mean();
+}
+
+Maybe<double> ErrorAmongPasses(std::span<const double> passes_us) {
+  if (passes_us.size() < 2 || !AllPositive(passes_us)) return {};
+  return ErrorOfLogMean(passes_us);
+}
+
+// From the passes or, without any, from how far the slowest call alone moves the mean.
+Maybe<double> ErrorWithinRun(const Sample& sample) {
+  const Cell& cell = *sample.cell;
+  const Distribution& latency = *sample.latency_us;
+  if (&latency != &cell.latency_us()) return {};
+  const auto& passes_us = cell.pass_time_per_rank_us().empty() ? cell.pass_latency_p50_us()
+                                                               : cell.pass_time_per_rank_us();
+  if (!passes_us.empty()) return ErrorAmongPasses(std::vector(passes_us.begin(), passes_us.end()));
+  if (cell.count() < 2 || latency.max() <= latency.min()) return {};
+  const double others_us = (latency.mean() * cell.count() - latency.max()) / (cell.count() - 1);
+  if (others_us <= 0) return {};
+  return std::abs(std::log(latency.mean() / others_us));
+}
+
+enum class Figure : uint8_t { kTimePerCall, kLatency, kShortestLatency };
+
+RunTimes RunTimesOf(const CellKey& key, Samples samples, Figure figure, bool median) {
+  if (figure == Figure::kShortestLatency && !HaveShortest(samples)) figure = Figure::kLatency;
+  RunTimes times;
+  for (const Sample& sample : samples) {
+    const Distribution& latency =
+        figure == Figure::kShortestLatency ? sample.cell->min_latency_us() : *sample.latency_us;
+    double time_us = median && latency.p50() > 0 ? latency.p50() : latency.mean();
+    if (figure == Figure::kTimePerCall) time_us = TimePerRankUs(sample) / CountPerRank(key, sample);
+    times.push_back({sample.run_index, time_us, ErrorWithinRun(sample)});
+  }
+  return times;
+}
+
+Figure FigureFor(const CellKey& key, Samples before, Samples after, const Metric& metric) {
+  if (const Side* recording = metric.lone_recording; recording != nullptr) {
+    const auto found = recording->cells.find(key);
+    const bool has_shortest = found == recording->cells.end() || HaveShortest(found->second);
+    return has_shortest ? Figure::kShortestLatency : Figure::kLatency;
+  }
+  const bool counts_are_exact =
+      std::ranges::all_of(before, HasExactCount) && std::ranges::all_of(after, HasExactCount);
+  return counts_are_exact && !metric.is_prediction ? Figure::kTimePerCall : Figure::kLatency;
+}
+
+Maybe<double> ChangeIn(Samples before, Samples after, const auto& figure) {
+  const auto is_known = [&](const Sample& sample) { return figure(sample) > 0; };
+  if (!std::ranges::all_of(before, is_known) || !std::ranges::all_of(after, is_known)) return {};
+  return MeanOver(after, figure) / MeanOver(before, figure) - 1;
+}
+
+void AddLatencyChanges(Samples before, Samples after, MatchedCell& cell) {
+  cell.min_latency_change =
+      ChangeIn(before, after, [](const Sample& of) { return of.cell->min_latency_us().p50(); });
+  cell.p50_change = ChangeIn(before, after, [](const Sample& of) { return of.latency_us->p50(); });
+  cell.p99_change = ChangeIn(before, after, [](const Sample& of) { return of.latency_us->p99(); });
+}
+
+bool SameSweep(CellKey key, const CellKey& other) {
+  key.bytes = other.bytes;
+  return key == other;
+}
+
+// As many totals as the cell with fewest runs has. Different ops may lie in different files, so the
+// nth total takes each cell's nth run, and its surplus runs in turn.
+RunTimes TotalsOf(std::span<const MatchedCell> cells, RunTimes Contrast::*side) {
+  size_t count = SIZE_MAX;
+  for (const MatchedCell& cell : cells) count = std::min(count, (cell.contrast.*side).size());
+  RunTimes totals(count);
+  std::vector<double> variances_us2(count);
   double sum_us = 0;
   for (const MatchedCell& cell : cells) {
-    const Measurements& part = cell.contrast.*side;
-    sum_us += cell.calls_per_rank * TypicalUs(part);
-    total.exact = total.exact && part.exact;
-    total.thinned = total.thinned || part.thinned;
-    total.often_slow = total.often_slow || part.often_slow;
+    if (!cell.in_totals) continue;
+    const RunTimes& runs = cell.contrast.*side;
+    sum_us += cell.calls_per_rank * MeanUs(runs);
+    for (size_t total = 0; total < count; ++total) {
+      RunTimes share;
+      for (size_t index = total; index < runs.size(); index += count) share.push_back(runs[index]);
+      const double time_us = cell.calls_per_rank * MeanUs(share);
+      totals[total].time_us += time_us;
+      variances_us2[total] += std::pow(time_us * share.front().error.value_or(0), 2);
+    }
   }
   // So that the time which the cells add sums to the time which the total adds.
-  const double scale = sum_us / TypicalUs(total);
-  for (double& time_us : total.runs_us) time_us *= scale;
-  return total;
+  const double scale = sum_us / MeanUs(totals);
+  for (size_t total = 0; total < count; ++total) {
+    totals[total].error = std::sqrt(variances_us2[total]) / totals[total].time_us;
+    totals[total].time_us *= scale;
+  }
+  return totals;
+}
+
+// The share of a cell's calls that the other side makes too. Recordings may differ in length, so
+// where both know their steps it is the calls of a step that count.
+double ShareOfCallsIn(Samples other, const CellKey& key, Samples own) {
+  const auto has_steps = [](const Sample& sample) { return sample.run->result.steps() > 0; };
+  const bool by_step = std::ranges::all_of(own, has_steps) && std::ranges::all_of(other, has_steps);
+  const bool exact =
+      std::ranges::all_of(own, HasExactCount) && std::ranges::all_of(other, HasExactCount);
+  const auto calls = [&](const Sample& sample) {
+    return (exact ? CountPerRank(key, sample) : CallsByLatency(sample)) /
+           (by_step ? sample.run->result.steps() : 1);
+  };
+  const double share = MeanOver(other, calls) / MeanOver(own, calls);
+  constexpr double kRounding = 1e-9;
+  return share > 1 - kRounding ? 1 : share;
 }
 
 std::string_view TrafficOf(const Side& side) { return side.kept.front()->result.fingerprint(); }
 
-Measurements PassTimesOf(const Side& side) {
-  Measurements times{.exact = IsAll(side, Source::kSimulated),
-                     .thinned = !side.slow.empty(),
-                     .often_slow = !side.slow_but_kept.empty()};
-  for (const LoadedResult* run : side.kept) times.runs_us.push_back(run->result.total_time_us());
-  if (side.kept.size() == 1) {
-    const auto& passes_us = side.kept.front()->result.pass_total_time_us();
-    times.passes_us = IfAllPositive({passes_us.begin(), passes_us.end()});
-  }
-  return times;
-}
+bool IsFromTrace(const Side& side) { return !side.kept.empty() && !TrafficOf(side).empty(); }
 
 }  // namespace
 
-const Side* LoneRecording(const Side& baseline, const Side& candidate) {
-  const bool before = IsAll(baseline, Source::kRecorded);
-  if (before == IsAll(candidate, Source::kRecorded)) return nullptr;
-  return before ? &baseline : &candidate;
+Metric MetricFor(const Side& baseline, const Side& candidate) {
+  Metric metric{.is_prediction =
+                    IsAll(baseline, Source::kSimulated) != IsAll(candidate, Source::kSimulated)};
+  if (const bool before = IsAll(baseline, Source::kRecorded);
+      before != IsAll(candidate, Source::kRecorded)) {
+    metric.lone_recording = before ? &baseline : &candidate;
+  }
+  return metric;
 }
 
-bool HaveShortest(Samples samples) { return !OfEachRun(samples, ShortestUs).empty(); }
+bool HaveShortest(Samples samples) {
+  return std::ranges::all_of(
+      samples, [](const Sample& sample) { return sample.cell->min_latency_us().mean() > 0; });
+}
 
-Measurements MeasurementsOf(Samples samples, bool shortest) {
-  shortest = shortest && HaveShortest(samples);
-  Measurements times{.runs_us = OfEachRun(samples, shortest ? ShortestUs : LatencyUs),
-                     .exact = true};
-  for (const Side::Sample& sample : samples) {
-    times.exact = times.exact && IsSimulated(*sample.run);
-    times.thinned = times.thinned || sample.has_dropped_reruns;
-    times.often_slow = times.often_slow || sample.is_often_slow;
-  }
-  if (samples.size() == 1) {
-    const Cell& cell = *samples.front().cell;
-    const auto& passes_us = shortest ? cell.pass_min_latency_p50_us() : cell.pass_latency_p50_us();
-    times.passes_us = IfAllPositive({passes_us.begin(), passes_us.end()});
-  }
-  return times;
+double UnmatchedTimeUs(Samples samples, const Metric& metric) {
+  const Figure figure =
+      metric.lone_recording != nullptr ? Figure::kShortestLatency : Figure::kLatency;
+  return MeanUs(RunTimesOf({}, samples, figure, /*median=*/true));
 }
 
 std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate) {
-  const Side* recording = LoneRecording(baseline, candidate);
+  const Metric metric = MetricFor(baseline, candidate);
+  const bool exact = IsAll(baseline, Source::kSimulated) && IsAll(candidate, Source::kSimulated);
   std::vector<MatchedCell> cells;
   int32_t sweep = 0;
-  for (const auto& [key, before] : baseline.cells) {
+  for (const auto& entry : baseline.cells) {
+    const CellKey& key = entry.first;
     const auto found = candidate.cells.find(key);
     if (found == candidate.cells.end()) continue;
+    const Samples before = entry.second;
     const Samples after = found->second;
     if (!cells.empty() && !SameSweep(cells.back().key, key)) ++sweep;
-    const bool shortest = recording != nullptr && HaveShortest(recording->cells.at(key));
-    const Samples whole_runs = recording == &baseline ? after : Samples(before);
+    const Figure figure = FigureFor(key, before, after, metric);
+    const Samples whole_runs = metric.lone_recording == &baseline ? after : before;
+    const auto calls = [&](const Sample& sample) {
+      return figure == Figure::kLatency ? CallsByLatency(sample) : CountPerRank(key, sample);
+    };
     MatchedCell cell{
         .key = key,
-        .contrast = {MeasurementsOf(before, shortest), MeasurementsOf(after, shortest), sweep},
-        .calls_per_rank =
-            shortest ? CountPerRank(key, whole_runs.front()) : CallsPerRank(whole_runs)};
-    if (recording == nullptr) {
-      cell.min_latency_change = ChangeIn(ShortestUs, before, after);
-      cell.p99_change = ChangeIn(TailUs, before, after);
-    }
+        .contrast = {RunTimesOf(key, before, figure, metric.is_prediction),
+                     RunTimesOf(key, after, figure, metric.is_prediction), exact, sweep},
+        .calls_per_rank = MeanOver(whole_runs, calls),
+        .in_totals = !baseline.IsSecondTiming(key) || !candidate.IsSecondTiming(key)};
+    if (metric.lone_recording == nullptr) AddLatencyChanges(before, after, cell);
     cells.push_back(std::move(cell));
   }
   return cells;
 }
 
 Contrast OverallContrast(std::span<const MatchedCell> cells) {
-  return {TotalOf(cells, &Contrast::baseline), TotalOf(cells, &Contrast::candidate)};
+  return {TotalsOf(cells, &Contrast::baseline), TotalsOf(cells, &Contrast::candidate),
+          cells.front().contrast.exact};
 }
 
-double TimePerRankUs(Samples samples) {
-  std::vector<double> times_us;
-  for (const Side::Sample& sample : samples) {
-    const Cell& cell = *sample.cell;
-    times_us.push_back(cell.has_time_per_rank_us() ? cell.time_per_rank_us()
-                                                   : std::max(cell.count(), 1) * LatencyUs(cell));
+ComparedTime ComparedTimeOf(const Side& side, const Side& other) {
+  // A benchmark's table does not count a job's calls, and a recording may hold only part of them.
+  const bool compare_counts =
+      IsFromTrace(side) && IsFromTrace(other) && MetricFor(side, other).lone_recording == nullptr;
+  ComparedTime time;
+  for (const auto& [key, samples] : side.cells) {
+    if (side.IsSecondTiming(key)) continue;
+    const double time_us = MeanOver(samples, TimePerRankUs);
+    time.whole_us += time_us;
+    if (const auto found = other.cells.find(key); found != other.cells.end()) {
+      time.compared_us +=
+          time_us * (compare_counts ? ShareOfCallsIn(found->second, key, samples) : 1);
+    }
   }
-  return Mean(times_us);
+  return time;
 }
 
-bool HasPassTime(const Side& side) {
-  // A recording's pass is mostly the job's compute.
-  return !side.kept.empty() && std::ranges::all_of(side.kept, [&](const LoadedResult* run) {
+RunTimes PassTimesOf(const Side& side) {
+  RunTimes times;
+  for (const LoadedResult* run : side.kept) {
     const Result& result = run->result;
-    return result.source() != Name(Source::kRecorded) && result.total_time_us() > 0 &&
-           !result.fingerprint().empty() && result.fingerprint() == TrafficOf(side);
-  });
+    // A recording's pass is mostly the job's compute.
+    if (result.source() == Name(Source::kRecorded) || result.total_time_us() <= 0 ||
+        result.fingerprint().empty() || result.fingerprint() != TrafficOf(side)) {
+      return {};
+    }
+    const std::vector passes_us(result.pass_total_time_us().begin(),
+                                result.pass_total_time_us().end());
+    const Maybe<double> error = ErrorAmongPasses(passes_us);
+    times.push_back({static_cast<int32_t>(times.size()),
+                     error ? Mean(passes_us) : result.total_time_us(), error});
+  }
+  return times;
 }
 
 std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate) {
-  if (!HasPassTime(baseline) || !HasPassTime(candidate) ||
+  Contrast contrast{PassTimesOf(baseline), PassTimesOf(candidate),
+                    IsAll(baseline, Source::kSimulated) && IsAll(candidate, Source::kSimulated)};
+  if (contrast.baseline.empty() || contrast.candidate.empty() ||
       TrafficOf(baseline) != TrafficOf(candidate)) {
     return std::nullopt;
   }
-  return Contrast{PassTimesOf(baseline), PassTimesOf(candidate)};
+  return contrast;
 }
 
 }  // namespace commreplay

@@ -4,28 +4,37 @@
 #include <span>
 #include <vector>
 
+#include "report/compare/noise.h"
 #include "report/compare/sides.h"
-#include "report/compare/significance.h"
 
 namespace commreplay {
 
-// The side that is a recording, if just one is. Its latencies hold waits for compute that the other
-// side does not have, or not the same, so both sides are then taken by their shortest latencies.
-const Side* LoneRecording(const Side& baseline, const Side& candidate);
+// Which of a run's figures for a cell is compared.
+struct Metric {
+  // Only one side is a recording. Its latencies hold waits for compute that the other side does not
+  // have, or not the same, so both sides are taken by their shortest latencies where it has them.
+  const Side* lone_recording = nullptr;
+  // Only one side is simulated. A model predicts the usual call, so medians replace means.
+  bool is_prediction = false;
+};
+
+Metric MetricFor(const Side& baseline, const Side& candidate);
 
 // A cell that both sides timed.
 struct MatchedCell {
   CellKey key;
-  Contrast contrast;
-  double calls_per_rank = 0;  // In one pass: turns a latency into time per rank.
+  Contrast contrast;          // The time of one call.
+  double calls_per_rank = 0;  // In one pass: turns that into time per rank.
+  bool in_totals = true;      // See Side::IsSecondTiming.
   Maybe<double> min_latency_change;
+  Maybe<double> p50_change;
   Maybe<double> p99_change;
 };
 
-bool HaveShortest(std::span<const Side::Sample> samples);
+bool HaveShortest(Samples samples);
 
-// The p50 of each run's latency or, if asked for and known in every run, of its shortest latency.
-Measurements MeasurementsOf(std::span<const Side::Sample> samples, bool shortest);
+// The time of one call in a cell that only this side has, as the mean over runs.
+double UnmatchedTimeUs(Samples samples, const Metric& metric);
 
 // In order of their keys.
 std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate);
@@ -33,13 +42,17 @@ std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate)
 // The cells' time per rank and pass, run by run, so that noise which they share is not lost.
 Contrast OverallContrast(std::span<const MatchedCell> cells);
 
-// All of a cell's time per rank and pass, as the mean over runs.
-double TimePerRankUs(std::span<const Side::Sample> samples);
+// A side's time per rank and pass, as the mean over runs.
+struct ComparedTime {
+  double whole_us = 0;
+  double compared_us = 0;  // In calls that the other side makes too.
+};
+ComparedTime ComparedTimeOf(const Side& side, const Side& other);
 
-// Whether it has runs, and all simulated or replayed the same traffic.
-bool HasPassTime(const Side& side);
+// Each run's mean time of a pass. Empty unless all simulated or replayed the same traffic.
+RunTimes PassTimesOf(const Side& side);
 
-// The time of a whole pass, if every run simulated or replayed the same traffic.
+// The same of both sides, if their traffic is the same too.
 std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate);
 
 }  // namespace commreplay

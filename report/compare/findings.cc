@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
+#include "report/compare/context.h"
+#include "report/traits.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -32,43 +35,56 @@ Headline VerdictHeadline(const Comparison& comparison) {
   text.front() = static_cast<char>(std::toupper(text.front()));
   if (const int failed = comparison.candidate().failed_runs_size(); failed > 0) {
     text += fmt::format(": {} did not finish", Plural(failed, "candidate run"));
-  } else if (comparison.verdict() != comparison.overall().verdict()) {
+  } else if (const auto& slow = comparison.regressed_runs(); !slow.empty()) {
+    text += fmt::format(": the candidate has {}, {}{}", Plural(slow.size(), "slow run"),
+                        slow.size() > 1 ? "the slowest " : "", NameOf(slow[0]));
+  } else if (comparison.verdict() != MainTotal(comparison).verdict()) {
     text += " in places";
   }
   text += ".";
   if (comparison.partial()) text += " " + DescribeCoverage(comparison);
   if (comparison.has_overall()) {
-    text += fmt::format(" {}, time per rank changed by {}.",
-                        comparison.partial() ? "In that part" : "Overall",
+    const bool shortest = comparison.baseline().metric() == "min_latency_us";
+    text += fmt::format(" {}, {} changed by {}.", comparison.partial() ? "In that part" : "Overall",
+                        shortest ? "the time of the transfers" : "time per rank",
                         Describe(comparison.overall()));
+  } else if (comparison.has_pass_time()) {
+    text += fmt::format(" The time of a pass changed by {}.", Describe(comparison.pass_time()));
   }
   return {ToneOf(comparison.verdict()), text};
 }
 
 Headline PredictionHeadline(const Comparison& comparison) {
   const results::Prediction& prediction = comparison.prediction();
-  return {
-      comparison.overall().verdict() == Name(Verdict::kUnchanged) ? Tone::kGood : Tone::kWarning,
-      fmt::format("{}The prediction is off by {} {}. Over {}, the median error is {}, the "
-                  "p90 {} and the largest {}.",
-                  comparison.partial() ? DescribeCoverage(comparison) + " " : "",
-                  Percent(comparison.overall().prediction_error()),
-                  comparison.partial() ? "in that part" : "overall",
-                  Plural(comparison.cells_size(), "cell"), Share(prediction.median_error()),
-                  Share(prediction.p90_error()), Share(prediction.max_error()))};
+  const Change& total = MainTotal(comparison);
+  const Tone tone = total.verdict() == Name(Verdict::kUnchanged) ? Tone::kGood : Tone::kWarning;
+  if (!comparison.has_overall()) {
+    return {tone, fmt::format("The prediction of a pass is off by {}.",
+                              Percent(total.prediction_error()))};
+  }
+  return {tone,
+          fmt::format("{}The prediction is off by {} {}. Over {}, the median error is {}, the "
+                      "p90 {} and the largest {}.",
+                      comparison.partial() ? DescribeCoverage(comparison) + " " : "",
+                      Percent(total.prediction_error()),
+                      comparison.partial() ? "in that part" : "overall",
+                      Plural(comparison.cells_size(), "cell"), Share(prediction.median_error()),
+                      Share(prediction.p90_error()), Share(prediction.max_error()))};
 }
 
 // With other traffic, the same latencies may add up to quite another time.
 void AddWholeTimes(const Comparison& comparison, std::vector<Headline>& headlines) {
   const results::Side& before = comparison.baseline();
   const results::Side& after = comparison.candidate();
-  const bool differs = !comparison.unmatched_cells().empty() ||
+  const bool differs = comparison.partial() || !comparison.unmatched_cells().empty() ||
                        std::ranges::any_of(comparison.differences(), [](const auto& difference) {
-                         return difference.name() == "traffic";
+                         return difference.name() == kTrafficDifference;
                        });
+  const bool mixes_placements =
+      std::ranges::any_of(comparison.unmatched_cells(), &Change::in_place);
   // Only a recording's time holds the waits for compute.
-  if (!differs || !before.has_time_per_rank_us() || !after.has_time_per_rank_us() ||
-      before.source() != after.source()) {
+  if (!differs || mixes_placements || !before.has_time_per_rank_us() ||
+      !after.has_time_per_rank_us() || before.source() != after.source()) {
     return;
   }
   const auto from_to = [](double before_us, double after_us) {
@@ -93,7 +109,7 @@ void AddDifferences(const Comparison& comparison, std::vector<Headline>& headlin
     // What only one side states is in the table: it may be no more than a gap in a log.
     const bool is_setting = difference.name().starts_with("NCCL_");
     if (!is_setting && (difference.baseline().empty() || difference.candidate().empty())) continue;
-    parts.push_back(difference.name() == "traffic"
+    parts.push_back(difference.name() == kTrafficDifference
                         ? "the traffic itself"
                         : fmt::format("{} ({} against {})", difference.name(),
                                       list(difference.baseline()), list(difference.candidate())));
@@ -131,33 +147,46 @@ void AddCellFindings(const Comparison& comparison, std::vector<Headline>& headli
     headlines.push_back({Tone::kBad, fmt::format("{} regressed. The costliest is {}.",
                                                  of_all(cells), name_one(*cells.front()))});
   }
-  if (const Change& pass = comparison.pass_time(); pass.verdict() == Name(Verdict::kRegressed)) {
+  if (const Change& pass = comparison.pass_time();
+      comparison.has_overall() && pass.verdict() == Name(Verdict::kRegressed)) {
     headlines.push_back({Tone::kBad, fmt::format("The whole pass regressed: {}.", Describe(pass))});
   }
   if (const auto cells = CellsWith(Verdict::kImproved, comparison); !cells.empty()) {
     headlines.push_back({Tone::kGood, fmt::format("{} improved. The largest gain is in {}.",
                                                   of_all(cells), name_one(*cells.back()))});
   }
+  // The gap between fast and slow runs widens every interval, and more runs would not close it.
+  if (!comparison.regressed_runs().empty()) return;
   if (const auto cells = CellsWith(Verdict::kInconclusive, comparison); !cells.empty()) {
     headlines.push_back(
         {Tone::kWarning, fmt::format("Inconclusive in {}. {}", of_all(cells), HowToSettle(cells))});
-  } else if (const Change* overall = &comparison.overall();
+  } else if (const Change* overall = &MainTotal(comparison);
              overall->verdict() == Name(Verdict::kInconclusive) && !comparison.partial()) {
     headlines.push_back(
         {Tone::kWarning, "The overall change is inconclusive. " + HowToSettle({&overall, 1})});
   }
 }
 
-void AddLeftOut(const results::Side& side, std::string_view name, Tone tone_of_failure,
-                std::vector<Headline>& headlines) {
-  const auto add = [&](const auto& runs, std::string_view what, Tone tone) {
-    if (runs.empty()) return;
-    headlines.push_back({tone, fmt::format("Left out of the {}: {} {}. {}: {}{}", name,
-                                           Plural(runs.size(), "run"), what, runs[0].path(),
-                                           runs[0].reason(), runs.size() > 1 ? "; ..." : ".")});
-  };
-  add(side.failed_runs(), "that did not finish", tone_of_failure);
-  add(side.slow_runs(), "on a slow machine", Tone::kWarning);
+// A sentence for each of the first few runs, and a count of the rest.
+void AddRuns(const google::protobuf::RepeatedPtrField<results::NamedRun>& runs,
+             std::string_view what, Tone tone, std::vector<Headline>& headlines) {
+  constexpr int kMostNamed = 5;
+  for (int index = 0; index < std::min(runs.size(), kMostNamed); ++index) {
+    headlines.push_back(
+        {tone, fmt::format("{}: {}: {}.", what, NameOf(runs[index]), runs[index].reason())});
+  }
+  if (runs.size() <= kMostNamed) return;
+  headlines.push_back({tone, fmt::format("{}: {} more.", what, runs.size() - kMostNamed)});
+}
+
+void AddRunFindings(const Comparison& comparison, std::vector<Headline>& headlines) {
+  const results::Side& baseline = comparison.baseline();
+  const results::Side& candidate = comparison.candidate();
+  AddRuns(candidate.failed_runs(), "Did not finish, in the candidate", Tone::kBad, headlines);
+  AddRuns(comparison.regressed_runs(), "Slow, in the candidate", Tone::kBad, headlines);
+  AddRuns(candidate.slow_runs(), "Dropped from the candidate", Tone::kWarning, headlines);
+  AddRuns(baseline.failed_runs(), "Did not finish, in the baseline", Tone::kWarning, headlines);
+  AddRuns(baseline.slow_runs(), "Dropped from the baseline", Tone::kWarning, headlines);
 }
 
 }  // namespace
@@ -165,6 +194,7 @@ void AddLeftOut(const results::Side& side, std::string_view name, Tone tone_of_f
 std::vector<Headline> HeadlinesOf(const Comparison& comparison) {
   std::vector<Headline> headlines;
   if (comparison.has_prediction()) {
+    if (HasBadRuns(comparison)) headlines.push_back(VerdictHeadline(comparison));
     headlines.push_back(PredictionHeadline(comparison));
   } else {
     headlines.push_back(VerdictHeadline(comparison));
@@ -172,8 +202,7 @@ std::vector<Headline> HeadlinesOf(const Comparison& comparison) {
     AddWholeTimes(comparison, headlines);
     AddCellFindings(comparison, headlines);
   }
-  AddLeftOut(comparison.candidate(), "candidate", Tone::kBad, headlines);
-  AddLeftOut(comparison.baseline(), "baseline", Tone::kWarning, headlines);
+  AddRunFindings(comparison, headlines);
   if (comparison.has_overall() && !comparison.unmatched_cells().empty()) {
     headlines.push_back(
         {Tone::kWarning, fmt::format("Not compared: {} that only one side has.",
@@ -185,9 +214,16 @@ std::vector<Headline> HeadlinesOf(const Comparison& comparison) {
   return headlines;
 }
 
+double Importance(const Change& cell) {
+  const double below_one = std::abs(cell.added_us()) / (std::abs(cell.added_us()) + 1);
+  if (cell.verdict() == Name(Verdict::kRegressed)) return 2 + below_one;
+  return cell.verdict() == Name(Verdict::kImproved) ? 1 + below_one : below_one;
+}
+
 std::string DescribeCoverage(const Comparison& comparison) {
   return fmt::format(
-      "The cells that match hold {} of the baseline's time and {} of the candidate's, and the rest "
+      "The calls that both sides make hold {} of the baseline's time and {} of the candidate's, "
+      "and the rest "
       "was not compared.",
       Share(comparison.baseline().compared_share()),
       Share(comparison.candidate().compared_share()));
@@ -198,14 +234,27 @@ std::string NameOf(const Change& change, const Comparison& comparison) {
   return &change == &comparison.overall() ? "overall" : "pass time";
 }
 
+std::string NameOf(const results::NamedRun& run) {
+  constexpr int kMostNamed = 8;
+  if (run.hosts().empty()) return std::string(run.path());
+  const int named = std::min(run.hosts_size(), kMostNamed);
+  const int others = run.hosts_size() - named;
+  return fmt::format("{} on {}{}", run.path(),
+                     Join(std::vector(run.hosts().begin(), run.hosts().begin() + named), ", "),
+                     others > 0 ? fmt::format(" and {} more", others) : "");
+}
+
 std::string Describe(const Change& change) {
-  const bool has_width = change.has_change_low() && change.change_low() != change.change_high();
-  return fmt::format(
-      "{}{}, from {} to {}", Percent(change.change()),
-      has_width
-          ? fmt::format(" ({} to {})", Percent(change.change_low()), Percent(change.change_high()))
-          : "",
-      FormatMicroseconds(change.baseline_us()), FormatMicroseconds(change.candidate_us()));
+  std::string interval;
+  if (!change.has_change_high()) {
+    interval = fmt::format(" (at least {})", Percent(change.change_low()));
+  } else if (change.change_low() != change.change_high()) {
+    interval =
+        fmt::format(" ({} to {})", Percent(change.change_low()), Percent(change.change_high()));
+  }
+  return fmt::format("{}{}, from {} to {}", Percent(change.change()), interval,
+                     FormatMicroseconds(change.baseline_us()),
+                     FormatMicroseconds(change.candidate_us()));
 }
 
 }  // namespace commreplay

@@ -26,8 +26,11 @@ TestCase CaseOf(const Change& change, const Comparison& comparison) {
 
 std::vector<TestCase> CasesOf(const Comparison& comparison, FailOn fail_on) {
   std::vector<TestCase> tests;
-  for (const results::LeftOutRun& run : comparison.candidate().failed_runs()) {
-    tests.push_back({"runs", std::string(run.path()), "failure", std::string(run.reason())});
+  for (const auto* runs : {&comparison.candidate().failed_runs(), &comparison.regressed_runs()}) {
+    for (const results::NamedRun& run : *runs) {
+      tests.push_back({"runs", std::string(run.path()), "failure",
+                       fmt::format("{}: {}", NameOf(run), run.reason())});
+    }
   }
   for (const Change* change : JudgedChanges(comparison)) {
     TestCase& test = tests.emplace_back(CaseOf(*change, comparison));

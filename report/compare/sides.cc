@@ -3,63 +3,33 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <utility>
 
-#include "trace/base/text.h"
-#include "trace/base/units.h"
+#include "report/compare/slow_runs.h"
 
 namespace commreplay {
 namespace {
 
-void Keep(const LoadedResult& run, bool has_dropped_reruns, bool is_often_slow, Side& side) {
+void Keep(const LoadedResult& run, Side& side) {
+  const auto index = static_cast<int32_t>(side.kept.size());
   side.kept.push_back(&run);
   for (const auto& [key, cell] : CellsOf(run.result)) {
-    if (cell->latency_us().p50() > 0) {
-      side.cells[key].push_back({&run, cell, has_dropped_reruns, is_often_slow});
-    } else {
+    if (cell->latency_us().mean() <= 0) {
       ++side.untimed_cells;
+      continue;
     }
+    side.cells[key].push_back({&run, index, cell, &cell->latency_us()});
+    if (cell->in_place_latency_us().mean() <= 0) continue;
+    CellKey in_place = key;
+    in_place.in_place = true;
+    side.cells[in_place].push_back({&run, index, cell, &cell->in_place_latency_us()});
   }
 }
 
-// A folder may well hold runs at several scales. Only runs that share a cell must be alike.
-std::set<std::string> MixedWithinCells(const Side& side) {
-  std::set<std::vector<const LoadedResult*>> pools;
-  for (const auto& [key, samples] : side.cells) {
-    std::vector<const LoadedResult*> pool;
-    for (const Side::Sample& sample : samples) pool.push_back(sample.run);
-    pools.insert(std::move(pool));
-  }
-  std::set<std::string> mixed;
-  for (const std::vector<const LoadedResult*>& pool : pools) {
-    for (const auto& [name, values] : ValuesAmong(pool, TraitsOf)) {
-      if (values.size() > 1) mixed.insert(fmt::format("{} ({})", name, Join(values, ", ")));
-    }
-  }
-  return mixed;
-}
-
-// No two measured runs agree to the last digit.
-void WarnOfCopies(const Side& side, std::vector<std::string>& warnings) {
-  if (IsAll(side, Source::kSimulated)) return;
-  std::map<std::vector<double>, const LoadedResult*> seen;
-  for (const LoadedResult* run : side.kept) {
-    std::vector<double> times_us;
-    for (const auto& [key, cell] : CellsOf(run->result)) {
-      times_us.push_back(cell->latency_us().mean());
-    }
-    const auto [first, is_new] = seen.emplace(std::move(times_us), run);
-    if (is_new) continue;
-    warnings.push_back(
-        fmt::format("{} and {} hold the same times. A copy is no rerun, and hides the noise.",
-                    first->second->path, run->path));
-    return;
-  }
-}
-
-// A configuration keeps its slow runs if they are `share_to_keep` of its runs, or more.
+// `may_drop` is asked about each configuration, with the share of its runs that are slow and the
+// largest slowdown among them.
 Side SideOf(std::string name, std::span<const LoadedResult> runs, double max_slowdown,
-            Maybe<double> share_to_keep) {
+            const auto& may_drop) {
   Side side{.name = std::move(name)};
   std::vector<const LoadedResult*> finished;
   for (const LoadedResult& run : runs) {
@@ -67,29 +37,59 @@ Side SideOf(std::string name, std::span<const LoadedResult> runs, double max_slo
   }
   for (const std::vector<Rerun>& reruns : GroupReruns(finished, max_slowdown, ByLabel::kNo)) {
     const auto slow = static_cast<double>(std::ranges::count(reruns, true, &Rerun::dropped));
-    const bool keep = share_to_keep && slow / static_cast<double>(reruns.size()) >= *share_to_keep;
+    const bool drop = may_drop(slow / static_cast<double>(reruns.size()), LargestSlowdown(reruns));
     for (const Rerun& rerun : reruns) {
-      if (rerun.dropped) (keep ? side.slow_but_kept : side.slow).push_back(rerun);
-      if (!rerun.dropped || keep) Keep(*rerun.run, slow > 0 && !keep, keep, side);
+      if (drop && rerun.dropped) {
+        side.dropped.push_back(rerun);
+      } else {
+        Keep(*rerun.run, side);
+      }
     }
   }
   return side;
 }
 
-}  // namespace
-
-Side BaselineOf(std::span<const LoadedResult> runs, double max_slowdown) {
-  return SideOf("baseline", runs, max_slowdown, {});
+// Of a size that `side` timed both ways, keeps the timings that `other` has too, or else the first.
+void KeepTimingsInCommon(Side& side, const Side& other) {
+  std::vector<CellKey> unused;
+  for (const auto& [in_place, samples] : side.cells) {
+    if (!side.IsSecondTiming(in_place)) continue;
+    CellKey out_of_place = in_place;
+    out_of_place.in_place = false;
+    if (!other.cells.contains(in_place)) {
+      unused.push_back(in_place);
+    } else if (!other.cells.contains(out_of_place)) {
+      unused.push_back(out_of_place);
+    }
+  }
+  for (const CellKey& key : unused) side.cells.erase(key);
 }
 
-Side CandidateOf(std::span<const LoadedResult> runs, double max_slowdown, const Side& baseline) {
-  Maybe<double> share_to_keep;
-  // Against a simulation, there is no regression to hide.
-  if (!baseline.kept.empty() && !IsAll(baseline, Source::kSimulated)) {
-    const auto slow = static_cast<double>(baseline.slow.size());
-    share_to_keep = std::max(0.5, 2 * slow / (slow + static_cast<double>(baseline.kept.size())));
-  }
-  return SideOf("candidate", runs, max_slowdown, share_to_keep);
+}  // namespace
+
+bool Side::IsSecondTiming(CellKey key) const {
+  return std::exchange(key.in_place, false) && cells.contains(key);
+}
+
+Sides SidesOf(std::span<const LoadedResult> baseline_runs,
+              std::span<const LoadedResult> candidate_runs, Maybe<double> max_slowdown) {
+  const double limit = max_slowdown.value_or(kDefaultMaxSlowdown);
+  // Where most runs are slow, it is the fast one that is odd.
+  Side baseline = SideOf("baseline", baseline_runs, limit,
+                         [](double share, double /*slowdown*/) { return share <= 0.5; });
+  const double baseline_share =
+      static_cast<double>(baseline.dropped.size()) /
+      std::max(static_cast<double>(baseline.dropped.size() + baseline.kept.size()), 1.0);
+  Side candidate = SideOf("candidate", candidate_runs, limit, [&](double share, double slowdown) {
+    // Against a simulation, there is no regression to hide.
+    if (IsAll(baseline, Source::kSimulated)) return share <= 0.5;
+    if (max_slowdown && share < 0.5) return true;
+    return share <= baseline_share &&
+           slowdown <= LargestSlowdown(baseline.dropped) * kLeastSlowdownOfASlowRun;
+  });
+  KeepTimingsInCommon(baseline, candidate);
+  KeepTimingsInCommon(candidate, baseline);
+  return {std::move(baseline), std::move(candidate)};
 }
 
 bool IsAll(const Side& side, Source source) {
@@ -108,28 +108,6 @@ std::vector<std::string> ConflictsBetween(const Side& baseline, const Side& cand
     }
   }
   return conflicts;
-}
-
-std::vector<std::string> WarningsAbout(const Side& side) {
-  std::vector<std::string> warnings;
-  if (const std::vector<Rerun>& slow = side.slow_but_kept; !slow.empty()) {
-    warnings.push_back(fmt::format(
-        "The {} is slow in too many runs to drop them, so the figures include {}. {}: {}{}",
-        side.name, Plural(std::ssize(slow), "slow run"), slow[0].run->path,
-        WhyDropped(*slow[0].slowdown), slow.size() > 1 ? "; ..." : "."));
-  }
-  if (const std::set<std::string> mixed = MixedWithinCells(side); !mixed.empty()) {
-    warnings.push_back(fmt::format("The {}'s runs are taken as reruns, but differ in {}.",
-                                   side.name,
-                                   Join(std::vector(mixed.begin(), mixed.end()), " and ")));
-  }
-  WarnOfCopies(side, warnings);
-  for (const LoadedResult* run : side.kept) {
-    if (const std::string ranks = SlowGpusOf(run->result); !ranks.empty()) {
-      warnings.push_back(fmt::format("{} ran with a slow GPU on {}.", run->path, ranks));
-    }
-  }
-  return warnings;
 }
 
 }  // namespace commreplay

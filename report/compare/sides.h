@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,37 +12,46 @@
 
 namespace commreplay {
 
+// A cell as one run timed it.
+struct Sample {
+  const LoadedResult* run = nullptr;
+  int32_t run_index = 0;  // In Side::kept.
+  const Cell* cell = nullptr;
+  const Distribution* latency_us = nullptr;  // The cell's latency_us or in_place_latency_us.
+};
+
+using Samples = std::span<const Sample>;
+
 // The baseline or the candidate, with its runs sorted by what becomes of them.
 struct Side {
   std::string name;
   std::vector<const LoadedResult*> kept;
   std::vector<const LoadedResult*> failed;
-  std::vector<Rerun> slow;
-  std::vector<Rerun> slow_but_kept;  // Too many to blame on the machine.
+  std::vector<Rerun> dropped;  // As slow.
 
-  // A cell as each kept run that timed it has it.
-  struct Sample {
-    const LoadedResult* run = nullptr;
-    const Cell* cell = nullptr;
-    bool has_dropped_reruns = false;
-    bool is_often_slow = false;  // Its configuration has runs in `slow_but_kept`.
-  };
-  std::map<CellKey, std::vector<Sample>> cells;
+  std::map<CellKey, std::vector<Sample>> cells;  // Of the kept runs.
   int64_t untimed_cells = 0;
+
+  // Whether this is the in-place time of a size that was also timed out of place. It is judged,
+  // but sums over cells count the size once.
+  [[nodiscard]] bool IsSecondTiming(CellKey key) const;
 };
 
-// These point into `runs`. Slow reruns are dropped, except where the candidate has so many more
-// than the baseline that dropping them would hide a regression that comes and goes.
-Side BaselineOf(std::span<const LoadedResult> runs, double max_slowdown);
-Side CandidateOf(std::span<const LoadedResult> runs, double max_slowdown, const Side& baseline);
+struct Sides {
+  Side baseline;
+  Side candidate;
+};
+
+// These point into the runs. The baseline's slow reruns are dropped, since they would hide a
+// regression. The candidate's are dropped only if `max_slowdown` is given or the baseline has the
+// like. Where one side has a size only in place, the other side's in-place time stands for it.
+Sides SidesOf(std::span<const LoadedResult> baseline_runs,
+              std::span<const LoadedResult> candidate_runs, Maybe<double> max_slowdown);
 
 // Whether it has runs, and all are from this source.
 bool IsAll(const Side& side, Source source);
 
 // "mode (drained, chained)" for each way in which the sides' times do not mean the same.
 std::vector<std::string> ConflictsBetween(const Side& baseline, const Side& candidate);
-
-// Sentences on what makes a side less than a set of clean reruns.
-std::vector<std::string> WarningsAbout(const Side& side);
 
 }  // namespace commreplay

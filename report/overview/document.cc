@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "report/concat.h"
+#include "report/overview/charts.h"
+#include "report/overview/scaling.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -101,24 +103,24 @@ std::vector<Column> RunColumns() {
 }
 
 // The length of the folder that holds all runs, which tells none from another.
-size_t SharedFolderLength(const Summary& summary) {
-  if (summary.runs().empty()) return 0;
-  std::string_view shared = summary.runs(0).path();
-  for (const SummaryRun& run : summary.runs()) {
+size_t SharedFolderLength(const Overview& overview) {
+  if (overview.runs().empty()) return 0;
+  std::string_view shared = overview.runs(0).path();
+  for (const OverviewRun& run : overview.runs()) {
     const std::string_view path = run.path();
     shared = {shared.begin(), std::ranges::mismatch(shared, path).in1};
   }
   return shared.rfind('/') + 1;
 }
 
-Row RunRow(const SummaryRun& run, size_t folder_length) {
+Row RunRow(const OverviewRun& run, size_t folder_length) {
   return Concat<Value>({{std::string(run.path()), std::string(run.path()).substr(folder_length),
                          KnownIf(run.has_configuration(), run.configuration())},
                         SetupRow(run.result()),
                         {run.dropped() ? "dropped" : std::string(run.result().status())}});
 }
 
-Table RunsTable(const Summary& summary) {
+Table RunsTable(const Overview& overview) {
   Table table{.name = "runs",
               .title = "Runs",
               .caption = "Latencies are of the op that takes most time.",
@@ -127,23 +129,24 @@ Table RunsTable(const Summary& summary) {
                                          LatencyColumns(),
                                          {{"time_per_rank_us", "per rank", kTime, kIfRoom},
                                           {"total_time_us", "pass", kTime, kIfRoom},
-                                          {"slowdown", "slowdown", Unit::kRatio, kDataOnly}}})};
-  const size_t folder_length = SharedFolderLength(summary);
-  for (const SummaryRun& run : summary.runs()) {
+                                          {"slowdown", "slowdown", Unit::kRatio, kDataOnly},
+                                          InPlaceColumn()}})};
+  const size_t folder_length = SharedFolderLength(overview);
+  for (const OverviewRun& run : overview.runs()) {
     const Result& result = run.result();
     const OpSummary* op = FindOp(result, run.main_op());
-    table.rows.push_back(
-        Concat<Value>({RunRow(run, folder_length),
-                       {TextIfAny(run.main_op())},
-                       LatencyRow(op != nullptr ? *op : OpSummary::default_instance()),
-                       {KnownIf(result.has_time_per_rank_us(), result.time_per_rank_us()),
-                        KnownIf(result.has_total_time_us(), result.total_time_us()),
-                        KnownIf(run.has_slowdown(), run.slowdown())}}));
+    table.rows.push_back(Concat<Value>(
+        {RunRow(run, folder_length),
+         {TextIfAny(run.main_op())},
+         LatencyRow(op != nullptr ? *op : OpSummary::default_instance()),
+         {KnownIf(result.has_time_per_rank_us(), result.time_per_rank_us()),
+          KnownIf(result.has_total_time_us(), result.total_time_us()),
+          KnownIf(run.has_slowdown(), run.slowdown()), InPlaceValue(IsInPlace(result))}}));
   }
   return table;
 }
 
-Table SizesTable(const Summary& summary) {
+Table SizesTable(const Overview& overview) {
   Table table{
       .name = "sizes",
       .title = "Sizes of each run",
@@ -154,20 +157,23 @@ Table SizesTable(const Summary& summary) {
                                  {{"time_per_rank_us", "per rank", kTime, kIfRoom},
                                   {"algbw_gbps", "algbw", Unit::kGigabytesPerSecond, kIfRoom},
                                   {"busbw_gbps", "busbw", Unit::kGigabytesPerSecond},
-                                  {"bandwidth_is_lower_bound", "lower bound"}}}),
+                                  {"bandwidth_is_lower_bound", "lower bound"},
+                                  InPlaceColumn(),
+                                  {"in_place_latency_p50_us", "p50 in place", kTime, kIfRoom}}}),
       .on_request = true};
-  const size_t folder_length = SharedFolderLength(summary);
-  for (const SummaryRun& run : summary.runs()) {
+  const size_t folder_length = SharedFolderLength(overview);
+  for (const OverviewRun& run : overview.runs()) {
     for (const auto& [key, cell] : CellsOf(run.result())) {
-      table.rows.push_back(
-          Concat<Value>({RunRow(run, folder_length),
-                         RowOf(key),
-                         {Number(cell->count())},
-                         LatencyRow(*cell),
-                         {KnownIf(cell->has_time_per_rank_us(), cell->time_per_rank_us()),
-                          KnownIf(cell->has_algbw_gbps(), cell->algbw_gbps()),
-                          KnownIf(cell->has_busbw_gbps(), cell->busbw_gbps()),
-                          TextIfAny(cell->bandwidth_is_lower_bound() ? "true" : "")}}));
+      table.rows.push_back(Concat<Value>(
+          {RunRow(run, folder_length),
+           RowOf(key),
+           {Number(cell->count())},
+           LatencyRow(*cell),
+           {KnownIf(cell->has_time_per_rank_us(), cell->time_per_rank_us()),
+            KnownIf(cell->has_algbw_gbps(), cell->algbw_gbps()),
+            KnownIf(cell->has_busbw_gbps(), cell->busbw_gbps()),
+            TextIfAny(cell->bandwidth_is_lower_bound() ? "true" : ""), InPlaceValue(key.in_place),
+            KnownIf(cell->has_in_place_latency_us(), cell->in_place_latency_us().p50())}}));
     }
   }
   return table;
@@ -179,13 +185,13 @@ std::vector<Column> ConfigurationColumns() {
                          {{"runs", "runs", Unit::kCount}, {"dropped", "dropped", Unit::kCount}}});
 }
 
-Row ConfigurationRow(const Configuration& configuration, const Summary& summary) {
+Row ConfigurationRow(const Configuration& configuration, const Overview& overview) {
   return Concat<Value>({{Number(configuration.id())},
-                        SetupRow(summary.runs(configuration.first_run()).result()),
+                        SetupRow(overview.runs(configuration.first_run()).result()),
                         {Number(configuration.runs()), Number(configuration.dropped_runs())}});
 }
 
-Table RerunsTable(const Summary& summary) {
+Table RerunsTable(const Overview& overview) {
   Table table{.name = "reruns",
               .title = "Reruns",
               .caption = "Over the runs of each configuration that were not dropped.",
@@ -193,47 +199,49 @@ Table RerunsTable(const Summary& summary) {
                                          {{"op", "op", Unit::kText, kIfRoom}},
                                          SpreadColumns("latency_p50", "p50", kAlways),
                                          SpreadColumns("time_per_rank", "per rank", kIfRoom),
-                                         SpreadColumns("total_time", "pass", kDataOnly)}),
+                                         SpreadColumns("total_time", "pass", kDataOnly),
+                                         {InPlaceColumn()}}),
               .on_request = true};
-  for (const Configuration& of : summary.configurations()) {
+  for (const Configuration& of : overview.configurations()) {
     if (of.runs() + of.dropped_runs() > 1) table.on_request = false;
-    table.rows.push_back(Concat<Value>({ConfigurationRow(of, summary),
-                                        {TextIfAny(summary.runs(of.first_run()).main_op())},
-                                        SpreadRow(of.has_latency_p50_us(), of.latency_p50_us()),
-                                        SpreadRow(of.has_time_per_rank_us(), of.time_per_rank_us()),
-                                        SpreadRow(of.has_total_time_us(), of.total_time_us())}));
+    table.rows.push_back(
+        Concat<Value>({ConfigurationRow(of, overview),
+                       {TextIfAny(overview.runs(of.first_run()).main_op())},
+                       SpreadRow(of.has_latency_p50_us(), of.latency_p50_us()),
+                       SpreadRow(of.has_time_per_rank_us(), of.time_per_rank_us()),
+                       SpreadRow(of.has_total_time_us(), of.total_time_us()),
+                       {InPlaceValue(IsInPlace(overview.runs(of.first_run()).result()))}}));
   }
   return table;
 }
 
-Table RerunSizesTable(const Summary& summary) {
+Table RerunSizesTable(const Overview& overview) {
   Table table{.name = "rerun-sizes",
               .title = "Sizes over reruns",
-              .columns = Concat<Column>({ConfigurationColumns(), CellKeyColumns(),
-                                         SpreadColumns("latency_p50", "p50", kAlways)}),
+              .columns = Concat<Column>({ConfigurationColumns(),
+                                         CellKeyColumns(),
+                                         SpreadColumns("latency_p50", "p50", kAlways),
+                                         {InPlaceColumn()}}),
               .on_request = true};
-  for (const Configuration& configuration : summary.configurations()) {
+  for (const Configuration& configuration : overview.configurations()) {
     for (const results::CellSpread& cell : configuration.sizes()) {
       table.rows.push_back(
-          Concat<Value>({ConfigurationRow(configuration, summary), RowOf(KeyOf(cell.op(), cell)),
-                         SpreadRow(cell.has_latency_p50_us(), cell.latency_p50_us())}));
+          Concat<Value>({ConfigurationRow(configuration, overview),
+                         RowOf(KeyOf(cell.op(), cell)),
+                         SpreadRow(cell.has_latency_p50_us(), cell.latency_p50_us()),
+                         {InPlaceValue(cell.in_place())}}));
     }
   }
   return table;
 }
 
-std::string ScalingMetric(const Summary& summary) {
-  const bool whole = !summary.scaling().empty() && summary.scaling(0).metric() == "total_time_us";
-  return whole ? "time of a pass" : "time per rank";
-}
-
-Table ScalingTable(const Summary& summary) {
+Table ScalingTable(const Overview& overview) {
   Table table{
       .name = "scaling",
       .title = "Scaling",
       .caption = fmt::format("The {}, over reruns. Relative: to the line's fewest ranks. Bus "
-                             "bandwidth is at the largest size of the op that takes most time.",
-                             ScalingMetric(summary)),
+                             "bandwidth is at one op and size for each line.",
+                             ScalingMetric(overview)),
       .columns = Concat<Column>({{{"line", "line"},
                                   {"world_size", "ranks", Unit::kCount},
                                   {"topology", "topology"},
@@ -242,82 +250,32 @@ Table ScalingTable(const Summary& summary) {
                                   {"metric", "metric", Unit::kText, kDataOnly}},
                                  SpreadColumns("time", "time", kAlways),
                                  {{"relative_time", "relative", Unit::kRatio},
-                                  {"largest_bytes", "largest", Unit::kBytes, kIfRoom},
-                                  {"busbw_gbps", "busbw", Unit::kGigabytesPerSecond, kIfRoom}}})};
-  for (const ScalingPoint& point : summary.scaling()) {
-    const Configuration& configuration = summary.configurations(point.configuration() - 1);
-    const Result& result = summary.runs(configuration.first_run()).result();
+                                  {"largest_bytes", "size", Unit::kBytes, kIfRoom},
+                                  {"busbw_gbps", "busbw", Unit::kGigabytesPerSecond, kIfRoom},
+                                  {"op", "op", Unit::kText, kIfRoom}}})};
+  for (const ScalingPoint& point : overview.scaling()) {
+    const Configuration& configuration = overview.configurations(point.configuration() - 1);
+    const Result& result = overview.runs(configuration.first_run()).result();
     table.rows.push_back(Concat<Value>(
         {{std::string(point.line()), Number(point.world_size()),
           TextIfAny(result.environment().topology()), Number(point.configuration()),
           Number(configuration.runs()), std::string(point.metric())},
          SpreadRow(true, point.time_us()),
          {point.relative_time(), KnownIf(point.has_largest_bytes(), point.largest_bytes()),
-          KnownIf(point.has_busbw_gbps(), point.busbw_gbps())}}));
+          KnownIf(point.has_busbw_gbps(), point.busbw_gbps()), TextIfAny(point.op())}}));
   }
   return table;
 }
 
-Table UnreadableTable(const Summary& summary) {
+Table UnreadableTable(const Overview& overview) {
   Table table{.name = "unreadable",
               .title = "Files that could not be read",
               .columns = {{"path", "file"}, {"reason", "why"}},
               .on_request = true};
-  for (const results::Unreadable& file : summary.unreadable()) {
+  for (const results::Unreadable& file : overview.unreadable()) {
     table.rows.push_back({std::string(file.path()), std::string(file.reason())});
   }
   return table;
-}
-
-void AddScalingCharts(const Summary& summary, std::vector<Chart>& charts) {
-  if (summary.scaling().empty()) return;
-  const Axis ranks{"ranks", Unit::kCount, true};
-  LineChart time{ranks, {ScalingMetric(summary), kTime}};
-  LineChart bandwidth{ranks, {"bus bandwidth", Unit::kGigabytesPerSecond}};
-  const auto add = [](const ScalingPoint& point, double y, LineChart& plot) {
-    if (plot.series.empty() || plot.series.back().name != point.line()) {
-      plot.series.push_back({std::string(point.line())});
-    }
-    plot.series.back().points.push_back({static_cast<double>(point.world_size()), y});
-  };
-  for (const ScalingPoint& point : summary.scaling()) {
-    add(point, point.time_us().min(), time);
-    if (point.has_busbw_gbps()) add(point, point.busbw_gbps(), bandwidth);
-  }
-  charts.push_back({"Scaling", "The fastest rerun at each number of ranks.", std::move(time)});
-  if (bandwidth.series.empty()) return;
-  charts.push_back({"Bus bandwidth at scale", "At the largest size of the op that takes most time.",
-                    std::move(bandwidth)});
-}
-
-void AddRunCharts(const Summary& summary, std::vector<Chart>& charts) {
-  constexpr size_t kMostRanges = 40;
-  constexpr size_t kMostLines = 8;
-  RangeChart reruns{.x = {"time per rank", kTime}};
-  LineChart sizes{{"size", Unit::kBytes, true}, {"bus bandwidth", Unit::kGigabytesPerSecond}};
-  for (const Configuration& configuration : summary.configurations()) {
-    const SummaryRun& run = summary.runs(configuration.first_run());
-    const std::string name = fmt::format("{}: {}, {}", configuration.id(), NameOf(run.result()),
-                                         Plural(run.result().world_size(), "rank"));
-    if (const Spread& time = configuration.time_per_rank_us(); time.max() > 0) {
-      reruns.ranges.push_back({name, time.mean(), {time.min(), time.max()}});
-    }
-    std::map<double, double> best_gbps;
-    for (const results::CellSpread& cell : configuration.sizes()) {
-      if (cell.op() != run.main_op() || !cell.has_busbw_gbps()) continue;
-      best_gbps[cell.bytes()] = std::max(best_gbps[cell.bytes()], cell.busbw_gbps().max());
-    }
-    if (best_gbps.size() < 2) continue;
-    sizes.series.push_back({fmt::format("{}, {}", name, run.main_op())});
-    for (const auto& [bytes, gbps] : best_gbps) sizes.series.back().points.push_back({bytes, gbps});
-  }
-  if (!reruns.ranges.empty() && reruns.ranges.size() <= kMostRanges) {
-    charts.push_back({"Configurations", "Least, mean and most over reruns.", std::move(reruns)});
-  }
-  if (!sizes.series.empty() && sizes.series.size() <= kMostLines) {
-    charts.push_back({"Bandwidth against size",
-                      "The best among reruns, for the op that takes most time.", std::move(sizes)});
-  }
 }
 
 // A sentence for each of the first few, and a count of the rest.
@@ -328,47 +286,46 @@ void AddSome(Tone tone, const std::vector<std::string>& sentences, std::string_v
     headlines.push_back({tone, sentences[index]});
   }
   if (sentences.size() <= kMostNamed) return;
-  headlines.push_back({tone, fmt::format("So it is with {} more: see --table {}.",
-                                         sentences.size() - kMostNamed, table)});
+  headlines.push_back(
+      {tone, fmt::format("And {} more: see --table {}.", sentences.size() - kMostNamed, table)});
 }
 
-std::vector<Headline> HeadlinesOf(const Summary& summary) {
+std::vector<Headline> HeadlinesOf(const Overview& overview) {
   std::vector<std::string> failed;
   std::vector<std::string> dropped;
   std::vector<std::string> unreadable;
-  for (const SummaryRun& run : summary.runs()) {
+  for (const OverviewRun& run : overview.runs()) {
     if (!run.has_configuration()) {
       failed.push_back(fmt::format("{} did not finish: {}", run.path(), WhyFailed(run.result())));
     } else if (run.dropped()) {
       dropped.push_back(fmt::format("{} was dropped: {}.", run.path(), WhyDropped(run.slowdown())));
     }
   }
-  for (const results::Unreadable& file : summary.unreadable()) {
+  for (const results::Unreadable& file : overview.unreadable()) {
     unreadable.push_back(fmt::format("{} could not be read: {}", file.path(), file.reason()));
   }
   std::vector<Headline> headlines{
-      {Tone::kPlain, fmt::format("{} of {}.", Plural(summary.runs_size(), "run"),
-                                 Plural(summary.configurations_size(), "configuration"))}};
+      {Tone::kPlain, fmt::format("{} of {}.", Plural(overview.runs_size(), "run"),
+                                 Plural(overview.configurations_size(), "configuration"))}};
   AddSome(Tone::kBad, failed, "runs", headlines);
   AddSome(Tone::kBad, unreadable, "unreadable", headlines);
   AddSome(Tone::kWarning, dropped, "runs", headlines);
-  for (const std::string& text : summary.warnings()) headlines.push_back({Tone::kWarning, text});
+  for (const std::string& text : overview.warnings()) headlines.push_back({Tone::kWarning, text});
   return headlines;
 }
 
 }  // namespace
 
-Document DocumentOf(const Summary& summary) {
+Document DocumentOf(const Overview& overview) {
   Document document{
       .title = "Summary of runs",
-      .headlines = HeadlinesOf(summary),
-      .tables = {RunsTable(summary), RerunsTable(summary), ScalingTable(summary),
-                 SizesTable(summary), RerunSizesTable(summary), UnreadableTable(summary)},
-      .notes = NotesOf(summary.notes()),
+      .headlines = HeadlinesOf(overview),
+      .charts = ChartsOf(overview),
+      .tables = {RunsTable(overview), RerunsTable(overview), ScalingTable(overview),
+                 SizesTable(overview), RerunSizesTable(overview), UnreadableTable(overview)},
+      .notes = NotesOf(overview.notes()),
       .default_table = "sizes"};
   for (Table& table : document.tables) ShowSetupThatVaries(table);
-  AddScalingCharts(summary, document.charts);
-  AddRunCharts(summary, document.charts);
   return document;
 }
 

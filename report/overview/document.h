@@ -1,10 +1,10 @@
 #pragma once
 
 #include "report/document.h"
-#include "report/overview/summary.h"
+#include "report/overview/overview.h"
 
 namespace commreplay {
 
-Document DocumentOf(const Summary& summary);
+Document DocumentOf(const Overview& overview);
 
 }  // namespace commreplay

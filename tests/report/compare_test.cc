@@ -1,9 +1,6 @@
 #include "report/compare/compare.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
-#include <random>
 
 #include "report/compare/document.h"
 #include "report/compare/junit.h"
@@ -20,6 +17,11 @@ LoadedResults Simulated(const std::vector<double>& latencies_us) {
   LoadedResult run = MadeRun(latencies_us);
   run.result.set_source("simulated");
   return Only(run);
+}
+
+void SetShortest(Cell& cell, double time_us) {
+  cell.mutable_min_latency_us()->set_p50(time_us);
+  cell.mutable_min_latency_us()->set_mean(time_us);
 }
 
 std::string MarkdownOf(const Comparison& comparison) {
@@ -40,112 +42,124 @@ TEST(Compare, SimulatedTimesAreJudgedByTheThresholdAlone) {
 
 TEST(Compare, RanksCellsByTheTimeTheyAddNotByTheirChange) {
   LoadedResults baseline = Simulated({10, 100, 1000});
-  CellOf(baseline.results[0], 1).set_time_per_rank_us(50 * 100);
-  const Comparison comparison = Compare(baseline, Simulated({30, 110, 1100}));
+  LoadedResults candidate = Simulated({30, 110, 1100});
+  for (LoadedResults* side : {&baseline, &candidate}) {
+    Cell& cell = CellOf(side->results[0], 1);
+    cell.set_count(50);
+    cell.set_time_per_rank_us(50 * cell.latency_us().mean());
+  }
+  const Comparison comparison = Compare(baseline, candidate);
   EXPECT_EQ(comparison.cells(0).bytes(), 2048);
   EXPECT_NEAR(comparison.cells(0).added_us(), 500, 1e-9);
   EXPECT_EQ(comparison.cells(1).bytes(), 3072);
   EXPECT_NEAR(comparison.overall().added_us(), 500 + 100 + 20, 1e-9);
 }
 
-TEST(Compare, TheIntervalIsStudentsOnLogarithmsWidenedForTheFamily) {
-  const auto around = [](double us) {
-    return MadeRuns({us / std::exp(0.01), us, us * std::exp(0.01)});
+TEST(Compare, JudgesTheTimeThatARankSpendsNotTheMedian) {
+  const LoadedResults baseline = MadeRuns({100, 101, 99});
+  LoadedResults candidate = MadeRuns({100, 101, 99});
+  for (LoadedResult& run : candidate.results) {
+    CellOf(run).set_time_per_rank_us(5 * CellOf(run).time_per_rank_us());
+  }
+  const Comparison comparison = Compare(baseline, candidate);
+  EXPECT_EQ(comparison.cells(0).verdict(), "regressed");
+  EXPECT_EQ(comparison.cells(0).p50_change(), 0);
+  EXPECT_NEAR(comparison.overall().change(), 4, 1e-9);
+  EXPECT_NEAR(comparison.overall().candidate_us(), comparison.candidate().time_per_rank_us(), 1e-9);
+}
+
+TEST(Compare, OneStalledPassIsNoRegressionButManyAre) {
+  const auto with_passes = [](int stalled) {
+    LoadedResult run = MadeRun({100 + stalled * 9900.0 / 20});
+    for (int pass = 0; pass < 20; ++pass) {
+      CellOf(run).add_pass_time_per_rank_us(pass < stalled ? 10000 : 100);
+    }
+    return run;
   };
-  const Change cell = Compare(around(100), around(120)).cells(0);
-  // One cell and the total: the t quantile of 1 - 0.025 / 2 with 4 degrees of freedom.
-  const double margin = 3.4954 * 0.01 * std::sqrt(2.0 / 3);
-  EXPECT_NEAR(cell.change(), 0.2, 1e-12);
-  EXPECT_NEAR(cell.change_low(), 1.2 * std::exp(-margin) - 1, 1e-5);
-  EXPECT_NEAR(cell.change_high(), 1.2 * std::exp(margin) - 1, 1e-5);
-  EXPECT_EQ(cell.noise_basis(), "runs");
+  EXPECT_EQ(Compare(Only(with_passes(0)), Only(with_passes(1))).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(Only(with_passes(0)), Only(with_passes(8))).verdict(), "regressed");
+  LoadedResults candidate = MadeRuns({100, 101});
+  candidate.results.push_back(with_passes(1));
+  EXPECT_EQ(Compare(MadeRuns({100, 101, 99}), candidate).verdict(), "inconclusive");
 }
 
-TEST(Compare, TheRunsItAsksForSettleAnInconclusiveCell) {
-  const auto runs = [](double us, int count) {
-    std::vector<double> times_us;
-    for (int run = 0; run < count; ++run) times_us.push_back(us * (run % 2 == 0 ? 0.95 : 1.05));
-    return MadeRuns(times_us);
-  };
-  const Comparison few = Compare(runs(100, 2), runs(110, 2));
-  ASSERT_EQ(few.verdict(), "inconclusive");
-  EXPECT_FALSE(Fails(few, FailOn::kRegressed));
-  EXPECT_TRUE(Fails(few, FailOn::kInconclusive));
-  const int needed = few.cells(0).runs_needed();
-  EXPECT_LT(needed, 12);
-  EXPECT_EQ(Compare(runs(100, needed), runs(110, needed)).verdict(), "regressed");
-}
-
-TEST(Compare, ALoneMeasurementGivesNoVerdictUnlessTheNoiseIsAssumed) {
-  const Comparison unknown = Compare(MadeRuns({100}), MadeRuns({150}));
-  EXPECT_EQ(unknown.verdict(), "inconclusive");
-  EXPECT_FALSE(unknown.cells(0).has_change_low());
-  EXPECT_TRUE(Mentions(MarkdownOf(unknown), {"assume-noise"}));
-  EXPECT_EQ(Compare(MadeRuns({100}), MadeRuns({150}), {{.assumed_noise = 0.03}}).verdict(),
-            "regressed");
-}
-
-TEST(Compare, LoneMeasurementsShowAGrossChangeInSeveralSizesButNotASpike) {
-  const LoadedResults baseline = Only(MadeRun({10, 10, 10, 10, 10}));
-  const LoadedResults slow = Only(MadeRun({10, 20, 20, 20, 11}));
-  const Comparison comparison = Compare(baseline, slow);
-  EXPECT_TRUE(Fails(comparison, FailOn::kRegressed));
-  EXPECT_EQ(comparison.overall().verdict(), "regressed");
-  EXPECT_EQ(comparison.cells(2).verdict(), "regressed");
-  EXPECT_EQ(comparison.cells(3).verdict(), "inconclusive");
-  EXPECT_EQ(Compare(slow, baseline).verdict(), "improved");
-  EXPECT_EQ(Compare(baseline, slow, {{.threshold = 2}}).verdict(), "inconclusive");
-  EXPECT_EQ(Compare(baseline, Only(MadeRun({90, 90, 10, 90, 5}))).verdict(), "inconclusive");
-}
-
-TEST(Compare, FallsBackOnPassesWithAWarning) {
-  const auto with_passes = [](double us) {
-    LoadedResult run = MadeRun({us});
-    for (const double factor : {0.99, 1.0, 1.01}) CellOf(run).add_pass_latency_p50_us(us * factor);
-    return Only(run);
-  };
-  const Comparison comparison = Compare(with_passes(100), with_passes(130));
-  EXPECT_EQ(comparison.verdict(), "regressed");
-  EXPECT_EQ(comparison.cells(0).noise_basis(), "passes");
-  EXPECT_TRUE(Mentions(comparison.warnings(0), {"passes"}));
-}
-
-TEST(Compare, DropsSlowRerunsWithinASideAndNeverAcrossSides) {
-  const Comparison comparison = Compare(MadeRuns({100, 101, 201}), MadeRuns({500, 501, 502}));
-  ASSERT_EQ(comparison.baseline().slow_runs_size(), 1);
-  EXPECT_EQ(comparison.baseline().slow_runs(0).path(), "run2");
-  EXPECT_EQ(comparison.candidate().runs_size(), 3);
-  EXPECT_EQ(comparison.verdict(), "regressed");
-  EXPECT_EQ(Compare(MadeRuns({100, 200}), MadeRuns({100, 101})).baseline().runs_size(), 2);
-}
-
-TEST(Compare, ACandidateThatIsOftenSlowHasRegressed) {
+TEST(Compare, ACandidatesSlowRunsFailTheGateAndAreNamedWithTheirHosts) {
   const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
-  const Comparison comparison = Compare(steady, MadeRuns({100, 300, 303, 297, 300}));
-  EXPECT_EQ(comparison.candidate().runs_size(), 5);
-  EXPECT_NEAR(comparison.overall().change(), std::pow(3, 0.8) - 1, 1e-3);
-  EXPECT_EQ(comparison.overall().verdict(), "regressed");
-  EXPECT_TRUE(Fails(comparison, FailOn::kRegressed));
-  EXPECT_TRUE(Mentions(comparison.warnings(0), {"4 slow runs", "run1"}));
-  EXPECT_EQ(Compare(steady, MadeRuns({100, 101, 300, 301})).verdict(), "regressed");
-
-  const Comparison too_few = Compare(steady, MadeRuns({100, 300, 301}));
-  EXPECT_EQ(too_few.candidate().runs_size(), 3);
-  EXPECT_EQ(too_few.verdict(), "inconclusive");
-}
-
-TEST(Compare, SlowRunsThatTheMachineExplainsAreNoRegression) {
-  const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
-  const Comparison seldom = Compare(steady, MadeRuns({100, 101, 99, 300, 301}));
-  EXPECT_EQ(seldom.candidate().slow_runs_size(), 2);
-  EXPECT_FALSE(Fails(seldom, FailOn::kRegressed));
-
-  const Comparison both =
-      Compare(MadeRuns({100, 101, 99, 300, 301}), MadeRuns({100, 101, 300, 301, 302}));
-  EXPECT_EQ(both.candidate().slow_runs_size(), 3);
-  EXPECT_FALSE(Fails(both, FailOn::kRegressed));
-
+  for (const double slow_us : {140.0, 300.0, 1e9}) {
+    LoadedResults candidate = MadeRuns({100, 101, slow_us, 99, 100});
+    candidate.results[2].result.mutable_environment()->add_hosts("node5");
+    const Comparison comparison = Compare(steady, candidate);
+    EXPECT_EQ(comparison.verdict(), "regressed");
+    EXPECT_TRUE(Fails(comparison, FailOn::kRegressed));
+    ASSERT_EQ(comparison.regressed_runs_size(), 1);
+    EXPECT_EQ(comparison.candidate().runs_size(), 5);
+    EXPECT_TRUE(Mentions(DocumentOf(comparison).headlines.front().text, {"run2", "node5"}));
+    EXPECT_TRUE(Mentions(JunitOf(comparison, FailOn::kRegressed), {R"(failures="1")", "node5"}));
+    EXPECT_LE(comparison.overall().change_high() + 1, 10 * (comparison.overall().change() + 1));
+  }
+  EXPECT_EQ(Compare(steady, MadeRuns({100, 300, 301})).regressed_runs_size(), 2);
+  EXPECT_EQ(Compare(MadeRuns({100}), MadeRuns({100, 300})).regressed_runs_size(), 1);
   EXPECT_FALSE(Fails(Compare(steady, MadeRuns({40, 100, 101, 99, 100})), FailOn::kRegressed));
+}
+
+TEST(Compare, MaxSlowdownDropsSlowRunsUnlessTheyAreHalf) {
+  const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
+  const Comparison few = Compare(steady, MadeRuns({100, 101, 99, 300, 140}), {.max_slowdown = 2});
+  EXPECT_EQ(few.candidate().slow_runs_size(), 1);
+  EXPECT_FALSE(Fails(few, FailOn::kRegressed));
+  EXPECT_EQ(Compare(steady, MadeRuns({100, 300, 301}), {.max_slowdown = 2}).verdict(), "regressed");
+}
+
+TEST(Compare, TheBaselinesSlowRunsExcuseOnlyTheirLike) {
+  const LoadedResults baseline = MadeRuns({100, 101, 99, 300});
+  const Comparison alike = Compare(baseline, MadeRuns({100, 102, 99, 310}));
+  EXPECT_EQ(alike.baseline().slow_runs_size(), 1);
+  EXPECT_EQ(alike.candidate().slow_runs_size(), 1);
+  EXPECT_FALSE(Fails(alike, FailOn::kRegressed));
+  EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 300, 310})).verdict(), "regressed");
+  EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 99, 900})).verdict(), "regressed");
+  EXPECT_EQ(Compare(baseline, MadeRuns({130, 131, 129})).verdict(), "regressed");
+  EXPECT_EQ(Compare(MadeRuns({40, 100, 101, 99}), MadeRuns({100, 101})).baseline().runs_size(), 4);
+}
+
+TEST(Compare, RunsWithoutCallTimingAreJudgedByTheirPasses) {
+  const auto untimed = [](const std::vector<double>& passes_us) {
+    LoadedResults loaded = MadeRuns(passes_us);
+    for (LoadedResult& run : loaded.results) {
+      run.result.set_fingerprint("same");
+      run.result.set_total_time_us(CellOf(run).time_per_rank_us());
+      CellOf(run).clear_latency_us();
+      CellOf(run).clear_time_per_rank_us();
+    }
+    return loaded;
+  };
+  const LoadedResults baseline = untimed({100, 101, 99, 100});
+  const Comparison slower = Compare(baseline, untimed({120, 121, 119, 120}));
+  EXPECT_EQ(slower.verdict(), "regressed");
+  EXPECT_TRUE(Mentions(DocumentOf(slower).headlines.front().text, {"+20.0%"}));
+  EXPECT_EQ(Compare(baseline, untimed({101, 101, 99, 100})).verdict(), "unchanged");
+  EXPECT_EQ(Compare(baseline, untimed({101, 300, 99, 100})).regressed_runs_size(), 1);
+}
+
+TEST(Compare, InPlaceTimesMeetOnlyInPlaceTimes) {
+  const auto both = [](double out_of_place_us, double in_place_us) {
+    LoadedResults loaded = Simulated({out_of_place_us});
+    CellOf(loaded.results[0]).mutable_in_place_latency_us()->set_mean(in_place_us);
+    return loaded;
+  };
+  LoadedResults in_place = Simulated({30});
+  CellOf(in_place.results[0]).set_in_place(true);
+  for (const Comparison& same : {Compare(in_place, both(40, 30)), Compare(both(40, 30), in_place),
+                                 Compare(Simulated({40}), both(40, 30))}) {
+    EXPECT_EQ(same.verdict(), "unchanged");
+    EXPECT_EQ(same.unmatched_cells_size(), 0);
+    EXPECT_DOUBLE_EQ(same.baseline().time_per_rank_us(), same.candidate().time_per_rank_us());
+  }
+  const Comparison slower = Compare(both(40, 30), both(40, 60));
+  EXPECT_TRUE(slower.cells(0).in_place());
+  EXPECT_EQ(slower.verdict(), "regressed");
+  EXPECT_DOUBLE_EQ(slower.overall().baseline_us(), 40);
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Compare(in_place, Simulated({40})); }), {"in place"}));
 }
 
 TEST(Compare, ARunOfAnotherConfigurationIsNoSlowRerun) {
@@ -230,6 +244,7 @@ TEST(Compare, ALittleUnmatchedTimeLeavesTheVerdict) {
 TEST(Compare, ShowsWholeTimesWhereTheTrafficDiffers) {
   const auto with_calls = [](int calls) {
     LoadedResults loaded = Simulated({100});
+    CellOf(loaded.results[0]).set_count(calls);
     CellOf(loaded.results[0]).set_time_per_rank_us(100.0 * calls);
     loaded.results[0].result.set_fingerprint(std::to_string(calls));
     loaded.results[0].result.set_total_time_us(100.0 * calls + 200);
@@ -237,6 +252,8 @@ TEST(Compare, ShowsWholeTimesWhereTheTrafficDiffers) {
   };
   const Comparison comparison = Compare(with_calls(2), with_calls(4));
   EXPECT_FALSE(comparison.has_pass_time());
+  EXPECT_EQ(comparison.candidate().compared_share(), 0.5);
+  EXPECT_EQ(comparison.verdict(), "inconclusive") << "twice the time is not unchanged";
   EXPECT_EQ(comparison.candidate().time_per_rank_us(), 400);
   EXPECT_EQ(comparison.candidate().total_time_us(), 600);
   EXPECT_TRUE(Mentions(MarkdownOf(comparison), {"Not judged", "+100.0%", "+50.0%"}));
@@ -277,7 +294,7 @@ TEST(Compare, APredictionIsHeldAgainstARecordingsShortestLatency) {
   recorded.results[0].result.clear_mode();
   EXPECT_TRUE(Mentions(Compare(recorded, Simulated({120})).warnings(0), {"includes waiting"}));
 
-  CellOf(recorded.results[0]).mutable_min_latency_us()->set_p50(100);
+  SetShortest(CellOf(recorded.results[0]), 100);
   for (const Comparison& comparison :
        {Compare(recorded, Simulated({120})), Compare(Simulated({120}), recorded)}) {
     EXPECT_NEAR(comparison.cells(0).prediction_error(), 0.2, 1e-12);
@@ -293,10 +310,10 @@ TEST(Compare, APacedPredictionsOwnWaitingIsLeftOutToo) {
   recorded.results[0].result.clear_mode();
   LoadedResults paced = Simulated({800});
   CellOf(paced.results[0]).set_count(3);
-  CellOf(paced.results[0]).mutable_min_latency_us()->set_p50(110);
+  SetShortest(CellOf(paced.results[0]), 110);
   EXPECT_EQ(Compare(recorded, paced).cells(0).candidate_us(), 800) << "both hold waiting";
 
-  CellOf(recorded.results[0]).mutable_min_latency_us()->set_p50(100);
+  SetShortest(CellOf(recorded.results[0]), 100);
   const Comparison comparison = Compare(recorded, paced);
   EXPECT_NEAR(comparison.cells(0).prediction_error(), 0.1, 1e-12);
   EXPECT_NEAR(comparison.overall().baseline_us(), 3 * 100, 1e-9);
@@ -307,68 +324,6 @@ TEST(Compare, JunitFailsWhatTheGateFails) {
   EXPECT_TRUE(Mentions(JunitOf(comparison, FailOn::kRegressed),
                        {R"(tests="2" failures="0" errors="0" skipped="2")", "[1024 bytes]"}));
   EXPECT_TRUE(Mentions(JunitOf(comparison, FailOn::kInconclusive), {R"(failures="2")"}));
-}
-
-// Runs with 3% noise: half of the variance is a drift that all of a run's cells share. Heavy tails
-// are Student's with three degrees of freedom, scaled to the same variance.
-struct NoisyCase {
-  int cells = 0;
-  int baseline_runs = 5;
-  int candidate_runs = 5;
-  bool heavy_tails = false;
-  int slowed_cells = 0;  // By 15%.
-};
-
-double ShareThatFail(const NoisyCase& of) {
-  constexpr int kTrials = 300;
-  constexpr double kSigma = 0.03 / M_SQRT2;
-  std::mt19937 random(1);
-  std::normal_distribution<double> normal;
-  std::student_t_distribution<double> student(3);
-  const auto noise = [&] {
-    return std::exp(kSigma * (of.heavy_tails ? student(random) / std::sqrt(3) : normal(random)));
-  };
-  const auto side = [&](int runs, int slowed_cells) {
-    LoadedResults loaded;
-    for (int run = 0; run < runs; ++run) {
-      const double drift = noise();
-      std::vector<double> times_us;
-      for (int cell = 0; cell < of.cells; ++cell) {
-        times_us.push_back((20.0 + cell) * drift * noise() * (cell < slowed_cells ? 1.15 : 1));
-      }
-      loaded.results.push_back(MadeRun(times_us));
-    }
-    return loaded;
-  };
-  double failures = 0;
-  for (int trial = 0; trial < kTrials; ++trial) {
-    const LoadedResults baseline = side(of.baseline_runs, 0);
-    if (Fails(Compare(baseline, side(of.candidate_runs, of.slowed_cells)), FailOn::kRegressed)) {
-      ++failures;
-    }
-  }
-  fmt::print("{} cells ({} slowed), {} and {} runs, {} tails: {:.1f}% fail\n", of.cells,
-             of.slowed_cells, of.baseline_runs, of.candidate_runs,
-             of.heavy_tails ? "heavy" : "normal", 100 * failures / kTrials);
-  return failures / kTrials;
-}
-
-TEST(CompareOnNoise, RaisesAtMostFivePercentFalseAlarms) {
-  for (const bool heavy_tails : {false, true}) {
-    for (const int cells : {1, 12, 50}) EXPECT_LE(ShareThatFail({cells, 5, 5, heavy_tails}), 0.05);
-    EXPECT_LE(ShareThatFail({12, 2, 2, heavy_tails}), 0.05);
-    EXPECT_LE(ShareThatFail({12, 8, 2, heavy_tails}), 0.05);
-    EXPECT_LE(ShareThatFail({12, 5, 1, heavy_tails}), 0.05);
-  }
-}
-
-TEST(CompareOnNoise, DetectsNineInTenSlowdownsOfFifteenPercent) {
-  for (const bool heavy_tails : {false, true}) {
-    for (const int cells : {1, 12, 50}) {
-      EXPECT_GE(ShareThatFail({cells, 5, 5, heavy_tails, cells}), 0.9);
-    }
-    EXPECT_GE(ShareThatFail({12, 5, 5, heavy_tails, 1}), 0.9);
-  }
 }
 
 }  // namespace

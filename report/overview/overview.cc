@@ -1,4 +1,4 @@
-#include "report/overview/summary.h"
+#include "report/overview/overview.h"
 
 #include <algorithm>
 #include <set>
@@ -46,8 +46,8 @@ std::vector<const LoadedResult*> Filtered(const LoadedResults& loaded, const Run
   return runs;
 }
 
-SummaryRun RunMessage(const LoadedResult& loaded) {
-  SummaryRun run;
+OverviewRun RunMessage(const LoadedResult& loaded) {
+  OverviewRun run;
   run.set_path(loaded.path);
   Result& result = *run.mutable_result() = loaded.result;
   result.clear_traffic();
@@ -55,14 +55,6 @@ SummaryRun RunMessage(const LoadedResult& loaded) {
   result.clear_stragglers();
   if (!result.collectives().empty()) run.set_main_op(result.collectives(0).op());
   return run;
-}
-
-results::Spread SpreadOf(std::span<const double> values) {
-  results::Spread spread;
-  spread.set_min(*std::min_element(values.begin(), values.end()));
-  spread.set_mean(Mean(values));
-  spread.set_max(*std::max_element(values.begin(), values.end()));
-  return spread;
 }
 
 void AddCellSpreads(std::span<const Result* const> kept, Configuration& configuration) {
@@ -104,14 +96,14 @@ void AddSpreads(std::span<const Result* const> kept, std::string_view main_op,
 }
 
 void AddConfiguration(std::span<const Rerun> reruns,
-                      const std::map<const LoadedResult*, int>& index_of, Summary& summary) {
-  Configuration& configuration = *summary.add_configurations();
-  configuration.set_id(summary.configurations_size());
+                      const std::map<const LoadedResult*, int>& index_of, Overview& overview) {
+  Configuration& configuration = *overview.add_configurations();
+  configuration.set_id(overview.configurations_size());
   configuration.set_first_run(index_of.at(reruns.front().run));
-  const std::string main_op(summary.runs(configuration.first_run()).main_op());
+  const std::string main_op(overview.runs(configuration.first_run()).main_op());
   std::vector<const Result*> kept;
   for (const Rerun& rerun : reruns) {
-    SummaryRun& run = *summary.mutable_runs(index_of.at(rerun.run));
+    OverviewRun& run = *overview.mutable_runs(index_of.at(rerun.run));
     run.set_configuration(configuration.id());
     run.set_dropped(rerun.dropped);
     if (run.has_main_op()) run.set_main_op(main_op);
@@ -123,22 +115,25 @@ void AddConfiguration(std::span<const Rerun> reruns,
   AddSpreads(kept, main_op, configuration);
 }
 
-void WarnOfMixedQuantities(Runs runs, Summary& summary) {
+void WarnOfMixedQuantities(Runs runs, Overview& overview) {
+  std::vector<const LoadedResult*> timed(runs.begin(), runs.end());
+  std::erase_if(timed, [](const LoadedResult* run) { return run->result.collectives().empty(); });
   std::vector<std::string> mixed = MixedAmong(runs, SourceOf);
   for (std::string& quantity : MixedAmong(runs, QuantityOf)) mixed.push_back(std::move(quantity));
+  for (std::string& buffers : MixedAmong(timed, PlacementOf)) mixed.push_back(std::move(buffers));
   if (mixed.empty()) return;
-  summary.add_warnings(fmt::format(
+  overview.add_warnings(fmt::format(
       "The tables mix quantities: the runs differ in {}. Do not rank such rows against each other.",
       Join(mixed, " and ")));
 }
 
 }  // namespace
 
-Summary SummaryOf(const LoadedResults& loaded, const SummaryOptions& options) {
+Overview OverviewOf(const LoadedResults& loaded, const OverviewOptions& options) {
   const std::vector<const LoadedResult*> runs = Filtered(loaded, options.filter);
-  Summary summary;
-  summary.set_report("summary");
-  summary.set_format_version(kResultFormatVersion);
+  Overview overview;
+  overview.set_report("summary");
+  overview.set_format_version(kResultFormatVersion);
   Notes notes = NotesOnOtherFiles(loaded);
   notes.Add(NoteId::kRunsFilteredOut, "Runs that the filters do not select were left out.",
             std::ssize(loaded.results) - std::ssize(runs));
@@ -146,26 +141,34 @@ Summary SummaryOf(const LoadedResults& loaded, const SummaryOptions& options) {
   std::map<const LoadedResult*, int> index_of;
   std::vector<const LoadedResult*> finished;
   for (const LoadedResult* run : runs) {
-    index_of[run] = summary.runs_size();
-    *summary.add_runs() = RunMessage(*run);
+    index_of[run] = overview.runs_size();
+    *overview.add_runs() = RunMessage(*run);
     notes.Merge(NotesOf(run->result));
     if (run->result.status() == kStatusOk) finished.push_back(run);
     if (const std::string ranks = SlowGpusOf(run->result); !ranks.empty()) {
       notes.Add(NoteId::kSlowGpu, fmt::format("{} ran with a slow GPU on {}.", run->path, ranks));
     }
   }
-  WarnOfMixedQuantities(runs, summary);
+  WarnOfMixedQuantities(runs, overview);
   for (const auto& reruns : GroupReruns(finished, options.max_slowdown, ByLabel::kYes)) {
-    AddConfiguration(reruns, index_of, summary);
+    AddConfiguration(reruns, index_of, overview);
   }
-  AddScaling(summary);
+  AddScaling(overview);
   for (const UnreadableFile& file : loaded.unreadable) {
-    results::Unreadable& unreadable = *summary.add_unreadable();
+    results::Unreadable& unreadable = *overview.add_unreadable();
     unreadable.set_path(file.path);
     unreadable.set_reason(file.reason);
   }
-  StoreNotes(notes, *summary.mutable_notes());
-  return summary;
+  StoreNotes(notes, *overview.mutable_notes());
+  return overview;
+}
+
+results::Spread SpreadOf(std::span<const double> values) {
+  results::Spread spread;
+  spread.set_min(*std::min_element(values.begin(), values.end()));
+  spread.set_mean(Mean(values));
+  spread.set_max(*std::max_element(values.begin(), values.end()));
+  return spread;
 }
 
 const OpSummary* FindOp(const Result& result, std::string_view op) {

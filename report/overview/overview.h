@@ -1,18 +1,19 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
-#include "proto/summary.pb.h"
+#include "proto/overview.pb.h"
 #include "report/load.h"
 #include "report/reruns.h"
 
 namespace commreplay {
 
-// proto/summary.proto describes these.
+// The summary of many runs that `report` prints. proto/overview.proto describes these.
 using results::Configuration;
-using results::Summary;
-using results::SummaryRun;
+using results::Overview;
+using results::OverviewRun;
 
 // Which runs to keep, in any letter case. An empty list keeps all.
 struct RunFilter {
@@ -21,13 +22,16 @@ struct RunFilter {
   std::vector<std::string> backends;
 };
 
-struct SummaryOptions {
+struct OverviewOptions {
   RunFilter filter;
   double max_slowdown = kDefaultMaxSlowdown;
 };
 
 // An Error, which lists the values that the runs have, if one in the filter matches none.
-Summary SummaryOf(const LoadedResults& loaded, const SummaryOptions& options = {});
+Overview OverviewOf(const LoadedResults& loaded, const OverviewOptions& options = {});
+
+// Of at least one value.
+results::Spread SpreadOf(std::span<const double> values);
 
 // Null if the result lacks the op.
 const OpSummary* FindOp(const Result& result, std::string_view op);
