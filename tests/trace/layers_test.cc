@@ -49,7 +49,7 @@ bool MayInclude(const std::string& file, const std::string& header) {
 TEST(Layers, RefuseAnIncludeUpwardsOrSideways) {
   EXPECT_TRUE(MayInclude("trace/fill/ranks.cc", "trace/match/join.h"));
   EXPECT_FALSE(MayInclude("trace/formats/nccl/log/format.cc", "trace/match/join.h"));
-  EXPECT_FALSE(MayInclude("trace/formats/xla/calls.cc", "trace/formats/nccl/ranks.h"));
+  EXPECT_FALSE(MayInclude("trace/formats/xla/calls.cc", "trace/formats/nccl/calls.h"));
   EXPECT_FALSE(MayInclude("report/result.cc", "sim/system.h"));
   EXPECT_FALSE(MayInclude("sim/engine.cc", "tests/support/harness.h"));
 }

@@ -11,6 +11,7 @@
 //   the job's size  stated; the buffers of a whole-job group; the least that fits everything
 //   members         listed; from positions; listed by another rank; the ranks that use the name
 //
+// A source that has only positions in communicators goes through communicators.h first.
 // Members that are still unknown stay so in the trace. A run assumes them by members.h's rule.
 namespace commreplay {
 

@@ -11,9 +11,9 @@
 #include "trace/base/progress.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
+#include "trace/formats/common/communicators.h"
 #include "trace/formats/common/format.h"
 #include "trace/formats/nccl/calls.h"
-#include "trace/formats/nccl/ranks.h"
 #include "trace/json/scan.h"
 #include "trace/json/value.h"
 

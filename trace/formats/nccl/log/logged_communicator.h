@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "trace/formats/nccl/ranks.h"
+#include "trace/formats/common/communicators.h"
 
 namespace commreplay {
 

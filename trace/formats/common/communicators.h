@@ -10,7 +10,7 @@
 namespace commreplay {
 
 // NCCL knows no job and no global rank, only each GPU's position in each of its communicators.
-// Its logs and the Inspector's records become a trace by way of these.
+// This part of the resolver turns such evidence into a Recording.
 
 struct Communicator {
   std::string id;  // Equal on all members; empty if it was not recorded.

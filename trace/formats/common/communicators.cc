@@ -1,4 +1,4 @@
-#include "trace/formats/nccl/ranks.h"
+#include "trace/formats/common/communicators.h"
 
 #include <algorithm>
 #include <map>
