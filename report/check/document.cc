@@ -18,7 +18,7 @@ Table ListTable(std::string name, std::string_view title, const results::Problem
   const auto count = static_cast<int64_t>(problems.count());
   Table table{.name = std::move(name),
               .title = fmt::format("{} ({})", title, FormatCount(count)),
-              .columns = {{"description", "description"}},
+              .columns = {{.key = "description"}},
               .rows_left_out = count - problems.listed_size(),
               .brief_rows = 50};
   for (const std::string& problem : problems.listed()) table.rows.push_back({problem});

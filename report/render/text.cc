@@ -140,8 +140,9 @@ void AppendGrid(const Layout& layout, size_t rows, std::string& out) {
 void AppendTable(const ShownTable& table, bool must_fit, std::string& out) {
   out += '\n';
   AppendWrapped("", table.title, out);
-  const bool is_list = table.columns.size() == 1 && table.columns.front().is_text;
-  if (is_list) {  // Its sentences stay whole, one to a line.
+  // A lone column without a heading is a list. Its sentences stay whole, so that grep finds them.
+  const bool is_list = table.columns.size() == 1 && table.columns.front().heading.empty();
+  if (is_list) {
     for (const std::string& cell : table.columns.front().cells)
       out += fmt::format("{}{}\n", kIndent, cell);
   }

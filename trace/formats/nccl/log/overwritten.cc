@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -81,10 +82,20 @@ Overwritten JudgeByInitLines(Processes processes) {
   return Overwritten::kNo;
 }
 
+bool AllBeginWithInitAndAreEquallyLong(Processes processes) {
+  std::set<size_t> lengths;
+  for (const std::span<const LoggedCommunicator> process : processes) {
+    if (process.empty()) continue;
+    if (!process.front().has_init_complete) return false;
+    lengths.insert(process.front().op_counts.size());
+  }
+  return lengths.size() == 1;
+}
+
 }  // namespace
 
 Overwritten WasOverwritten(Processes processes) {
-  if (processes.size() < 2) return Overwritten::kNo;
+  if (processes.size() < 2 || AllBeginWithInitAndAreEquallyLong(processes)) return Overwritten::kNo;
   return OpCountsFillEachOthersGaps(processes) ? Overwritten::kYes : JudgeByInitLines(processes);
 }
 
