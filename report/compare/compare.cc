@@ -66,37 +66,64 @@ Change ChangeOf(const Contrast& contrast, const Judgement& judgement, double cal
   return change;
 }
 
+// On a busy machine stalls blur a mean, while the median still shows that the usual call is slower.
+void AddMedian(const Judgement& median, Change& change) {
+  change.set_p50_change(median.change);
+  if (change.verdict() != Name(Verdict::kInconclusive) || median.verdict != Verdict::kRegressed)
+    return;
+  change.set_verdict(std::string(Name(Verdict::kRegressed)));
+  change.set_judged_by_p50(true);
+  change.clear_runs_needed();
+}
+
 void AddCells(std::span<const MatchedCell> cells, const Criteria& criteria,
               Comparison& comparison) {
   std::vector<Contrast> contrasts;
-  for (const MatchedCell& cell : cells) contrasts.push_back(cell.contrast);
+  std::vector<Contrast> medians;
+  for (const MatchedCell& cell : cells) {
+    contrasts.push_back(cell.contrast);
+    medians.push_back(cell.medians);
+  }
   const std::vector<Judgement> judgements = JudgeCells(contrasts, criteria);
+  const std::vector<Judgement> of_medians = JudgeCells(medians, criteria);
   for (size_t index = 0; index < cells.size(); ++index) {
     const MatchedCell& cell = cells[index];
     Change& change = *comparison.add_cells() =
         ChangeOf(cell.contrast, judgements[index], cell.calls_per_rank);
     SetKey(cell.key, change);
     if (cell.min_latency_change) change.set_min_latency_change(*cell.min_latency_change);
-    if (cell.p50_change) change.set_p50_change(*cell.p50_change);
+    AddMedian(of_medians[index], change);
     if (cell.p99_change) change.set_p99_change(*cell.p99_change);
   }
   auto& changes = *comparison.mutable_cells();
   std::stable_sort(changes.pointer_begin(), changes.pointer_end(),
                    [](const Change* a, const Change* b) { return a->added_us() > b->added_us(); });
-  const Contrast overall = OverallContrast(cells);
+  const Contrast overall = OverallContrast(cells, &MatchedCell::contrast);
   *comparison.mutable_overall() = ChangeOf(overall, JudgeTotal(overall, criteria), 1);
+  AddMedian(JudgeTotal(OverallContrast(cells, &MatchedCell::medians), criteria),
+            *comparison.mutable_overall());
 }
 
 void AddSlowRuns(std::span<const MatchedCell> cells, const std::optional<Contrast>& pass_time,
-                 const Side& candidate, const CompareOptions& options, Comparison& comparison) {
+                 const Sides& sides, const CompareOptions& options, Comparison& comparison) {
   std::vector<WeightedContrast> weighted;
   for (const MatchedCell& cell : cells) weighted.push_back({&cell.contrast, cell.calls_per_rank});
   if (cells.empty() && pass_time) weighted.push_back({&*pass_time});
-  const double least_slowdown = options.max_slowdown.value_or(kLeastSlowdownOfASlowRun);
-  for (const SlowRun& slow : FindSlowRuns(weighted, least_slowdown, options.criteria)) {
+  // A few runs cannot show how quiet the machine usually is, so more is asked of a slow one.
+  const bool enough_runs = static_cast<double>(sides.baseline.kept.size() +
+                                               sides.candidate.kept.size() - 2) >= kEnoughDegrees;
+  const double least_slowdown =
+      options.max_slowdown.value_or(enough_runs ? kLeastSlowdownOfASlowRun : kDefaultMaxSlowdown);
+  const std::vector<SlowRun> slow_runs = FindSlowRuns(weighted, least_slowdown, options.criteria);
+  if (slow_runs.empty()) return;
+  const auto share =
+      static_cast<double>(slow_runs.size() + sides.candidate.dropped.size()) /
+      static_cast<double>(sides.candidate.kept.size() + sides.candidate.dropped.size());
+  if (HasDroppedTheLike(sides.baseline, share, slow_runs.front().slowdown)) return;
+  for (const SlowRun& slow : slow_runs) {
     *comparison.add_regressed_runs() = NamedRunOf(
-        *candidate.kept[slow.run], fmt::format("it took {} as long as the baseline's runs",
-                                               FormatNumber(slow.slowdown, Unit::kRatio)));
+        *sides.candidate.kept[slow.run], fmt::format("it took {} as long as the baseline's runs",
+                                                     FormatNumber(slow.slowdown, Unit::kRatio)));
   }
 }
 
@@ -143,6 +170,7 @@ void JudgeAsPrediction(bool baseline_is_simulated, Comparison& comparison) {
     change.set_verdict(std::string(
         Name(error <= comparison.threshold() ? Verdict::kUnchanged : Verdict::kInconclusive)));
     change.clear_runs_needed();
+    change.clear_judged_by_p50();
     return error;
   };
   results::Prediction& prediction = *comparison.mutable_prediction();
@@ -249,7 +277,7 @@ Comparison Compare(const LoadedResults& baseline_files, const LoadedResults& can
     if (MetricFor(baseline, candidate).is_prediction) {
       JudgeAsPrediction(IsAll(baseline, Source::kSimulated), comparison);
     } else {
-      AddSlowRuns(cells, pass_time, candidate, options, comparison);
+      AddSlowRuns(cells, pass_time, sides, options, comparison);
     }
     if (!cells.empty()) NoticeUnmatchedTime(comparison);
   } else if (candidate.failed.empty()) {

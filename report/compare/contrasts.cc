@@ -102,7 +102,6 @@ Maybe<double> ChangeIn(Samples before, Samples after, const auto& figure) {
 void AddLatencyChanges(Samples before, Samples after, MatchedCell& cell) {
   cell.min_latency_change =
       ChangeIn(before, after, [](const Sample& of) { return of.cell->min_latency_us().p50(); });
-  cell.p50_change = ChangeIn(before, after, [](const Sample& of) { return of.latency_us->p50(); });
   cell.p99_change = ChangeIn(before, after, [](const Sample& of) { return of.latency_us->p99(); });
 }
 
@@ -113,15 +112,16 @@ bool SameSweep(CellKey key, const CellKey& other) {
 
 // As many totals as the cell with fewest runs has. Different ops may lie in different files, so the
 // nth total takes each cell's nth run, and its surplus runs in turn.
-RunTimes TotalsOf(std::span<const MatchedCell> cells, RunTimes Contrast::*side) {
+RunTimes TotalsOf(std::span<const MatchedCell> cells, Contrast MatchedCell::*figure,
+                  RunTimes Contrast::*side) {
   size_t count = SIZE_MAX;
-  for (const MatchedCell& cell : cells) count = std::min(count, (cell.contrast.*side).size());
+  for (const MatchedCell& cell : cells) count = std::min(count, (cell.*figure.*side).size());
   RunTimes totals(count);
   std::vector<double> variances_us2(count);
   double sum_us = 0;
   for (const MatchedCell& cell : cells) {
     if (!cell.in_totals) continue;
-    const RunTimes& runs = cell.contrast.*side;
+    const RunTimes& runs = cell.*figure.*side;
     sum_us += cell.calls_per_rank * MeanUs(runs);
     for (size_t total = 0; total < count; ++total) {
       RunTimes share;
@@ -200,10 +200,14 @@ std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate)
     const auto calls = [&](const Sample& sample) {
       return figure == Figure::kLatency ? CallsByLatency(sample) : CountPerRank(key, sample);
     };
+    const auto contrast_in = [&](Figure of, bool median) {
+      return Contrast{RunTimesOf(key, before, of, median), RunTimesOf(key, after, of, median),
+                      exact, sweep};
+    };
     MatchedCell cell{
         .key = key,
-        .contrast = {RunTimesOf(key, before, figure, metric.is_prediction),
-                     RunTimesOf(key, after, figure, metric.is_prediction), exact, sweep},
+        .contrast = contrast_in(figure, metric.is_prediction),
+        .medians = contrast_in(figure == Figure::kTimePerCall ? Figure::kLatency : figure, true),
         .calls_per_rank = MeanOver(whole_runs, calls),
         .in_totals = !baseline.IsSecondTiming(key) || !candidate.IsSecondTiming(key)};
     if (metric.lone_recording == nullptr) AddLatencyChanges(before, after, cell);
@@ -212,9 +216,9 @@ std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate)
   return cells;
 }
 
-Contrast OverallContrast(std::span<const MatchedCell> cells) {
-  return {TotalsOf(cells, &Contrast::baseline), TotalsOf(cells, &Contrast::candidate),
-          cells.front().contrast.exact};
+Contrast OverallContrast(std::span<const MatchedCell> cells, Contrast MatchedCell::*figure) {
+  return {TotalsOf(cells, figure, &Contrast::baseline),
+          TotalsOf(cells, figure, &Contrast::candidate), cells.front().contrast.exact};
 }
 
 ComparedTime ComparedTimeOf(const Side& side, const Side& other) {

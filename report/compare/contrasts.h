@@ -24,10 +24,10 @@ Metric MetricFor(const Side& baseline, const Side& candidate);
 struct MatchedCell {
   CellKey key;
   Contrast contrast;          // The time of one call.
-  double calls_per_rank = 0;  // In one pass: turns that into time per rank.
+  Contrast medians;           // Its median latency.
+  double calls_per_rank = 0;  // In one pass: turns those into time per rank.
   bool in_totals = true;      // See Side::IsSecondTiming.
   Maybe<double> min_latency_change;
-  Maybe<double> p50_change;
   Maybe<double> p99_change;
 };
 
@@ -40,7 +40,7 @@ double UnmatchedTimeUs(Samples samples, const Metric& metric);
 std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate);
 
 // The cells' time per rank and pass, run by run, so that noise which they share is not lost.
-Contrast OverallContrast(std::span<const MatchedCell> cells);
+Contrast OverallContrast(std::span<const MatchedCell> cells, Contrast MatchedCell::*figure);
 
 // A side's time per rank and pass, as the mean over runs.
 struct ComparedTime {

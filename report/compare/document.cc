@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "report/compare/charts.h"
 #include "report/compare/findings.h"
 #include "report/concat.h"
@@ -31,6 +33,7 @@ std::vector<Column> ChangeColumns(const Comparison& comparison) {
   const Column::Shown judged = prediction ? Column::kDataOnly : Column::kAlways;
   const Column::Shown interval = exact ? Column::kDataOnly : judged;
   const Column::Shown extra = prediction ? Column::kDataOnly : Column::kIfRoom;
+  const bool by_median = std::ranges::any_of(JudgedChanges(comparison), &Change::judged_by_p50);
   const auto heading = [&](const results::Side& side, const char* name) {
     return prediction ? std::string(side.source()) : name;
   };
@@ -48,7 +51,7 @@ std::vector<Column> ChangeColumns(const Comparison& comparison) {
           {"noise_basis", "noise", Unit::kText, Column::kDataOnly},
           {"baseline_runs", "baseline runs", Unit::kCount, Column::kDataOnly},
           {"candidate_runs", "candidate runs", Unit::kCount, Column::kDataOnly},
-          {"p50_change", "p50", Unit::kChange, extra}};
+          {"p50_change", "p50", Unit::kChange, by_median ? Column::kAlways : extra}};
 }
 
 Row ChangeRow(const Change& change) {
@@ -122,7 +125,8 @@ Table CellsTable(const Comparison& comparison) {
           comparison.has_prediction()
               ? "Median latencies. The error is simulated / measured - 1."
               : "A rank's mean time in a call. Low and high bound the change. Adds: time per "
-                "rank and pass. Needs: runs on each side to settle it.",
+                "rank and pass. Needs: runs on each side to settle it. Where the mean is too noisy "
+                "to judge, p50 can show a regression.",
       .columns = Concat<Column>({CellKeyColumns(), ChangeColumns(comparison), {InPlaceColumn()}})};
   for (const Change& cell : comparison.cells()) {
     table.rows.push_back(Concat<Value>(

@@ -252,9 +252,13 @@ std::string Describe(const Change& change) {
     interval =
         fmt::format(" ({} to {})", Percent(change.change_low()), Percent(change.change_high()));
   }
-  return fmt::format("{}{}, from {} to {}", Percent(change.change()), interval,
-                     FormatMicroseconds(change.baseline_us()),
-                     FormatMicroseconds(change.candidate_us()));
+  return fmt::format(
+      "{}{}, from {} to {}{}", Percent(change.change()), interval,
+      FormatMicroseconds(change.baseline_us()), FormatMicroseconds(change.candidate_us()),
+      change.judged_by_p50()
+          ? fmt::format("; that mean is too noisy to judge, but the median regressed by {}",
+                        Percent(change.p50_change()))
+          : "");
 }
 
 }  // namespace commreplay

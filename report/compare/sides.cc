@@ -77,19 +77,21 @@ Sides SidesOf(std::span<const LoadedResult> baseline_runs,
   // Where most runs are slow, it is the fast one that is odd.
   Side baseline = SideOf("baseline", baseline_runs, limit,
                          [](double share, double /*slowdown*/) { return share <= 0.5; });
-  const double baseline_share =
-      static_cast<double>(baseline.dropped.size()) /
-      std::max(static_cast<double>(baseline.dropped.size() + baseline.kept.size()), 1.0);
   Side candidate = SideOf("candidate", candidate_runs, limit, [&](double share, double slowdown) {
     // Against a simulation, there is no regression to hide.
     if (IsAll(baseline, Source::kSimulated)) return share <= 0.5;
     if (max_slowdown && share < 0.5) return true;
-    return share <= baseline_share &&
-           slowdown <= LargestSlowdown(baseline.dropped) * kLeastSlowdownOfASlowRun;
+    return HasDroppedTheLike(baseline, share, slowdown);
   });
   KeepTimingsInCommon(baseline, candidate);
   KeepTimingsInCommon(candidate, baseline);
   return {std::move(baseline), std::move(candidate)};
+}
+
+bool HasDroppedTheLike(const Side& side, double share, double slowdown) {
+  const auto dropped = static_cast<double>(side.dropped.size());
+  return dropped > 0 && share <= dropped / (dropped + static_cast<double>(side.kept.size())) &&
+         slowdown <= LargestSlowdown(side.dropped) * kLeastSlowdownOfASlowRun;
 }
 
 bool IsAll(const Side& side, Source source) {

@@ -48,6 +48,10 @@ struct Sides {
 Sides SidesOf(std::span<const LoadedResult> baseline_runs,
               std::span<const LoadedResult> candidate_runs, Maybe<double> max_slowdown);
 
+// Whether at least this share of its runs were dropped, and the slowest was about this slow or
+// more.
+bool HasDroppedTheLike(const Side& side, double share, double slowdown);
+
 // Whether it has runs, and all are from this source.
 bool IsAll(const Side& side, Source source);
 

@@ -16,8 +16,8 @@ constexpr int32_t kMostRunsNeeded = 1000;
 // Lets a change of exactly a limit pass, however the logarithms were rounded.
 constexpr double kRounding = 1e-12;
 
-// Of the chance that an interval misses, a total gets this share at each end.
-constexpr double kTotalsShare = 0.2;
+// Of the chance that an interval misses, drift between runs gets this share at each end.
+constexpr double kDriftShare = 0.2;
 
 // One source of noise in a contrast, and the chance allowed for it to exceed its margin.
 struct Term {
@@ -128,7 +128,7 @@ class Judge {
 // For a contrast that is judged by its own runs, as one of `family` such.
 Uncertainty UnsharedUncertainty(const Contrast& contrast, const Criteria& criteria, double family) {
   return {{{WithPrior(ScatterOf(contrast), PriorOf(criteria).drift),
-            (1 - criteria.confidence) * kTotalsShare / family}}};
+            (1 - criteria.confidence) * kDriftShare / family}}};
 }
 
 // Cells share their drift if they come from the same runs. Each op may have files of its own.
@@ -151,7 +151,7 @@ std::vector<Uncertainty> UncertaintiesOf(std::span<const Contrast> cells,
                                          const Criteria& criteria) {
   const std::vector<std::vector<const Contrast*>> groups = GroupByRuns(cells);
   const auto family = static_cast<double>(cells.size());
-  const double tail = (1 - criteria.confidence) / 2;
+  const double miss = 1 - criteria.confidence;
   std::vector<Uncertainty> uncertainties(cells.size());
   for (const std::vector<const Contrast*>& group : groups) {
     if (group.size() < kLeastCellsToShare) {
@@ -163,8 +163,8 @@ std::vector<Uncertainty> UncertaintiesOf(std::span<const Contrast> cells,
     const SharedNoise noise = ShareNoise(group, PriorOf(criteria));
     for (size_t index = 0; index < group.size(); ++index) {
       uncertainties[group[index] - cells.data()].terms = {
-          {noise.drift, tail / static_cast<double>(groups.size())},
-          {noise.own[index], tail / family}};
+          {noise.drift, miss * kDriftShare / static_cast<double>(groups.size())},
+          {noise.own[index], miss / 2 / family}};
     }
   }
   return uncertainties;

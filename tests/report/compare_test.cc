@@ -68,6 +68,20 @@ TEST(Compare, JudgesTheTimeThatARankSpendsNotTheMedian) {
   EXPECT_NEAR(comparison.overall().candidate_us(), comparison.candidate().time_per_rank_us(), 1e-9);
 }
 
+TEST(Compare, TheMedianShowsARegressionThatStallsHideInTheMean) {
+  const auto with_median = [](double p50_us, const std::vector<double>& means_us) {
+    LoadedResults loaded = MadeRuns(means_us);
+    for (LoadedResult& run : loaded.results) CellOf(run).mutable_latency_us()->set_p50(p50_us++);
+    return loaded;
+  };
+  const LoadedResults baseline = with_median(100, {120, 300, 150, 200});
+  const Comparison slower = Compare(baseline, with_median(115, {135, 310, 160, 230}));
+  EXPECT_EQ(slower.verdict(), "regressed");
+  EXPECT_TRUE(slower.cells(0).judged_by_p50());
+  EXPECT_TRUE(Mentions(DocumentOf(slower).headlines.front().text, {"median", "+14.8%"}));
+  EXPECT_EQ(Compare(baseline, with_median(101, {135, 310, 160, 230})).verdict(), "inconclusive");
+}
+
 TEST(Compare, OneStalledPassIsNoRegressionButManyAre) {
   const auto with_passes = [](int stalled) {
     LoadedResult run = MadeRun({100 + stalled * 9900.0 / 20});
@@ -98,6 +112,7 @@ TEST(Compare, ACandidatesSlowRunsFailTheGateAndAreNamedWithTheirHosts) {
     EXPECT_LE(comparison.overall().change_high() + 1, 10 * (comparison.overall().change() + 1));
   }
   EXPECT_EQ(Compare(steady, MadeRuns({100, 300, 301})).regressed_runs_size(), 2);
+  EXPECT_EQ(Compare(MadeRuns({100, 101}), MadeRuns({100, 140})).verdict(), "inconclusive");
   EXPECT_EQ(Compare(MadeRuns({100}), MadeRuns({100, 300})).regressed_runs_size(), 1);
   EXPECT_FALSE(Fails(Compare(steady, MadeRuns({40, 100, 101, 99, 100})), FailOn::kRegressed));
 }
@@ -116,6 +131,7 @@ TEST(Compare, TheBaselinesSlowRunsExcuseOnlyTheirLike) {
   EXPECT_EQ(alike.baseline().slow_runs_size(), 1);
   EXPECT_EQ(alike.candidate().slow_runs_size(), 1);
   EXPECT_FALSE(Fails(alike, FailOn::kRegressed));
+  EXPECT_FALSE(Fails(Compare(baseline, MadeRuns({100, 102, 99, 160})), FailOn::kRegressed));
   EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 300, 310})).verdict(), "regressed");
   EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 99, 900})).verdict(), "regressed");
   EXPECT_EQ(Compare(baseline, MadeRuns({130, 131, 129})).verdict(), "regressed");
