@@ -6,6 +6,7 @@
 #include "trace/base/maybe.h"
 #include "trace/blocks.h"
 #include "trace/dtype.h"
+#include "trace/library.h"
 #include "trace/op.h"
 
 namespace commreplay {
@@ -21,6 +22,7 @@ struct Call {
   // An all_to_all known to give every member an equal share. If this is false and there are no
   // `splits`, the shares were not recorded.
   bool even = false;
+  Library library = Library::kBackend;
   int32_t group_slot = 0;
 
   // A send has only input, a receive only output, a barrier neither. Away from the root, the side

@@ -25,6 +25,7 @@ void VisitColumns(ctrace::Calls& calls, const auto& visit) {
   visit(*calls.mutable_dtype(), &Call::dtype, kValues);
   visit(*calls.mutable_reduction(), &Call::reduction, kValues);
   visit(*calls.mutable_even(), &Call::even, kValues);
+  visit(*calls.mutable_library(), &Call::library, kValues);
   visit(*calls.mutable_group_slot(), &Call::group_slot, kValues);
   visit(*calls.mutable_in_bytes(), &Call::in_bytes, kValues);
   visit(*calls.mutable_out_bytes(), &Call::out_bytes, kValues);

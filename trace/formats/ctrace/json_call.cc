@@ -99,6 +99,7 @@ void WriteJsonCall(const Call& call, const CallTime& time, const Program& progra
   if (call.dtype != Dtype::kUnknown) object.Text("dtype", Name(call.dtype));
   WriteSizes(call, program, object);
   if (call.reduction != Reduction::kUnknown) object.Text("reduction", Name(call.reduction));
+  if (call.library != Library::kBackend) object.Text("library", Name(call.library));
   object.Number(HasRoot(call.op) ? "root" : "peer", call.peer)
       .Number("source", call.source)
       .Number("sequence", call.sequence)
@@ -120,13 +121,15 @@ CallTime ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
       object, {"program",    "op",       "group_slot",  "dtype",      "bytes",      "in_bytes",
                "out_bytes",  "even",     "send_bytes",  "recv_bytes", "reduction",  peer,
                "source",     "sequence", "stream",      "coalesced",  "wait_after", "compute_ns",
-               "overlap_ns", "start_ns", "duration_ns", "step",       "blocks"});
+               "overlap_ns", "start_ns", "duration_ns", "step",       "blocks",     "library"});
   RefuseKeysOfOtherOps(object, call.op);
   if (object["dtype"]) call.dtype = Named(object["dtype"], ParseDtype, "a type such as bfloat16");
   if (object["reduction"]) {
     call.reduction =
         Named(object["reduction"], ParseReduction, "sum, product, max, min or average");
   }
+  if (object["library"])
+    call.library = Named(object["library"], ParseLibrary, "a library such as deepep");
   ReadSizes(object, call, program);
   call.group_slot = Optional32(object["group_slot"]).value_or(0);
   call.peer = Optional32(object[peer]);

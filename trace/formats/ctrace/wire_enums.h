@@ -28,6 +28,12 @@ inline constexpr auto kByWireNumber<Reduction> =
     std::array{Reduction::kUnknown, Reduction::kSum, Reduction::kProduct,
                Reduction::kMax,     Reduction::kMin, Reduction::kAverage};
 template <>
+inline constexpr auto kByWireNumber<Library> = std::array{
+    Library::kBackend,     Library::kDirectNccl,      Library::kDeepEp, Library::kHybridEp,
+    Library::kNvshmem,     Library::kSymmetricMemory, Library::kVllm,   Library::kSglang,
+    Library::kTensorRtLlm, Library::kFlashInfer,      Library::kAiter,  Library::kTransformerEngine,
+    Library::kPeerCopies,  Library::kCustomKernels};
+template <>
 inline constexpr auto kByWireNumber<Clock> = std::array{Clock::kNone, Clock::kHost, Clock::kDevice};
 template <>
 inline constexpr auto kByWireNumber<ExpertBasis> =

@@ -1,6 +1,5 @@
 #include "trace/formats/pytorch/other_libraries.h"
 
-#include <array>
 #include <cctype>
 #include <string>
 #include <utility>
@@ -115,23 +114,6 @@ std::optional<Op> OpIn(std::string_view words) {
 }
 
 }  // namespace
-
-std::string_view Name(Library library) {
-  constexpr std::array kNames = {"NCCL",
-                                 "DeepEP",
-                                 "HybridEP",
-                                 "NVSHMEM",
-                                 "symmetric memory",
-                                 "vLLM's own kernels",
-                                 "SGLang's own kernels",
-                                 "TensorRT-LLM's own kernels",
-                                 "FlashInfer",
-                                 "AITER",
-                                 "Transformer Engine's user buffers",
-                                 "copies between GPUs",
-                                 "custom kernels"};
-  return kNames.at(static_cast<size_t>(library));
-}
 
 std::optional<Traffic> TrafficOf(std::string_view name) {
   const std::string words = WordsOf(name);

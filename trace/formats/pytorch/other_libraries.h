@@ -1,31 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string_view>
 
+#include "trace/library.h"
 #include "trace/op.h"
 
 // Recognises, by name, the kernels and operators that communicate without NCCL.
 namespace commreplay {
-
-enum class Library : uint8_t {
-  kDirectNccl,  // Launched by a CUDA graph or a wrapper such as pynccl. No name shows this.
-  kDeepEp,
-  kHybridEp,
-  kNvshmem,
-  kSymmetricMemory,  // Asynchronous tensor parallelism too.
-  kVllm,
-  kSglang,
-  kTensorRtLlm,
-  kFlashInfer,
-  kAiter,
-  kTransformerEngine,
-  kPeerCopies,
-  kCustomKernels,
-};
-
-std::string_view Name(Library library);
 
 struct Traffic {
   Library library = Library::kCustomKernels;

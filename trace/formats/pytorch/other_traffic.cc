@@ -82,7 +82,7 @@ void NoteOtherTraffic(std::span<const HostRank> ranks, Notes& notes) {
     } else {
       notes.Add(NoteId::kTrafficBypassedNccl,
                 fmt::format("Traffic through {}{} bypassed NCCL and is left out: {}.",
-                            Name(library), DescribeOps(total.ops), time),
+                            Describe(library), DescribeOps(total.ops), time),
                 total.count);
     }
   }
