@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <optional>
 #include <queue>
 #include <stdexcept>
 #include <tuple>
@@ -11,7 +13,9 @@
 #include "sim/link_sharing.h"
 #include "sim/pricer.h"
 #include "sim/slow_ranks.h"
-#include "trace/pacing.h"
+#include "trace/compute/pacing.h"
+#include "trace/compute/play.h"
+#include "trace/compute/scale.h"
 
 namespace commreplay {
 namespace {
@@ -21,18 +25,22 @@ constexpr double kNotableStretch = 1.1;
 
 struct RankState {
   const LaunchGraph* graph = nullptr;
-  const std::vector<bool>* runs_alone = nullptr;
+  const std::vector<bool>* runs_alone = nullptr;  // Null if that is not known.
   CallTime* times = nullptr;
   const OperationId* operations = nullptr;
   // By launch: its calls that have not ended, its predecessors that have not, and one until it is
   // issued. So it starts when only its calls are left, and has ended at zero.
   std::vector<int32_t> pending;
-  int32_t issued = 0;  // Launches.
+  double slowdown = 1;
+
+  // Drained or chained, the rank issues its launches in turn.
+  int32_t issued = 0;
   int32_t waited = 0;  // Of those that are awaited before the next.
   int64_t clock_ns = 0;
-  int64_t compute_ns = 0;
-  double slowdown = 1;
-  std::vector<Hold> holds;  // Paced only.
+
+  // Paced, its work says when each is ready.
+  const Pacing* pacing = nullptr;
+  std::optional<PacingWalk> walk;
 };
 
 std::vector<LaunchGraph> GraphsOf(const Trace& trace, Mode mode) {
@@ -65,6 +73,20 @@ int64_t EndNs(const RankState& state, const Launch& launch) {
   return end_ns;
 }
 
+// When a call is ready to move data.
+int64_t ArrivalNs(const RankState& state, int32_t call) {
+  const int64_t start_ns = *state.times[call].start_ns;
+  if (state.pacing == nullptr) return start_ns;
+  return start_ns + state.pacing->unseen_wait_ns[state.graph->launch_of_call[call]];
+}
+
+Pacing SlowedPacing(const WorkGraph& work, const LaunchGraph& graph, double slowdown) {
+  if (slowdown == 1) return PacingOf(work, graph.launches);
+  WorkGraph slowed = work;
+  ScaleWork({slowdown, slowdown}, slowed);
+  return PacingOf(slowed, graph.launches);
+}
+
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
 // that may share a link are put in order of time. The others end as soon as their start is known,
 // which keeps the work on a few ranks at a time, and so in the processor's cache.
@@ -83,7 +105,6 @@ class Engine {
     timings_.explanation_of_operation.resize(schedule.operations.size());
     timings_.passes.emplace_back().ranks.resize(trace.ranks.size());
     for (const LaunchGraph& graph : graphs_) runs_alone_.push_back(FindCallsThatRunAlone(graph));
-    const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
     for (const RankTrace& rank : trace.ranks) {
       const LaunchGraph& graph = graphs_[rank.program];
       std::vector<CallTime>& times = TimesOf(rank.rank).calls;
@@ -96,20 +117,22 @@ class Engine {
         const auto predecessors = static_cast<int32_t>(graph.predecessors[index].size());
         state.pending.push_back(graph.launches[index].call_count() + predecessors + 1);
       }
-      if (mode_ == Mode::kPaced) {
-        state.holds = Holds(CallsOf(trace, rank), rank.times, graph.launches, origin_ns);
-      }
     }
-    for (const auto& [rank, factor] : options.slow_ranks) {
-      ranks_[rank].slowdown = factor;
-      SlowDown(ranks_[rank].holds, factor);
-    }
+    for (const auto& [rank, factor] : options.slow_ranks) ranks_[rank].slowdown = factor;
   }
 
   Timings Run() && {
-    for (int32_t rank = 0; rank < std::ssize(ranks_); ++rank) Issue(rank);
+    const std::vector<int64_t> starts_ns = WorkStartsNs(schedule_.trace);
+    for (int32_t rank = 0; rank < std::ssize(ranks_); ++rank) {
+      if (mode_ == Mode::kPaced) {
+        StartWork(rank, starts_ns[rank]);
+      } else {
+        Issue(rank);
+      }
+    }
     RunReadyOperations();
     for (Maybe<int64_t> now_ns = NextEventNs(); now_ns; now_ns = NextEventNs()) {
+      now_ns_ = *now_ns;
       for (const LinkSharing::Ended& ended : transfers_.AdvanceTo(*now_ns)) {
         EndSharing(ended, *now_ns);
         RunReadyOperations();
@@ -140,15 +163,11 @@ class Engine {
     while (Wait(state)) {
       if (state.issued == state.graph->size()) {
         TimesOf(rank).total_ns = state.clock_ns;
-        if (mode_ == Mode::kPaced) TimesOf(rank).exposed_ns = state.clock_ns - state.compute_ns;
         return;
       }
       const int32_t index = state.issued++;
       state.waited = 0;
-      if (mode_ == Mode::kPaced) ComputeUntil(state, IssueNs(state.holds[index], state.clock_ns));
       Release(state, index, state.clock_ns);
-      if (mode_ == Mode::kPaced)
-        ComputeUntil(state, state.clock_ns + state.holds[index].overlap_ns);
     }
   }
 
@@ -163,10 +182,28 @@ class Engine {
     return true;
   }
 
-  static void ComputeUntil(RankState& state, int64_t end_ns) {
-    const int64_t time_ns = end_ns - state.clock_ns;
-    state.clock_ns = TimeAfter(state.clock_ns, static_cast<double>(time_ns));
-    state.compute_ns += time_ns;
+  void StartWork(int32_t rank, int64_t start_ns) {
+    RankState& state = ranks_[rank];
+    const RankTrace& traced = schedule_.trace.ranks[rank];
+    const WorkGraph& work = schedule_.trace.work[*traced.work];
+    const auto [entry, is_new] =
+        pacings_.try_emplace({*traced.work, traced.program, state.slowdown});
+    if (is_new) entry->second = SlowedPacing(work, *state.graph, state.slowdown);
+    // A profile's own waits, not the program's, decide which calls on different streams overlap.
+    const bool is_profile =
+        work.source == WorkSource::kCpuProfile || work.source == WorkSource::kGpuProfile;
+    if (is_profile && CountStreams(state.graph->launches) > 1) state.runs_alone = nullptr;
+    state.pacing = &entry->second;
+    state.walk.emplace(*state.pacing, start_ns, ready_launches_);
+    IssueReady(rank);
+  }
+
+  void IssueReady(int32_t rank) {
+    RankState& state = ranks_[rank];
+    for (const int32_t launch : ready_launches_)
+      Release(state, launch, *state.walk->ReadyNs(launch));
+    ready_launches_.clear();
+    TimesOf(rank).total_ns = state.walk->EndOfWorkNs();
   }
 
   // One of the things that hold a launch back is over at `time_ns`. The latest of them starts it.
@@ -201,15 +238,15 @@ class Engine {
       bool members_do_nothing_else = true;
       for (const CallRef member : MembersOf(schedule_, operation)) {
         const RankState& state = ranks_[member.rank_index];
-        start_ns = std::max(start_ns, *state.times[member.call].start_ns);
-        members_do_nothing_else &= (*state.runs_alone)[member.call];
+        start_ns = std::max(start_ns, ArrivalNs(state, member.call));
+        members_do_nothing_else &= state.runs_alone != nullptr && (*state.runs_alone)[member.call];
       }
       // A GPU's link is its own, but NICs and uplinks also serve other ranks. Drained, those rest.
       if (members_do_nothing_else &&
           (mode_ == Mode::kDrained || !UsesNetwork(pricer_.topology(), schedule_, operation))) {
         End(id, start_ns, TimeAfter(start_ns, PriceAndExplain(id).cost.time_us * 1e3));
       } else {
-        starts_.emplace(start_ns, id);
+        starts_.emplace(std::max(start_ns, now_ns_), id);  // A lag may be negative.
       }
     }
   }
@@ -255,7 +292,12 @@ class Engine {
       if (--state.pending[index] > 0) continue;
       const int64_t launch_end_ns = EndNs(state, state.graph->launches[index]);
       for (const int32_t next : state.graph->successors[index]) Release(state, next, launch_end_ns);
-      Issue(member.rank_index);
+      if (mode_ == Mode::kPaced) {
+        state.walk->End(index, launch_end_ns, ready_launches_);
+        IssueReady(member.rank_index);
+      } else {
+        Issue(member.rank_index);
+      }
     }
   }
 
@@ -280,6 +322,10 @@ class Engine {
   int64_t started_operations_ = 0;
   std::vector<LaunchGraph> graphs_;  // These two are by program.
   std::vector<std::vector<bool>> runs_alone_;
+  std::map<std::tuple<int32_t, int32_t, double>, Pacing>
+      pacings_;  // By work, program and slowdown.
+  std::vector<int32_t> ready_launches_;
+  int64_t now_ns_ = 0;  // Of the operations that share links.
   Pricer pricer_;
   std::vector<RankState> ranks_;
   std::vector<int32_t> arrivals_;   // By operation.

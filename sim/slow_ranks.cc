@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "sim/link_sharing.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
@@ -25,18 +24,6 @@ void CheckSlowRanks(const SlowRanks& slow_ranks, int32_t world_size) {
     if (rank < 0 || rank >= world_size) {
       throw Error("--slow-rank {}:{}: the trace has ranks 0 to {}", rank, factor, world_size - 1);
     }
-  }
-}
-
-void SlowDown(std::span<Hold> holds, double factor) {
-  const auto slower = [&](int64_t ns) { return TimeAfter(0, static_cast<double>(ns) * factor); };
-  for (Hold& hold : holds) {
-    if (hold.gap_ns) {
-      hold.gap_ns = slower(*hold.gap_ns);
-    } else if (hold.due_ns) {
-      hold.due_ns = slower(*hold.due_ns);
-    }
-    hold.overlap_ns = slower(hold.overlap_ns);
   }
 }
 

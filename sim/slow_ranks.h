@@ -1,19 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "sim/engine.h"
-#include "trace/pacing.h"
 
 // The what-if of ranks that are slower than the others.
 namespace commreplay {
 
 // An Error for a rank that the job lacks or a factor out of range.
 void CheckSlowRanks(const SlowRanks& slow_ranks, int32_t world_size);
-
-// Stretches a rank's compute. Where no gap is known, its recorded starts come later instead.
-void SlowDown(std::span<Hold> holds, double factor);
 
 // A simulated pass on its slowest rank.
 int64_t PassNs(const Timings& timings);

@@ -58,7 +58,6 @@ TEST(Engine, AnOperationStartsWhenItsLastMemberArrives) {
   const Timings chained = Simulated(trace);
   EXPECT_EQ(LatencyUs(chained, 1, 1), 1010);
   EXPECT_EQ(LatencyUs(chained, 2, 0), 2020) << "a call's time includes its wait";
-  EXPECT_FALSE(chained.passes[0].ranks[0].exposed_ns);
   EXPECT_EQ(LatencyUs(Simulated(trace, {Mode::kDrained}), 2, 0), 1010);
 }
 
@@ -291,7 +290,6 @@ TEST(Engine, PacedComputeHidesCommunicationUntilTheWait) {
   const Trace trace = TraceOf({calls, calls});
   const Timings paced = Simulated(trace, {Mode::kPaced});
   EXPECT_EQ(TotalUs(paced, 0), 300 + 1010 + 10);
-  EXPECT_EQ(Microseconds(paced.passes[0].ranks[0].exposed_ns), 1020 - 700);
   EXPECT_TRUE(paced.notes.entries().empty());
   EXPECT_EQ(TotalUs(Simulated(trace), 0), 1020);
 }

@@ -5,6 +5,7 @@
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/compute/infer.h"
 #include "trace/edit.h"
 #include "trace/fill/complete.h"
 #include "trace/fill/ranks.h"
@@ -103,6 +104,7 @@ Schedule PrepareToRun(Trace trace) {
     matched = MatchAssumed(std::move(matched.trace), /*check_exchanges=*/false);
   }
   CompleteCalls(matched, originals);
+  InferMissingWork(matched.trace);
   return Schedule(std::move(matched));
 }
 

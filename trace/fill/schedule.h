@@ -12,6 +12,7 @@ namespace commreplay {
 //  - both buffers are as SetBuffers gives them, in whole elements, or sum the call's splits;
 //  - an all_to_all is even on all members, or has splits on all, and sends equal receives;
 //  - every root, peer and reduction is known (the type may not be, and then counts as bytes);
+//  - every rank has the graph of its work;
 //  - nothing deadlocks even if each rank runs its launches strictly one after the other.
 class Schedule : public MatchedTrace {
   explicit Schedule(MatchedTrace proved) : MatchedTrace(std::move(proved)) {}
