@@ -1,0 +1,73 @@
+#include "trace/compute/played_pass.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace commreplay {
+namespace {
+
+uint64_t HashOf(std::span<const CallTime> times) {
+  constexpr uint64_t kPrime = 0x100000001b3;
+  uint64_t hash = 0;
+  for (const CallTime& time : times) {
+    hash = (hash ^ static_cast<uint64_t>(time.start_ns.value_or(-1))) * kPrime;
+    hash = (hash ^ static_cast<uint64_t>(time.duration_ns.value_or(-1))) * kPrime;
+  }
+  return hash;
+}
+
+bool HasDuration(const CallTime& time) { return time.duration_ns.has_value(); }
+
+}  // namespace
+
+PlayedPass::PlayedPass(const Trace& trace) : trace_(&trace), starts_ns_(WorkStartsNs(trace)) {}
+
+PlayedPass::PlayedPass(const Trace& trace, const Pass& pass)
+    : trace_(&trace), pass_(&pass), starts_ns_(WorkStartsNs(trace)) {}
+
+bool PlayedPass::CanPlay(int32_t rank_index) const {
+  const RankTrace& rank = trace_->ranks[rank_index];
+  if (!rank.work) return false;
+  const size_t calls = CallsOf(*trace_, rank).size();
+  if (pass_ != nullptr) {
+    return rank_index < std::ssize(pass_->ranks) && CallTimesOf(rank_index).size() == calls;
+  }
+  const WorkSource source = GraphOf(rank_index).source;
+  if (source == WorkSource::kStated) return std::ranges::any_of(rank.times, HasDuration);
+  return source != WorkSource::kInferred;
+}
+
+const WorkGraph& PlayedPass::GraphOf(int32_t rank_index) const {
+  return trace_->work[*trace_->ranks[rank_index].work];
+}
+
+std::vector<ActivityTime> PlayedPass::Play(int32_t rank_index) const {
+  return PlayWork(GraphOf(rank_index), StartNs(rank_index), CallTimesOf(rank_index));
+}
+
+std::vector<std::vector<int32_t>> PlayedPass::AlikeRanks() const {
+  std::vector<std::vector<int32_t>> sets;
+  // By graph, program, start and the hash of the calls' times.
+  std::map<std::tuple<int32_t, int32_t, int64_t, uint64_t>, size_t> set_of_key;
+  for (int32_t index = 0; index < std::ssize(trace_->ranks); ++index) {
+    if (!CanPlay(index)) continue;
+    const RankTrace& rank = trace_->ranks[index];
+    const std::span<const CallTime> calls = CallTimesOf(index);
+    const auto [entry, is_new] = set_of_key.try_emplace(
+        std::tuple(*rank.work, rank.program, StartNs(index), HashOf(calls)), sets.size());
+    if (!is_new && std::ranges::equal(calls, CallTimesOf(sets[entry->second].front()))) {
+      sets[entry->second].push_back(index);
+    } else {
+      sets.push_back({index});
+    }
+  }
+  return sets;
+}
+
+std::span<const CallTime> PlayedPass::CallTimesOf(int32_t rank_index) const {
+  if (pass_ == nullptr) return {};
+  return pass_->ranks[rank_index].calls;
+}
+
+}  // namespace commreplay
