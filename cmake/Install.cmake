@@ -51,11 +51,17 @@ install(FILES ${PROJECT_BINARY_DIR}/commreplay.bash RENAME commreplay
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
 set(data_dir ${CMAKE_INSTALL_DATADIR}/commreplay)
-install(FILES proto/comparison.proto proto/ctrace.proto proto/imbalance.proto proto/result.proto
-              proto/overview.proto DESTINATION ${data_dir}/proto)
+install(DIRECTORY proto DESTINATION ${data_dir} FILES_MATCHING PATTERN *.proto)
 install(DIRECTORY examples traces DESTINATION ${data_dir})
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# The manual links to these as they lie in the source tree.
+file(RELATIVE_PATH docs_to_data /${CMAKE_INSTALL_DOCDIR} /${data_dir})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/doc_links)
+foreach(folder examples proto traces)
+  file(CREATE_LINK ${docs_to_data}/${folder} ${PROJECT_BINARY_DIR}/doc_links/${folder} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/doc_links/${folder} TYPE DOC)
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The commreplay authors")

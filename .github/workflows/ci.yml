@@ -9,10 +9,18 @@ permissions:
   contents: read
 
 jobs:
-  test-and-lint:
+  check:
+    name: ${{ matrix.name }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: test-and-lint, command: .ci/run }
+          - { name: asan, command: scripts/test-sanitized asan }
+          - { name: tsan, command: scripts/test-sanitized tsan }
     runs-on: ubuntu-24.04
     container: debian:12
-    timeout-minutes: 45
+    timeout-minutes: 60
     env:
       CCACHE_DIR: /tmp/ccache
     steps:
@@ -22,7 +30,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: /tmp/ccache
-          key: ccache-${{ github.sha }}
-          restore-keys: ccache-
-      - name: Test and lint
-        run: git config --global --add safe.directory "$PWD" && .ci/run
+          key: ccache-${{ matrix.name }}-${{ github.sha }}
+          restore-keys: ccache-${{ matrix.name }}-
+      - name: Build and check
+        run: git config --global --add safe.directory "$PWD" && ${{ matrix.command }}

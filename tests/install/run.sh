@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs a build elsewhere, and uses all of it from there. Usage: run.sh BUILD_FOLDER
 set -euxo pipefail
+here=$(realpath "$(dirname "$0")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cmake --install "$1" --prefix "$scratch/prefix" >/dev/null
@@ -11,6 +12,7 @@ prefix/bin/commreplay simulate $share/traces/fsdp-nccl --system h100-sxm >report
 grep -q all_gather report.txt
 zgrep -q 'SS commreplay generate sweep' prefix/share/man/man1/commreplay.1.gz
 test -s $share/proto/result.proto
+python3 "$here/check_links.py" prefix/share/doc/commreplay
 
 # shellcheck source=/dev/null
 source prefix/share/bash-completion/completions/commreplay
