@@ -10,7 +10,9 @@
 #include "trace/base/notes.h"
 #include "trace/blocks.h"
 #include "trace/call.h"
+#include "trace/changes.h"
 #include "trace/coverage.h"
+#include "trace/group_role.h"
 #include "trace/work.h"
 
 namespace commreplay {
@@ -22,6 +24,7 @@ struct Group {
   std::string name;  // The source's own; may be empty.
   Maybe<int32_t> size;
   std::vector<int32_t> members;  // Ranks, by position in the group. Empty if not recorded.
+  GroupRole role = GroupRole::kUnknown;
 
   friend bool operator==(const Group&, const Group&) = default;
 };
@@ -73,6 +76,7 @@ struct Trace {
   Notes notes;
   // A log may hold these and no call; the trace then has no ranks.
   std::vector<Timeout> timeouts;
+  Changes changes;
 
   friend bool operator==(const Trace&, const Trace&) = default;
 };

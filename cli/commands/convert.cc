@@ -31,7 +31,7 @@ Command ConvertCommand() {
               "A .ctrace file holds all that was read, is small, and opens at once. Its JSON form "
               "can be edited and read back. The trace is taken as it is, even if its ranks do not "
               "match.",
-          .flags = {writing, TraceFlags()},
+          .flags = {writing, TraceFlags(), WhatIfFlags()},
           .examples = {"commreplay convert traces/fsdp-nccl -o fsdp.ctrace",
                        "commreplay convert traces/ddp-gloo --ops all_reduce -o editable.json",
                        "commreplay convert traces/ddp-gloo --to param -o for-param"},

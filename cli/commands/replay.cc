@@ -85,7 +85,7 @@ Command ReplayCommand() {
   std::vector<FlagGroup> flags = ReplayFlags();
   FlagGroup dry_run = SimulateFlags();
   dry_run.title = "With --dry-run";
-  flags.insert(flags.end(), {TraceFlags(), RunReportFlags(), dry_run});
+  flags.insert(flags.end(), {TraceFlags(), WhatIfFlags(), RunReportFlags(), dry_run});
   return {.name = "replay",
           .operands = "TRACE...",
           .summary = "Issue a trace's calls again, on GPUs or CPUs, and time them",

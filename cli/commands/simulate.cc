@@ -22,7 +22,8 @@ Command SimulateCommand() {
           "Runs the trace on a model of NCCL and of the machine, with no GPU. Ranks that were not "
           "recorded are filled in, and ranks fill nodes in order. The report gives each size's "
           "algorithm, protocol and limiting link.",
-      .flags = {SimulateFlags(), {"Run", {ModeFlag()}}, TraceFlags(), RunReportFlags()},
+      .flags =
+          {SimulateFlags(), {"Run", {ModeFlag()}}, TraceFlags(), WhatIfFlags(), RunReportFlags()},
       .examples =
           {"commreplay simulate traces/fsdp-nccl --system h100-sxm",
            "commreplay simulate traces/ddp-gloo --system a100-sxm --ranks 64 --fabric roce "

@@ -112,7 +112,7 @@ Mode ReplayModeFrom(const Arguments& arguments) {
   if (modes.size() > 1) {
     throw Error("--mode, --blocking (drained) and --use-timestamp (paced) disagree; give one");
   }
-  return modes.empty() ? Mode::kChained : *modes.begin();
+  return modes.empty() ? ModeFrom(arguments) : CheckedMode(arguments, *modes.begin());
 }
 
 ReplayOptions ReplayOptionsFrom(const Arguments& arguments) {

@@ -4,16 +4,21 @@
 #include <array>
 #include <functional>
 #include <limits>
+#include <map>
 
 #include "cli/messages.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
+#include "trace/base/units.h"
 #include "trace/formats/read.h"
 #include "trace/transform/edits.h"
 
 namespace commreplay {
 namespace {
+
+constexpr double kMaxScale = 1000;
+constexpr double kMaxBucketMb = 1e6;
 
 std::string OpNames() {
   std::vector<std::string> names;
@@ -76,6 +81,42 @@ std::vector<std::string> BlocksFrom(const Arguments& arguments, const BlockTree&
   return names;
 }
 
+std::map<Op, Dtype> CastsFrom(const Arguments& arguments) {
+  std::map<Op, Dtype> casts;
+  for (const std::string& word : arguments.List("cast")) {
+    const std::vector<std::string_view> parts = Split(word, '=');
+    const std::optional<Dtype> dtype = ParseDtype(parts.back());
+    if (parts.size() != 2 || !dtype) {
+      throw Error("--cast takes an op and a type, such as all_reduce=bfloat16, not \"{}\"", word);
+    }
+    const Op op = ParseOps(std::array{std::string(parts.front())}, "cast").front();
+    if (!casts.emplace(op, *dtype).second) throw Error("--cast names {} twice", Name(op));
+  }
+  return casts;
+}
+
+int64_t SizeFrom(const std::string& text) {
+  const std::optional<int64_t> bytes = ParseBytes(text);
+  if (!bytes || *bytes < 1) throw Error("--fuse-below takes a size such as 1M, not \"{}\"", text);
+  return *bytes;
+}
+
+Trace Load(const Arguments& arguments, std::span<const std::string> paths, Needs needs,
+           WhatIfs what_ifs) {
+  // Bad flags are found before a long read.
+  Selection selection = SelectionFrom(arguments);
+  Trace trace = ReadTrace(paths,
+                          {.salvage = arguments.Has("salvage"),
+                           .rank_from_name = arguments.Has("rank-from-name"),
+                           .timeouts_suffice = needs == Needs::kCallsOrTimeouts},
+                          ProgressBar("reading"));
+  if (trace.ranks.empty()) return trace;
+  selection.blocks = BlocksFrom(arguments, trace.blocks);
+  return ApplyEdits(std::move(trace), {.salvage = arguments.Has("salvage"),
+                                       .selection = std::move(selection),
+                                       .what_ifs = std::move(what_ifs)});
+}
+
 }  // namespace
 
 FlagGroup TraceFlags() {
@@ -92,29 +133,57 @@ FlagGroup TraceFlags() {
        {"rebalance", "equal", "Give every uneven all_to_all equal splits.", {"rebalance-policy"}}}};
 }
 
-Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths, Needs needs) {
-  // Bad flags are found before a long read.
-  Selection selection = SelectionFrom(arguments);
-  const Maybe<int32_t> ranks = CountFrom(arguments, "ranks", kMaxRanks);
+FlagGroup WhatIfFlags() {
+  constexpr Flag::Count kRepeatable = Flag::kRepeatable;
+  return {
+      "What if",
+      {{"compute-scale", "F", "Multiply the times of kernels by F: 0.5 is twice as fast."},
+       {"host-scale", "F", "Multiply the times of the host's work by F."},
+       {"without-stragglers", "", "Give each stretch of work its typical time among the ranks."},
+       {"bucket-mb", "N", "Fill DDP's buckets as bucket_cap_mb=N would."},
+       {"cast", "OP=DTYPE,...", "Send an op's floating-point data in this type.", {}, kRepeatable},
+       {"fuse-below", "SIZE", "Make one call of neighbouring calls smaller than this."},
+       {"overlap", "OP,...", "Run blocking calls beside the compute after them.", {}, kRepeatable},
+       {"grow", "replicas|GROUP",
+        "What --ranks changes: the number of replicas, or a group, by its name or as data, tensor "
+        "or expert."}}};
+}
+
+WhatIfs WhatIfsFrom(const Arguments& arguments) {
   const std::optional<std::string> policy = arguments.Text("rebalance");
   if (policy && Lowercase(*policy) != "equal") {
     throw Error("--rebalance has one policy, equal, not \"{}\"", *policy);
   }
-  Trace trace = ReadTrace(paths,
-                          {.salvage = arguments.Has("salvage"),
-                           .rank_from_name = arguments.Has("rank-from-name"),
-                           .timeouts_suffice = needs == Needs::kCallsOrTimeouts},
-                          ProgressBar("reading"));
-  if (trace.ranks.empty()) return trace;
-  selection.blocks = BlocksFrom(arguments, trace.blocks);
-  return ApplyEdits(std::move(trace), {.salvage = arguments.Has("salvage"),
-                                       .selection = std::move(selection),
-                                       .rebalance = policy.has_value(),
-                                       .ranks = ranks});
+  WhatIfs what_ifs{.rebalance = policy.has_value(),
+                   .without_stragglers = arguments.Has("without-stragglers"),
+                   .scale = {.compute = arguments.Real("compute-scale", 0, kMaxScale).value_or(1),
+                             .host = arguments.Real("host-scale", 0, kMaxScale).value_or(1)},
+                   .casts = CastsFrom(arguments),
+                   .overlap = OpsFrom(arguments, "overlap"),
+                   .ranks = CountFrom(arguments, "ranks", kMaxRanks),
+                   .grow = arguments.Text("grow").value_or("")};
+  if (const auto mb = arguments.Real("bucket-mb", 0, kMaxBucketMb)) what_ifs.bucket_mb = *mb;
+  if (const auto size = arguments.Text("fuse-below")) {
+    what_ifs.fuse_below_bytes = SizeFrom(*size);
+  }
+  if (arguments.Has("grow") && !what_ifs.ranks && !arguments.Has("auto-shrink")) {
+    throw Error("--grow says which dimension --ranks changes; add --ranks N");
+  }
+  return what_ifs;
+}
+
+Trace LoadTrace(const Arguments& arguments, std::span<const std::string> paths, Needs needs) {
+  return Load(arguments, paths, needs, WhatIfsFrom(arguments));
+}
+
+Trace LoadRecordedTrace(const Arguments& arguments, std::span<const std::string> paths,
+                        Needs needs) {
+  return Load(arguments, paths, needs, {});
 }
 
 bool ChangesCalls(const Arguments& arguments) {
-  return std::ranges::any_of(std::array{"ops", "blocks", "steps", "max-ops", "ranks", "rebalance"},
+  return !FlagsOf(WhatIfsFrom(arguments)).empty() ||
+         std::ranges::any_of(std::array{"ops", "blocks", "steps", "max-ops"},
                              [&](const char* flag) { return arguments.Has(flag); });
 }
 
@@ -145,10 +214,17 @@ Flag ModeFlag() {
 }
 
 Mode ModeFrom(const Arguments& arguments) {
-  for (const Mode mode : {Mode::kDrained, Mode::kPaced}) {
-    if (arguments.Text("mode") == Name(mode)) return mode;
+  for (const Mode mode : {Mode::kDrained, Mode::kChained, Mode::kPaced}) {
+    if (arguments.Text("mode") == Name(mode)) return CheckedMode(arguments, mode);
   }
-  return Mode::kChained;
+  return NeedsPacing(WhatIfsFrom(arguments)) ? Mode::kPaced : Mode::kChained;
+}
+
+Mode CheckedMode(const Arguments& arguments, Mode asked) {
+  if (asked == Mode::kPaced || !NeedsPacing(WhatIfsFrom(arguments))) return asked;
+  throw Error(
+      "a {} run plays no compute, so a what-if on the work would change nothing; use --mode paced",
+      Name(asked));
 }
 
 }  // namespace commreplay

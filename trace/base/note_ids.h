@@ -143,6 +143,18 @@
   NOTE(kGroupsShrankToOne, "groups_shrank_to_one", kCaution) \
   NOTE(kLatenciesDropped, "latencies_dropped", kChanged) \
   NOTE(kNothingToRebalance, "nothing_to_rebalance", kCaution) \
+  NOTE(kWorkScaled, "work_scaled", kChanged) \
+  NOTE(kStragglersRemoved, "stragglers_removed", kChanged) \
+  NOTE(kUnseenWaitsDropped, "unseen_waits_dropped", kChanged) \
+  NOTE(kRebucketed, "rebucketed", kChanged) \
+  NOTE(kGradientsInterpolated, "gradients_interpolated", kAssumed) \
+  NOTE(kCast, "cast", kChanged) \
+  NOTE(kCallsFused, "calls_fused", kChanged) \
+  NOTE(kCallsOverlapped, "calls_overlapped", kChanged) \
+  NOTE(kNothingToChange, "nothing_to_change", kCaution) \
+  NOTE(kChangedWorkUnplayed, "changed_work_unplayed", kCaution) \
+  NOTE(kReplicasSilent, "replicas_silent", kCaution) \
+  NOTE(kModelGroupsResized, "model_groups_resized", kCaution) \
   NOTE(kRebalanced, "rebalanced", kChanged) \
   NOTE(kTransfersWithoutPeer, "transfers_without_peer", kChanged) \
   NOTE(kSplitsResampled, "splits_resampled", kChanged) \

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cstdint>
-
 #include "trace/transform/select.h"
+#include "trace/transform/what_ifs.h"
 
 namespace commreplay {
 
@@ -10,12 +9,11 @@ namespace commreplay {
 struct TraceEdits {
   bool salvage = false;  // Drops the calls past the end of another member's log.
   Selection selection;
-  bool rebalance = false;
-  Maybe<int32_t> ranks;
+  WhatIfs what_ifs;
 };
 
 // Aligns the ranks' clocks, and then makes the edits in the order above: the selection spares the
-// others work, and equal splits need no matrix to be fitted.
+// what-ifs work.
 Trace ApplyEdits(Trace trace, const TraceEdits& edits);
 
 }  // namespace commreplay
