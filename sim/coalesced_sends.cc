@@ -113,7 +113,7 @@ Exchange CoalescedSends::ExchangeOf(const Placement& group,
   for (const OperationId send : sends) {
     const std::span<const CallRef> ends = EndsOf(send);
     bytes_of_pair[{place(ends[0]), place(ends[1])}] +=
-        static_cast<double>(*CallAt(schedule_.trace, ends[0]).in_bytes);
+        static_cast<double>(CallAt(schedule_.trace, ends[0]).in_bytes.value_or(0));
   }
   ExchangeBuilder builder(topology_, group, ranks);
   for (const auto& [pair, bytes] : bytes_of_pair) builder.Add(pair.first, pair.second, bytes);

@@ -268,8 +268,8 @@ std::string_view Name(Protocol protocol) {
 }
 
 std::string_view Name(Limit limit) {
-  return std::array{"latency", "local copy", "channels",    "GPU link",
-                    "NIC",     "uplink",     "shared link", "last node"}
+  return std::array{"latency", "local copy",  "channels",  "GPU link",   "NIC",
+                    "uplink",  "shared link", "last node", "as recorded"}
       .at(static_cast<size_t>(limit));
 }
 

@@ -12,8 +12,8 @@ namespace commreplay {
 enum class Algorithm : uint8_t { kLocal, kRing, kTree, kNvls, kNvlsTree, kPat, kDirect };
 enum class Protocol : uint8_t { kLl, kLl128, kSimple };
 
-// What most of an operation's time goes to. The last two depend on the job around it, so only the
-// engine gives them.
+// What most of an operation's time goes to. The last three depend on the job around it, so only
+// the engine gives them.
 enum class Limit : uint8_t {
   kLatency,
   kCopy,
@@ -22,7 +22,8 @@ enum class Limit : uint8_t {
   kNic,
   kUplink,
   kSharing,
-  kLastNode
+  kLastNode,
+  kRecordedTime  // It has no size, and so no price.
 };
 
 std::string_view Name(Algorithm algorithm);

@@ -242,8 +242,12 @@ class Engine {
         members_do_nothing_else &= state.runs_alone != nullptr && (*state.runs_alone)[member.call];
       }
       // A GPU's link is its own, but NICs and uplinks also serve other ranks. Drained, those rest.
-      if (members_do_nothing_else &&
-          (mode_ == Mode::kDrained || !UsesNetwork(pricer_.topology(), schedule_, operation))) {
+      if (const Maybe<int64_t> kept_ns = schedule_.KeptNs(id)) {
+        timings_.explanation_of_operation[id] = Explain({{}, {}, Limit::kRecordedTime});
+        End(id, start_ns, TimeAfter(start_ns, static_cast<double>(*kept_ns) * SlowdownOf(id)));
+      } else if (members_do_nothing_else &&
+                 (mode_ == Mode::kDrained ||
+                  !UsesNetwork(pricer_.topology(), schedule_, operation))) {
         End(id, start_ns, TimeAfter(start_ns, PriceAndExplain(id).cost.time_us * 1e3));
       } else {
         starts_.emplace(std::max(start_ns, now_ns_), id);  // A lag may be negative.
@@ -251,17 +255,20 @@ class Engine {
     }
   }
 
+  [[nodiscard]] double SlowdownOf(OperationId id) const {
+    double slowdown = 1;
+    for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
+      slowdown = std::max(slowdown, ranks_[member.rank_index].slowdown);
+    }
+    return slowdown;
+  }
+
   Price PriceAndExplain(OperationId id) {
-    const Operation& operation = schedule_.operations[id];
     Price price = pricer_.PriceOf(id);
     Cost& cost = price.cost;
     timings_.explanation_of_operation[id] = Explain({cost.algorithm, cost.protocol, cost.limit});
     if (cost.limit == Limit::kLastNode) ++limited_by_last_node_;
-    double slowdown = 1;
-    for (const CallRef member : MembersOf(schedule_, operation)) {
-      slowdown = std::max(slowdown, ranks_[member.rank_index].slowdown);
-    }
-    cost.time_us = std::max(cost.time_us * slowdown, kLeastTimeUs);
+    cost.time_us = std::max(cost.time_us * SlowdownOf(id), kLeastTimeUs);
     return price;
   }
 
@@ -309,8 +316,11 @@ class Engine {
     if (index == std::ssize(reasons_)) {
       reasons_.push_back(reason);
       const auto [algorithm, protocol, limit] = reason;
-      timings_.explanations.push_back(
-          {std::string(Name(algorithm)), std::string(Name(protocol)), std::string(Name(limit))});
+      Explanation& explanation = timings_.explanations.emplace_back();
+      explanation.limiting_link = Name(limit);
+      if (limit == Limit::kRecordedTime) return index;
+      explanation.algorithm = Name(algorithm);
+      explanation.protocol = Name(protocol);
     }
     return index;
   }

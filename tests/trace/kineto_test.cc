@@ -106,7 +106,7 @@ TEST(Kineto, MissingSizesStayUnknownAndTheNoteNamesTheSetting) {
   const Trace trace = profile.Read();
   EXPECT_EQ(Each(trace, &Call::in_bytes), Numbers{-1});
   EXPECT_EQ(DurationsUs(trace), Numbers{5});
-  EXPECT_TRUE(Mentions(ErrorOf([&] { PrepareToRun(trace); }), {"record_shapes=True"}));
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kSizesNotRecorded), 1);
 }
 
 TEST(Kineto, KernelsAreJoinedByCorrelationAndStraysAreCounted) {

@@ -127,6 +127,7 @@
   NOTE(kEqualSplitsAssumed, "equal_splits_assumed", kAssumed) \
   NOTE(kSplitsFromTotals, "splits_from_totals", kAssumed) \
   NOTE(kPermuteRingAssumed, "permute_ring_assumed", kAssumed) \
+  NOTE(kUnsizedCallsKeepTime, "unsized_calls_keep_time", kAssumed) \
   NOTE(kRaggedEndsDropped, "ragged_ends_dropped", kSkipped) \
   /* Pacing */ \
   NOTE(kClocksAligned, "clocks_aligned", kRepaired) \
@@ -182,6 +183,9 @@
   NOTE(kParamRootIsZero, "param_root_is_zero", kCaution) \
   NOTE(kParamMayHangOnTransfers, "param_may_hang_on_transfers", kCaution) \
   /* The simulator */ \
+  NOTE(kUnseenWaitsKept, "unseen_waits_kept", kAssumed) \
+  NOTE(kRecordedOnUnknown, "recorded_on_unknown", kCaution) \
+  NOTE(kNcclStandsIn, "nccl_stands_in", kAssumed) \
   NOTE(kSlowRankEffect, "slow_rank_effect", kChanged) \
   NOTE(kNodeSizeOverridden, "node_size_overridden", kAssumed) \
   NOTE(kDrainedLinksNotShared, "drained_links_not_shared", kCaution) \

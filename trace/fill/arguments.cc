@@ -36,6 +36,7 @@ void ApplyArguments(const CommonArguments& arguments, int32_t group_size, Call& 
   if (HasRoot(call.op)) call.peer = arguments.root;
   if (call.op == Op::kAllToAll) call.even = arguments.share_bytes.has_value();
   if (arguments.share_bytes) SetBuffers(call, *arguments.share_bytes, group_size);
+  if (arguments.unsized) call.in_bytes = call.out_bytes = {};
 }
 
 }  // namespace commreplay

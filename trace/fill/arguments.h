@@ -15,6 +15,7 @@ struct CommonArguments {
   Maybe<int32_t> table;
   Dtype dtype = Dtype::kUnknown;
   Reduction reduction = Reduction::kUnknown;
+  bool unsized = false;  // No member recorded a size.
 };
 
 // Fills in the unknown arguments that this member's call recorded.

@@ -56,7 +56,7 @@ class ArgumentResolver {
       ResolveSplits(operation, arguments);
       return arguments;
     }
-    if (!arguments.share_bytes) ThrowSizesMissing(members.front());
+    arguments.unsized = !arguments.share_bytes;
     AssumeArguments(op, arguments, trace_.notes);
     if (op == Op::kPermute) arguments.table = ResolvePairs(operation);
     return arguments;
@@ -108,12 +108,6 @@ class ArgumentResolver {
                   Describe(GroupOf(trace_, trace_.ranks[member.rank_index], call)));
   }
 
-  [[noreturn]] void ThrowSizesMissing(CallRef call) const {
-    const Note* advice = trace_.notes.Find(NoteId::kSizesNotRecorded);
-    throw Error("{} cannot be run without its size. {}", DescribeCall(trace_, call),
-                advice != nullptr ? advice->text : "The trace does not hold it.");
-  }
-
   [[nodiscard]] std::vector<ExchangeMember> ExchangeMembers(const Operation& operation) const {
     std::vector<ExchangeMember> members;
     for (const CallRef ref : MembersOf(matched_, operation)) {
@@ -141,7 +135,8 @@ class ArgumentResolver {
     if (all([&](const ExchangeMember& member) { return HasUsableSplits(member, element_bytes); }))
       return;
     if (all([](const ExchangeMember& member) { return !Bytes(*member.call) && !member.splits; })) {
-      ThrowSizesMissing(MembersOf(matched_, operation).front());
+      arguments.unsized = true;
+      return;
     }
     const int64_t bytes = share_bytes.value_or(0) * std::ssize(members);
     if (share_bytes.value_or(0) % element_bytes == 0 && all([&](const ExchangeMember& member) {
@@ -250,7 +245,7 @@ uint64_t Rewrite(const MatchedTrace& matched, const RankTrace& rank, const Resol
       const int32_t position = *PositionInGroup(group, rank.rank);
       pool.Set(SplitsAt(resolved.matrices[*arguments.table], position), call);
       hasher.Add(*arguments.table, position);
-    } else if (!arguments.share_bytes) {
+    } else if (!arguments.share_bytes && !arguments.unsized) {
       pool.Set(recorded.splits[*call.splits], call);
     } else if (call.op == Op::kPermute) {
       const int32_t position = *PositionInGroup(group, rank.rank);

@@ -11,7 +11,7 @@ namespace commreplay {
 // assumption, with a note. Every rank must be present and every operation complete. `originals` is
 // from FillRanks, or empty if all ranks were recorded.
 //
-// Sizes that no member recorded are an Error, and sizes that contradict each other a Finding.
+// Sizes that no member recorded stay unknown. Sizes that contradict each other are a Finding.
 void CompleteCalls(MatchedTrace& matched, std::span<const int32_t> originals);
 
 // Does to one rank's program what CompleteCalls does if the other members recorded nothing that it

@@ -9,6 +9,7 @@
 #include "trace/edit.h"
 #include "trace/fill/complete.h"
 #include "trace/fill/ranks.h"
+#include "trace/fill/recorded_times.h"
 #include "trace/match/clocks.h"
 #include "trace/match/join.h"
 #include "trace/match/members.h"
@@ -105,7 +106,9 @@ Schedule PrepareToRun(Trace trace) {
   }
   CompleteCalls(matched, originals);
   InferMissingWork(matched.trace);
-  return Schedule(std::move(matched));
+  Schedule schedule(std::move(matched));
+  schedule.kept_ns_ = KeepTimesOfUnsized(schedule);
+  return schedule;
 }
 
 }  // namespace commreplay

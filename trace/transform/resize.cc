@@ -130,7 +130,7 @@ class Resizer {
     } else if (call.splits) {
       const ElementMatrix& matrix = MatrixOf(schedule_.operation_of[old.rank][index], *group.size);
       pool.Set(SplitsOfMember(matrix, *position_of(rank.rank), call.dtype), call);
-    } else if (call.op != Op::kBarrier) {
+    } else if (call.op != Op::kBarrier && Bytes(call)) {
       SetBytesRoundingUp(call, *Bytes(call), *group.size);
     }
   }
