@@ -7,6 +7,7 @@
 #include "trace/base/limits.h"
 #include "trace/launch.h"
 #include "trace/splits.h"
+#include "trace/work_edit.h"
 
 namespace commreplay {
 namespace {
@@ -84,6 +85,9 @@ void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> o
   trace.programs.push_back(Rearranged(trace.programs[rank.program], order));
   rank.program = static_cast<int32_t>(trace.programs.size()) - 1;
   RearrangeTimes(rank, order);
+  if (!rank.work) return;
+  trace.work.push_back(WithCallsInOrder(trace.work[*rank.work], order));
+  rank.work = static_cast<int32_t>(trace.work.size()) - 1;
 }
 
 void ShiftClock(RankTrace& rank, int64_t shift_ns) {
@@ -117,9 +121,15 @@ int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& kee
     Program program = Rearranged(trace.programs[old], kept);
     if (compute == TheirCompute::kStays) PassOnCompute(trace.programs[old], kept, program);
     trace.programs.push_back(std::move(program));
+    std::map<int32_t, int32_t> new_work;  // By the old.
     for (const int32_t rank_index : rank_indices) {
-      trace.ranks[rank_index].program = static_cast<int32_t>(trace.programs.size()) - 1;
-      RearrangeTimes(trace.ranks[rank_index], kept);
+      RankTrace& rank = trace.ranks[rank_index];
+      rank.program = static_cast<int32_t>(trace.programs.size()) - 1;
+      RearrangeTimes(rank, kept);
+      if (!rank.work) continue;
+      const auto [entry, is_new] = new_work.try_emplace(*rank.work, trace.work.size());
+      if (is_new) LeaveCallsOut(kept, trace.work.emplace_back(WorkGraph(trace.work[*rank.work])));
+      rank.work = entry->second;
     }
   }
   if (dropped > 0) Compact(trace);

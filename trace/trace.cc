@@ -37,16 +37,31 @@ uint64_t HashProgram(const Program& program) {
   return hasher.value();
 }
 
-void DropUnusedWork(Trace& trace) {
+uint64_t HashWork(const WorkGraph& graph) {
+  Hasher hasher;
+  for (const Activity& activity : graph.activities) {
+    hasher.Add(activity.kind, activity.end_dependency, activity.duration_ns);
+  }
+  for (const Dependency& dependency : graph.dependencies) hasher.Add(dependency.lag_ns);
+  return hasher.value();
+}
+
+void ShareWork(Trace& trace) {
   std::vector<WorkGraph> kept;
   std::vector<Maybe<int32_t>> new_index(trace.work.size());
+  std::unordered_multimap<uint64_t, int32_t> by_hash;
+  const auto keep = [&](WorkGraph& graph) {
+    const uint64_t hash = trace.work.size() == 1 ? 0 : HashWork(graph);
+    for (auto [same, end] = by_hash.equal_range(hash); same != end; ++same) {
+      if (kept[same->second] == graph) return same->second;
+    }
+    kept.push_back(std::move(graph));
+    return by_hash.emplace(hash, kept.size() - 1)->second;
+  };
   for (RankTrace& rank : trace.ranks) {
     if (!rank.work) continue;
     Maybe<int32_t>& index = new_index[*rank.work];
-    if (!index) {
-      index = static_cast<int32_t>(kept.size());
-      kept.push_back(std::move(trace.work[*rank.work]));
-    }
+    if (!index) index = keep(trace.work[*rank.work]);
     rank.work = index;
   }
   trace.work = std::move(kept);
@@ -175,7 +190,7 @@ std::string Describe(const Group& group) {
 
 void Compact(Trace& trace) {
   SharePrograms(trace);
-  DropUnusedWork(trace);
+  ShareWork(trace);
   DropUnusedGroups(trace);
 }
 

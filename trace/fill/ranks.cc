@@ -166,7 +166,10 @@ class Copier {
 
   RankTrace Copy(int32_t model_index, int32_t rank) {
     const RankTrace& original = trace_.ranks[model_index];
-    RankTrace copy{.rank = rank, .times = original.times};
+    RankTrace copy{.rank = rank,
+                   .times = original.times,
+                   .work = original.work,
+                   .work_origin_ns = original.work_origin_ns};
     std::vector<int32_t> shifts;
     for (const Slot& slot : models_[model_index]) {
       const Maybe<int32_t> position = slot.tiling->position_of_rank[rank];

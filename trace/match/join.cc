@@ -1,11 +1,35 @@
 #include "trace/match/join.h"
 
+#include <algorithm>
+#include <set>
+
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
-#include "trace/edit.h"
+#include "trace/compute/cut.h"
 #include "trace/match/join_state.h"
 
 namespace commreplay {
+namespace {
+
+// Only the ends of a recording are cut off, and not within a step that goes on.
+void SpareInnerWork(std::span<const Call> calls, std::span<CallFate> fates) {
+  std::set<int32_t> steps;
+  size_t first = calls.size();
+  size_t last = 0;
+  for (size_t call = 0; call < calls.size(); ++call) {
+    if (fates[call] != CallFate::kKept) continue;
+    first = std::min(first, call);
+    last = call;
+    if (calls[call].step) steps.insert(*calls[call].step);
+  }
+  for (size_t call = 0; call < calls.size(); ++call) {
+    const bool is_inner =
+        (call > first && call < last) || (calls[call].step && steps.contains(*calls[call].step));
+    if (is_inner && fates[call] == CallFate::kCut) fates[call] = CallFate::kLeftOut;
+  }
+}
+
+}  // namespace
 
 Joined JoinCalls(Trace trace, bool check_exchanges, size_t max_listed) {
   Joined joined{.matched = {.trace = std::move(trace)},
@@ -46,12 +70,15 @@ Trace WithoutOperations(MatchedTrace matched, std::span<const OperationId> opera
                         NoteText note) {
   std::vector<bool> unwanted(matched.operations.size(), false);
   for (const OperationId id : operations) unwanted[id] = true;
-  const int64_t dropped = KeepCalls(
-      matched.trace,
-      [&](int32_t rank_index, int32_t call) {
-        return !unwanted[matched.operation_of[rank_index][call]];
-      },
-      TheirCompute::kGoes);
+  CallFates fates;
+  for (size_t index = 0; index < matched.trace.ranks.size(); ++index) {
+    std::vector<CallFate>& of_rank = fates.emplace_back();
+    for (const OperationId id : matched.operation_of[index]) {
+      of_rank.push_back(unwanted[id] ? CallFate::kCut : CallFate::kKept);
+    }
+    SpareInnerWork(CallsOf(matched.trace, matched.trace.ranks[index]), of_rank);
+  }
+  const int64_t dropped = CutCalls(matched.trace, fates);
   if (CountCalls(matched.trace) == 0) {
     throw Error(
         "the ranks' recording windows have no operation in common; record the same steps "

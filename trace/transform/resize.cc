@@ -23,6 +23,7 @@ class Resizer {
         old_(schedule.trace),
         axis_(axis),
         new_{.world_size = old_.world_size / axis.size * axis.new_size,
+             .work = old_.work,
              .blocks = old_.blocks,
              .format = old_.format,
              .coverage = old_.coverage,
@@ -83,7 +84,8 @@ class Resizer {
 
   void AddRank(int32_t number) {
     const RankTrace& old = old_.ranks[axis_.OldRank(number)];
-    RankTrace rank{.rank = number, .times = old.times};
+    RankTrace rank{
+        .rank = number, .times = old.times, .work = old.work, .work_origin_ns = old.work_origin_ns};
     for (const GroupId id : old.groups) rank.groups.push_back(NewGroup(id, number));
     Program program{.calls = old_.programs[old.program].calls};
     SplitsPool pool(program);

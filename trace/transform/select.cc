@@ -1,12 +1,14 @@
 #include "trace/transform/select.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/compute/cut.h"
 #include "trace/edit.h"
 #include "trace/match/clocks.h"
 #include "trace/match/join.h"
@@ -14,8 +16,6 @@
 
 namespace commreplay {
 namespace {
-
-using Marks = std::vector<std::vector<bool>>;  // By rank index, then by call.
 
 std::string ListBlocks(const BlockTree& tree) {
   constexpr size_t kMaxListed = 12;
@@ -65,90 +65,115 @@ bool HasSelectedOp(const Call& call, std::span<const Op> ops) {
          });
 }
 
-bool InSelectedStep(const Call& call, std::span<const Selection::StepRange> ranges) {
+bool IsSelected(Maybe<int32_t> step, std::span<const Selection::StepRange> ranges) {
   return ranges.empty() || std::any_of(ranges.begin(), ranges.end(), [&](const auto& range) {
-           return call.step && *call.step >= range.first && *call.step <= range.last;
+           return step && *step >= range.first && *step <= range.last;
          });
 }
 
-// The calls in the selected stretches of time, whatever their op.
-Marks MarkStretches(const Trace& trace, const Selection& selection) {
+// Keeps the calls in the selected stretches of time, whatever their op. A step that holds a
+// selected block keeps all its work.
+CallFates FatesOf(const Trace& trace, const Selection& selection) {
   const std::vector<bool> blocks = SelectedBlocks(trace.blocks, selection.blocks);
-  Marks marks;
+  CallFates fates;
   for (const RankTrace& rank : trace.ranks) {
-    std::vector<bool>& rank_marks = marks.emplace_back();
-    int64_t room = selection.max_ops.value_or(std::ssize(CallsOf(trace, rank)));
-    for (const Call& call : CallsOf(trace, rank)) {
-      rank_marks.push_back(blocks[call.block] && InSelectedStep(call, selection.steps) && room > 0);
-      if (rank_marks.back() && HasSelectedOp(call, selection.ops)) --room;
+    const std::span<const Call> calls = CallsOf(trace, rank);
+    std::vector<CallFate>& of_rank = fates.emplace_back(calls.size(), CallFate::kCut);
+    std::set<int32_t> steps;
+    int64_t room = selection.max_ops.value_or(std::ssize(calls));
+    size_t end = calls.size();  // Where --max-ops leaves out a call for the first time.
+    for (size_t index = 0; index < end; ++index) {
+      const Call& call = calls[index];
+      if (!blocks[call.block] || !IsSelected(call.step, selection.steps)) continue;
+      const bool counts = HasSelectedOp(call, selection.ops);
+      if (room == 0) {
+        if (counts) end = index;
+        continue;
+      }
+      of_rank[index] = CallFate::kKept;
+      if (call.step) steps.insert(*call.step);
+      if (counts) --room;
+    }
+    for (size_t index = 0; index < end; ++index) {
+      if (of_rank[index] == CallFate::kCut && calls[index].step &&
+          steps.contains(*calls[index].step)) {
+        of_rank[index] = CallFate::kLeftOut;
+      }
     }
   }
-  return marks;
+  return fates;
 }
 
 // Whether some rank loses a call that only --max-ops leaves out, in a step of which it keeps
 // others.
-bool CutsAStep(const Trace& trace, const Marks& marks, Selection selection) {
+bool CutsAStep(const Trace& trace, const CallFates& fates, Selection selection) {
   if (!std::exchange(selection.max_ops, {})) return false;
-  const Marks uncut = MarkStretches(trace, selection);
-  for (size_t rank = 0; rank < marks.size(); ++rank) {
+  const CallFates uncut = FatesOf(trace, selection);
+  for (size_t rank = 0; rank < fates.size(); ++rank) {
     const std::span<const Call> calls = CallsOf(trace, trace.ranks[rank]);
     Maybe<int32_t> step;
     for (size_t call = 0; call < calls.size(); ++call) {
-      if (!uncut[rank][call] || !HasSelectedOp(calls[call], selection.ops)) continue;
-      if (marks[rank][call]) step = calls[call].step;
-      if (!marks[rank][call] && step && calls[call].step == step) return true;
+      if (uncut[rank][call] != CallFate::kKept || !HasSelectedOp(calls[call], selection.ops))
+        continue;
+      if (fates[rank][call] == CallFate::kKept) step = calls[call].step;
+      if (fates[rank][call] != CallFate::kKept && step && calls[call].step == step) return true;
     }
   }
   return false;
 }
 
 // Without durations a call keeps its recorded start, whatever is dropped before it.
-bool LeavesHoles(const Trace& trace, const Marks& marks) {
-  for (size_t rank = 0; rank < marks.size(); ++rank) {
+bool LeavesHoles(const Trace& trace, const CallFates& fates) {
+  for (size_t rank = 0; rank < fates.size(); ++rank) {
     const std::span<const Call> calls = CallsOf(trace, trace.ranks[rank]);
     const std::vector<CallTime>& times = trace.ranks[rank].times;
     bool has_begun = false;
     for (size_t call = 0; call < times.size(); ++call) {
-      if (!marks[rank][call]) continue;
+      if (fates[rank][call] != CallFate::kKept) continue;
       const bool keeps_start = times[call].start_ns && !calls[call].compute_ns;
-      if (std::exchange(has_begun, true) && !marks[rank][call - 1] && keeps_start) return true;
+      if (std::exchange(has_begun, true) && fates[rank][call - 1] != CallFate::kKept && keeps_start)
+        return true;
     }
   }
   return false;
 }
 
-void SpreadToAllMembers(const MatchedTrace& matched, Marks& marks) {
+void SpreadToAllMembers(const MatchedTrace& matched, CallFates& fates) {
   for (const Operation& operation : matched.operations) {
     if (!operation.complete) continue;
     const std::span<const CallRef> members = MembersOf(matched, operation);
-    if (std::any_of(members.begin(), members.end(),
-                    [&](CallRef member) { return marks[member.rank_index][member.call]; })) {
-      for (const CallRef member : members) marks[member.rank_index][member.call] = true;
+    if (std::any_of(members.begin(), members.end(), [&](CallRef member) {
+          return fates[member.rank_index][member.call] == CallFate::kKept;
+        })) {
+      for (const CallRef member : members) {
+        fates[member.rank_index][member.call] = CallFate::kKept;
+      }
     }
   }
 }
 
 // Returns how many calls were dropped.
 int64_t KeepStretches(Trace& trace, const Selection& selection) {
-  Marks marks = MarkStretches(trace, selection);
+  CallFates fates = FatesOf(trace, selection);
   MatchedTrace matched = JoinCalls(std::move(trace)).matched;
-  SpreadToAllMembers(matched, marks);
+  SpreadToAllMembers(matched, fates);
   trace = std::move(matched.trace);
-  if (CutsAStep(trace, marks, selection)) {
+  if (CutsAStep(trace, fates, selection)) {
     trace.coverage.partial_steps = true;
     trace.notes.Add(NoteId::kStepCut,
                     "--max-ops ends within a step, so no time is given for a step.");
   }
-  if (LeavesHoles(trace, marks)) {
+  if (LeavesHoles(trace, fates)) {
     trace.coverage.partial_steps = true;
     trace.notes.Add(NoteId::kDroppedCallsKeepTime,
                     "The trace has starts but no durations, so a paced run keeps the time of the "
                     "calls that were left out between others, and no time is given for a step.");
   }
-  return KeepCalls(
-      trace, [&](int32_t rank_index, int32_t call) { return marks[rank_index][call]; },
-      TheirCompute::kGoes);
+  std::function<bool(int32_t)> keeps_step;
+  if (selection.blocks.empty() && !selection.max_ops) {
+    keeps_step = [&](int32_t step) { return IsSelected(step, selection.steps); };
+  }
+  return CutCalls(trace, fates, keeps_step);
 }
 
 }  // namespace
