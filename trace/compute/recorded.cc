@@ -104,7 +104,8 @@ RecordedWork::Result RecordedWork::Finish() && {
   ExplainIdleTime();
   const auto ends_of = [](const Edge& edge) { return std::pair(edge.after, edge.before); };
   std::ranges::sort(edges_, {}, ends_of);
-  edges_.erase(std::ranges::unique(edges_, {}, ends_of).begin(), edges_.end());
+  const auto same_ends = [&](const Edge& a, const Edge& b) { return ends_of(a) == ends_of(b); };
+  edges_.erase(std::unique(edges_.begin(), edges_.end(), same_ends), edges_.end());
 
   Maybe<int64_t> origin_ns;
   for (const Entry& entry : entries_) {
@@ -238,7 +239,8 @@ void RecordedWork::Emit(const std::vector<Node>& order, int64_t origin_ns) {
     after.clear();
     int64_t ready_ns = origin_ns;
     std::tuple<int64_t, size_t, int64_t> binding = {kCertain, 0, 0};  // Slack, place and gap.
-    for (const Edge& edge : std::ranges::equal_range(edges_, node, {}, &Edge::after)) {
+    for (const Edge& edge : std::span(std::ranges::lower_bound(edges_, node, {}, &Edge::after),
+                                      std::ranges::upper_bound(edges_, node, {}, &Edge::after))) {
       if (!ids[edge.before] || IsContradicted(edge)) continue;
       ready_ns = std::max(ready_ns, EndNs(edge.before));
       const int64_t gap_ns = entry.start_ns ? Bounded(GapNs(edge)) : 0;
