@@ -125,6 +125,7 @@ std::string Describe(const CellKey& key) {
   Cell cell;
   cell.set_dtype(key.dtype);
   cell.set_uneven(key.uneven);
+  cell.set_library(key.library);
   if (key.bytes) cell.set_bytes(*key.bytes);
   if (key.group_size) cell.set_group_size(*key.group_size);
   if (key.group_stride) cell.set_group_stride(*key.group_stride);
@@ -145,8 +146,9 @@ Value InPlaceValue(bool in_place) { return in_place ? Value("true") : Value(); }
 
 Row RowOf(const CellKey& key) {
   const auto value = [](auto number) { return KnownIf(number.has_value(), number.value_or(0)); };
-  return {key.uneven ? "alltoallv" : key.op, value(key.bytes), key.dtype, value(key.group_size),
-          value(key.group_stride)};
+  std::string op = key.uneven ? "alltoallv" : key.op;
+  if (!key.library.empty()) op += fmt::format(" ({})", key.library);
+  return {op, value(key.bytes), key.dtype, value(key.group_size), value(key.group_stride)};
 }
 
 }  // namespace commreplay

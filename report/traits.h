@@ -58,6 +58,7 @@ struct CellKey {
   std::string op;
   std::string dtype;
   bool uneven = false;
+  std::string library;
   std::optional<int32_t> group_size;
   std::optional<int32_t> group_stride;
   bool in_place = false;
@@ -73,6 +74,7 @@ void SetKey(const CellKey& key, auto& message) {
   message.set_op(key.op);
   message.set_dtype(key.dtype);
   if (key.uneven) message.set_uneven(true);
+  if (!key.library.empty()) message.set_library(key.library);
   if (key.bytes) message.set_bytes(*key.bytes);
   if (key.group_size) message.set_group_size(*key.group_size);
   if (key.group_stride) message.set_group_stride(*key.group_stride);
@@ -80,7 +82,8 @@ void SetKey(const CellKey& key, auto& message) {
 }
 
 CellKey KeyOf(std::string_view op, const auto& message) {
-  CellKey key{std::string(op), std::string(message.dtype()), message.uneven()};
+  CellKey key{std::string(op), std::string(message.dtype()), message.uneven(),
+              std::string(message.library())};
   if (message.has_bytes()) key.bytes = message.bytes();
   if (message.has_group_size()) key.group_size = message.group_size();
   if (message.has_group_stride()) key.group_stride = message.group_stride();

@@ -194,6 +194,7 @@ class Engine {
         work.source == WorkSource::kCpuProfile || work.source == WorkSource::kGpuProfile;
     if (is_profile && CountStreams(state.graph->launches) > 1) state.runs_alone = nullptr;
     state.pacing = &entry->second;
+    TimesOf(rank).slowdown = state.slowdown;
     state.walk.emplace(*state.pacing, start_ns, ready_launches_);
     IssueReady(rank);
   }

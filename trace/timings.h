@@ -29,6 +29,8 @@ struct RankTimes {
   Maybe<int64_t> exposed_ns;
   // Paced replay: how long after its recorded start each launch was issued.
   std::vector<int64_t> late_ns;
+  // Simulated: how many times as long as its graph says the rank's work took.
+  double slowdown = 1;
 };
 
 struct Pass {

@@ -14,6 +14,7 @@ namespace {
 std::string TitleOf(const Result& result) {
   const results::Environment& environment = result.environment();
   std::string title = "Recorded communication";
+  if (result.has_breakdown()) title = "Recorded job";
   if (result.generated()) title = "Generated communication";
   if (result.source() == Name(Source::kSimulated)) title = "Simulation";
   if (result.source() == Name(Source::kReplayed)) title = "Replay";
@@ -101,7 +102,7 @@ std::string Describe(const Cell& cell) {
       cell.group_stride() == 0 ? "uneven stride" : fmt::format("stride {}", cell.group_stride());
   return JoinKnown({std::string(Trim(size + " " + type)),
                     If(cell.has_group_size(), Plural(cell.group_size(), "rank")),
-                    If(cell.uneven(), "uneven splits"),
+                    If(cell.uneven(), "uneven splits"), cell.library(),
                     If(cell.has_group_stride() && cell.group_stride() != 1, stride)});
 }
 

@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
+#include <map>
 
 #include "report/run/parts.h"
+#include "trace/base/text.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -15,13 +18,6 @@ constexpr double kNotableWaiting = 0.1;
 
 // Calls that overlap for less than this share of their time are not remarked on.
 constexpr double kNotableOverlap = 0.02;
-
-// Never rounds a part up to the whole.
-std::string Percent(double share) {
-  const bool nearly_all = share >= 0.995 && share < 1 - 1e-9;
-  return fmt::format("{:.{}f}%", nearly_all ? std::min(100 * share, 99.9) : 100 * share,
-                     nearly_all ? 1 : 0);
-}
 
 // The first of the items with the largest `figure`, of which there must be one.
 const auto& Largest(const auto& items, auto figure) {
@@ -60,8 +56,10 @@ void AddTotals(const Result& result, Headlines& headlines) {
   if (result.source() != Name(Source::kRecorded)) {
     if (!result.has_total_time_us()) return;
     text = fmt::format("One pass takes {}", total);
-    if (result.steps() > 1 && result.has_step_time_us()) {
-      text += fmt::format(", or {} a step", FormatMicroseconds(result.step_time_us()));
+    const bool paced = result.mode() == Name(Mode::kPaced);
+    if (result.steps() > 1 && result.has_step_time_us() && !result.has_step_breakdown()) {
+      text += fmt::format(", or {} {}", FormatMicroseconds(result.step_time_us()),
+                          paced ? "a step" : "for each step's calls without its compute");
     }
     if (result.has_time_per_rank_us()) text += ", and " + communicates;
     if (result.passes() > 1 && communicates_us > result.total_time_us()) {
@@ -87,7 +85,8 @@ void AddTotals(const Result& result, Headlines& headlines) {
 }
 
 void AddPacing(const Result& result, Headlines& headlines) {
-  if (result.has_exposed_us()) {
+  // A result of the first release has these two, but no breakdown.
+  if (result.has_exposed_us() && !result.has_breakdown()) {
     std::string text = fmt::format("{} of communication per rank is exposed",
                                    FormatMicroseconds(result.exposed_us()));
     if (result.has_overlapped_us()) {
@@ -109,7 +108,7 @@ void AddCostliest(const Result& result, Headlines& headlines) {
   if (op.sizes().empty()) return;
   const Cell& cell = Largest(op.sizes(), &Cell::time_per_rank_us);
   std::string text =
-      fmt::format("{} takes {} of the calls' time", op.op(), Percent(op.time_share()));
+      fmt::format("{} takes {} of the calls' time", op.op(), WholePercent(op.time_share()));
   if (cell.has_bytes()) {
     text += fmt::format("; costliest size: {}", FormatBytes(cell.bytes()));
     if (cell.has_group_size()) text += " on " + Plural(cell.group_size(), "rank");
@@ -118,6 +117,26 @@ void AddCostliest(const Result& result, Headlines& headlines) {
     }
   }
   headlines.push_back({Tone::kPlain, text + "."});
+}
+
+void AddLibraries(const Result& result, Headlines& headlines) {
+  if (result.source() != Name(Source::kRecorded)) return;
+  std::map<Library, double> times_us;
+  for (const OpSummary& op : result.collectives()) {
+    for (const Cell& cell : op.sizes()) {
+      const Library library = ParseLibrary(cell.library()).value_or(Library::kBackend);
+      if (BypassesNccl(library)) times_us[library] += cell.time_per_rank_us();
+    }
+  }
+  std::vector<std::string> parts;
+  parts.reserve(times_us.size());
+  for (const auto& [library, time_us] : times_us) {
+    parts.push_back(fmt::format("{} in {}", WholePercent(time_us / result.time_per_rank_us()),
+                                Describe(library)));
+  }
+  if (parts.empty()) return;
+  headlines.push_back({Tone::kPlain, fmt::format("Not all calls go through NCCL: their time is {}.",
+                                                 Join(parts, " and "))});
 }
 
 void AddWaiting(const Result& result, Headlines& headlines) {
@@ -129,7 +148,7 @@ void AddWaiting(const Result& result, Headlines& headlines) {
   headlines.push_back(
       {share > 0.5 ? Tone::kWarning : Tone::kPlain,
        fmt::format("{} of the {} time is waiting for other ranks: {} waiting, {} transfer.",
-                   Percent(share), op.op(), FormatMicroseconds(op.waiting_per_rank_us()),
+                   WholePercent(share), op.op(), FormatMicroseconds(op.waiting_per_rank_us()),
                    FormatMicroseconds(op.transfer_per_rank_us()))});
 
   double caused_us = 0;
@@ -142,7 +161,11 @@ void AddWaiting(const Result& result, Headlines& headlines) {
   headlines.push_back(
       {Tone::kPlain,
        fmt::format("Rank {} causes {} of the waiting: it arrives last in {} of its operations.",
-                   worst.rank(), Percent(worst_share), Percent(worst.arrived_last_share()))});
+                   worst.rank(), WholePercent(worst_share),
+                   WholePercent(worst.arrived_last_share()))});
+  if (!worst.has_cause()) return;
+  headlines.back().text += fmt::format(" The cause is {}: {} more than its peers.", worst.cause(),
+                                       FormatMicroseconds(worst.cause_us()));
 }
 
 void AddTimingCaveats(const Result& result, Headlines& headlines) {
@@ -161,13 +184,21 @@ void AddTimingCaveats(const Result& result, Headlines& headlines) {
 
 }  // namespace
 
+std::string WholePercent(double share) {
+  const bool nearly_all = share >= 0.995 && share < 1 - 1e-9;
+  return fmt::format("{:.{}f}%", nearly_all ? std::min(100 * share, 99.9) : 100 * share,
+                     nearly_all ? 1 : 0);
+}
+
 std::vector<Headline> RunHeadlines(const Result& result) {
   Headlines headlines;
   AddFailures(result, headlines);
+  std::ranges::move(StepHeadlines(result), std::back_inserter(headlines));
   AddTotals(result, headlines);
   AddPacing(result, headlines);
   if (result.time_per_rank_us() > 0 && !result.collectives().empty()) {
     AddCostliest(result, headlines);
+    AddLibraries(result, headlines);
     AddWaiting(result, headlines);
     AddTimingCaveats(result, headlines);
   }

@@ -15,6 +15,13 @@ std::vector<Chart> RunCharts(const Result& result);
 std::vector<Table> RunTables(const Result& result,
                              Tables extent);  // The same names for any result.
 
+// What the headlines and the tables begin with, where the work around the calls is known.
+std::vector<Headline> StepHeadlines(const Result& result);
+std::vector<Table> StepTables(const Result& result);
+
+// "17%". Never rounds a part up to the whole.
+std::string WholePercent(double share);
+
 // "8" or, where ranks share a bin of the traffic map, "256-511".
 std::string RanksOfBin(const Result& result, int32_t bin);
 

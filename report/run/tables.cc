@@ -4,6 +4,7 @@
 #include <array>
 
 #include "report/run/parts.h"
+#include "report/run/tabulate.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -12,74 +13,11 @@ namespace {
 using enum Unit;
 using enum Column::Shown;
 
-// How each figure of a distribution is shown: total, min, mean, p50, p95, p99, max.
-using Figures = std::array<Column::Shown, 7>;
 constexpr Figures kNoFigures = {kDataOnly, kDataOnly, kDataOnly, kDataOnly,
                                 kDataOnly, kDataOnly, kDataOnly};
-constexpr Figures kMedianOnly = {kDataOnly, kDataOnly, kDataOnly, kAlways,
-                                 kDataOnly, kDataOnly, kDataOnly};
 constexpr Figures kMedianAndTail = {kDataOnly, kDataOnly, kDataOnly, kAlways,
                                     kDataOnly, kIfRoom,   kDataOnly};
 constexpr Figures kAllFigures = {kAlways, kAlways, kIfRoom, kAlways, kAlways, kAlways, kAlways};
-
-// Adds a row, naming each column beside its value so that the two cannot fall out of step.
-class RowWriter {
- public:
-  explicit RowWriter(Table& table)
-      : table_(table), first_(table.columns.empty()), row_(table.rows.emplace_back()) {
-    row_.reserve(table.columns.size());
-  }
-
-  void Add(Column column, Value value) {
-    if (first_) table_.columns.push_back(std::move(column));
-    row_.push_back(std::move(value));
-  }
-
-  // Keys are like "skew_p50_us", and headings like "skew p50", or "skew" if it stands alone.
-  void Add(std::string_view key, std::string_view heading, Unit unit, const Figures& shown,
-           bool known, const Distribution& of) {
-    const std::array<std::pair<std::string_view, double>, 7> figures = {{{"total", of.total()},
-                                                                         {"min", of.min()},
-                                                                         {"mean", of.mean()},
-                                                                         {"p50", of.p50()},
-                                                                         {"p95", of.p95()},
-                                                                         {"p99", of.p99()},
-                                                                         {"max", of.max()}}};
-    for (size_t index = 0; index < figures.size(); ++index) {
-      const auto [name, value] = figures[index];
-      if (first_) {
-        table_.columns.push_back(
-            {fmt::format("{}_{}_{}", key, name, unit == kBytes ? "bytes" : "us"),
-             std::string(Trim(fmt::format("{} {}", heading, shown == kMedianOnly ? "" : name))),
-             unit, shown[index]});
-      }
-      row_.push_back(KnownIf(known, value));
-    }
-  }
-
- private:
-  Table& table_;
-  bool first_;
-  Row& row_;
-};
-
-// Calls `write` for each item. A blank item goes first and is dropped, so that a table without
-// rows has its columns too.
-template <typename Items>
-Table Tabulate(Table table, const Items& items, const auto& write) {
-  const auto add = [&](const auto& item) {
-    RowWriter row(table);
-    write(row, item);
-  };
-  add(typename Items::value_type());
-  table.rows.clear();
-  for (const auto& item : items) add(item);
-  return table;
-}
-
-Value TextIf(bool known, std::string_view text) {
-  return known ? Value(std::string(text)) : Value();
-}
 
 void AddOp(RowWriter& row, std::string_view op) { row.Add({"op", "op"}, std::string(op)); }
 
@@ -225,6 +163,10 @@ void AddExplanation(RowWriter& row, const Cell& cell, Column::Shown shown) {
           TextIf(cell.has_limiting_link(), cell.limiting_link()));
 }
 
+void AddLibrary(RowWriter& row, const Cell& cell) {
+  row.Add({"library", "library"}, TextIf(cell.has_library(), cell.library()));
+}
+
 bool AnyCell(const std::vector<OpCell>& cells, bool (*test)(const Cell&)) {
   return std::any_of(cells.begin(), cells.end(), [&](auto& item) { return test(*item.cell); });
 }
@@ -269,6 +211,7 @@ Table SizesTable(const Result& result, Tables extent) {
             cell.bandwidth_is_lower_bound() ? 1.0 : 0.0);
     AddExplanation(row, cell, kDataOnly);
     AddBenchmarkFacts(row, cell, result);
+    AddLibrary(row, cell);
   });
 }
 
@@ -281,6 +224,7 @@ Table AlgorithmsTable(const Result& result, Tables extent) {
   return Tabulate(std::move(table), cells, [&](RowWriter& row, const OpCell& item) {
     AddIdentity(row, item, strided);
     AddExplanation(row, *item.cell, kAlways);
+    AddLibrary(row, *item.cell);
   });
 }
 
@@ -301,6 +245,11 @@ Table StragglersTable(const Result& result) {
                 straggler.arrived_last_share());
         row.Add({"waiting_caused_us", "waiting caused", kMicroseconds, kAlways, true},
                 straggler.waiting_caused_us());
+        row.Add({"cause_us", "over its peers", kMicroseconds, kIfRoom},
+                KnownIf(straggler.has_cause_us(), straggler.cause_us()));
+        row.Add({"cause", "cause"}, TextIf(straggler.has_cause(), straggler.cause()));
+        row.Add({"cause_kind", "", kText, kDataOnly},
+                TextIf(straggler.has_cause_kind(), straggler.cause_kind()));
       });
 }
 
@@ -382,7 +331,8 @@ Table TrafficTable(const Result& result) {
 }  // namespace
 
 std::vector<Table> RunTables(const Result& result, Tables extent) {
-  std::vector<Table> tables = {CollectivesTable(result), WaitingTable(result)};
+  std::vector<Table> tables = StepTables(result);
+  for (const auto make : {CollectivesTable, WaitingTable}) tables.push_back(make(result));
   for (const auto make : {SizesTable, AlgorithmsTable}) tables.push_back(make(result, extent));
   for (const auto make : {BuffersTable, HistogramTable, StragglersTable, BlocksTable, BatchesTable,
                           GpusTable, PassesTable, TrafficTable}) {

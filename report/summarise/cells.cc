@@ -11,7 +11,7 @@ namespace commreplay {
 size_t CellTally::ShapeHash::operator()(const Shape& shape) const {
   Hasher hasher;
   hasher.Add(shape.op, shape.dtype, shape.group_size, shape.group_stride, shape.in_bytes,
-             shape.out_bytes);
+             shape.out_bytes, shape.library);
   return hasher.value();
 }
 
@@ -63,6 +63,7 @@ void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedC
 CellTally::CellSums& CellTally::CountShape(GroupId group, std::span<const TimedCall> calls) {
   Shape shape = shape_of_group_[group];
   shape.op = calls.front().call->op;
+  shape.library = calls.front().call->library;
   for (const TimedCall& member : calls) {
     if (shape.dtype == Dtype::kUnknown) shape.dtype = member.call->dtype;
     shape.in_bytes = std::max(shape.in_bytes, member.call->in_bytes.value_or(-1));
@@ -99,6 +100,7 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   cell.set_dtype(std::string(Name(key.dtype)));
   if (key.group_size >= 0) cell.set_group_size(key.group_size);
   if (key.group_stride >= 0) cell.set_group_stride(key.group_stride);
+  if (key.library != Library::kBackend) cell.set_library(std::string(Name(key.library)));
   cell.set_count(static_cast<int32_t>(sums.count / divisors_.passes));
   if (sums.latency.values_us.empty()) return cell;
 

@@ -28,6 +28,7 @@ class CellTally {
     int32_t group_stride = -1;
     int64_t in_bytes = -1;
     int64_t out_bytes = -1;
+    Library library = Library::kBackend;
 
     friend auto operator<=>(const Shape&, const Shape&) = default;
   };

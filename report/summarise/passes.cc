@@ -90,33 +90,15 @@ void AddBusyTime(const Timings& timings, RankRange ranks, Divisors divisors, Res
   if (busy_us) result.set_busy_per_rank_us(divisors.PerRankAndPass(*busy_us));
 }
 
-// Medians over passes, like the time of a pass of which they are a part.
-void AddPacing(const Timings& timings, RankRange ranks, Result& result) {
-  std::vector<double> exposed_us;
-  std::vector<double> overlapped_us;
+void AddLateness(const Timings& timings, RankRange ranks, Result& result) {
   std::vector<double> lateness_us;
   for (const Pass& pass : timings.passes) {
-    std::vector<double> ranks_exposed_us;
-    std::vector<double> ranks_overlapped_us;
     for (const RankTimes& rank : TimesShown(pass, ranks)) {
       for (const int64_t late_ns : rank.late_ns) {
         lateness_us.push_back(Microseconds(std::max<int64_t>(0, late_ns)));
       }
-      if (!rank.exposed_ns) continue;
-      ranks_exposed_us.push_back(Microseconds(*rank.exposed_ns));
-      if (const Maybe<int64_t> busy_ns = BusyNs(rank.calls)) {
-        ranks_overlapped_us.push_back(
-            Microseconds(std::max<int64_t>(0, *busy_ns - *rank.exposed_ns)));
-      }
     }
-    if (!ranks_exposed_us.empty()) exposed_us.push_back(Mean(ranks_exposed_us));
-    if (ranks_overlapped_us.empty()) continue;
-    // A rank without calls overlaps nothing, and counts in the mean all the same.
-    ranks_overlapped_us.resize(ranks_exposed_us.size());
-    overlapped_us.push_back(Mean(ranks_overlapped_us));
   }
-  if (!exposed_us.empty()) result.set_exposed_us(Percentile(exposed_us, 50));
-  if (!overlapped_us.empty()) result.set_overlapped_us(Percentile(overlapped_us, 50));
   if (!lateness_us.empty()) {
     *result.mutable_lateness_us() = DistributionOf(lateness_us, result.passes());
   }
@@ -147,11 +129,12 @@ void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks
   result.set_passes(static_cast<int32_t>(timings.passes.size()));
   AddTotalTimes(timings, ranks, result);
   AddBusyTime(timings, ranks, divisors, result);
-  AddPacing(timings, ranks, result);
+  AddLateness(timings, ranks, result);
   const int32_t steps = CountSteps(trace, ranks);
   if (steps == 0) return;
   result.set_steps(steps);
-  // A recording's calls do not show where its first step began or its last one ended.
+  // A recording's calls do not show where its first step began or its last one ended. Where the
+  // work around them is known, SummariseStep measures the steps themselves.
   if (result.has_total_time_us() && timings.source != Source::kRecorded &&
       !trace.coverage.partial_steps) {
     result.set_step_time_us(result.total_time_us() / steps);

@@ -5,7 +5,7 @@
 
 namespace commreplay {
 
-// The time of each pass and step, busy, exposed and overlapped communication, and lateness.
+// The time of each pass and its share for each step, the time in which calls run, and lateness.
 void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks, Divisors divisors,
                      Result& result);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/step/summarise.h"
 #include "report/summarise/blocks.h"
 #include "report/summarise/cells.h"
 #include "report/summarise/passes.h"
@@ -113,6 +114,7 @@ Result Summarise(const MatchedTrace& matched, const Timings& timings,
   const Divisors divisors = DivisorsOf(trace, timings, ranks);
   SummariseOperations(matched, timings, ranks, divisors, result);
   SummarisePasses(trace, timings, ranks, divisors, result);
+  SummariseStep(matched, timings, ranks, result);
   if (options.colls_per_batch) {
     *result.mutable_batches() = SummariseBatches(trace, timings, ranks, *options.colls_per_batch);
   }

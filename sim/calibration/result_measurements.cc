@@ -78,6 +78,10 @@ class CellReader {
       return "Times of groups whose members are unknown or unevenly spaced were left out.";
     }
     if (cell.uneven()) return "Times of alltoallv, whose splits are not known, were left out.";
+    if (result_.source() == Name(Source::kRecorded) &&
+        BypassesNccl(ParseLibrary(cell.library()).value_or(Library::kBackend))) {
+      return "Times of libraries other than NCCL were left out.";
+    }
     if (ranks_wait_ && cell.has_latency_us() && !cell.has_min_latency_us()) {
       return "Times that may include waiting were left out; record every member of a group.";
     }

@@ -320,28 +320,25 @@ TEST(Summarise, BatchesRunFromFirstStartToLastEndAndAShortOneCounts) {
   EXPECT_FALSE(result.collectives(0).has_latency_us());
 }
 
-TEST(Summarise, PacedRunsGiveStepTimeOverlapAndLateness) {
+TEST(Summarise, RunsWithoutWorkDivideThePassAmongItsSteps) {
   Trace trace = AllReduces(2, {8, 8});
   for (Program& program : trace.programs) {
     program.calls[0].step = 4;
     program.calls[1].step = 5;
   }
-  const RankTimes times{.calls = {{0, 60'000}, {40'000, 60'000}},
-                        .total_ns = 300'000,
-                        .exposed_ns = 30'000,
-                        .late_ns = {0, 8000}};
+  const RankTimes times{
+      .calls = {{0, 60'000}, {40'000, 60'000}}, .total_ns = 300'000, .late_ns = {0, 8000}};
   const Result result = ResultOf(trace, ReplayOf(Mode::kPaced, {{{times, times}}}));
   EXPECT_EQ(result.step_time_us(), 150);
-  EXPECT_EQ(result.exposed_us(), 30);
-  EXPECT_EQ(result.overlapped_us(), 70);
+  EXPECT_FALSE(result.has_exposed_us());
   EXPECT_EQ(result.lateness_us().max(), 8);
   EXPECT_FALSE(ResultOf(trace, RecordingOf({{1, 1}, {1, 1}})).has_step_time_us());
 
   RankTimes stalled = times;
-  stalled.total_ns = stalled.exposed_ns = 9'000'000;
+  stalled.total_ns = 9'000'000;
   const Timings passes =
       ReplayOf(Mode::kPaced, {{{times, times}}, {{stalled, stalled}}, {{times, times}}});
-  EXPECT_EQ(ResultOf(trace, passes).exposed_us(), 30) << "it would exceed the pass";
+  EXPECT_EQ(ResultOf(trace, passes).step_time_us(), 150);
   trace.coverage.partial_steps = true;
   EXPECT_FALSE(ResultOf(trace, passes).has_step_time_us());
 }

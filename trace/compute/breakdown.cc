@@ -11,9 +11,7 @@ namespace {
 ActivityTime SpanOf(const WorkGraph& graph, std::span<const ActivityTime> times) {
   std::optional<ActivityTime> span;
   for (size_t id = 0; id < times.size(); ++id) {
-    if (graph.source == WorkSource::kGpuProfile && graph.activities[id].kind == WorkKind::kHost) {
-      continue;
-    }
+    if (RunsBesideGpu(graph, graph.activities[id].kind)) continue;
     if (!span) span = times[id];
     span->start_ns = std::min(span->start_ns, times[id].start_ns);
     span->end_ns = std::max(span->end_ns, times[id].end_ns);

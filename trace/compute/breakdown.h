@@ -17,6 +17,11 @@ inline bool IsCommunication(WorkKind kind) {
   return kind == WorkKind::kCall || kind == WorkKind::kFixedCommunication;
 }
 
+// Such work delays the GPU, but is no part of its time.
+inline bool RunsBesideGpu(const WorkGraph& graph, WorkKind kind) {
+  return graph.source == WorkSource::kGpuProfile && kind == WorkKind::kHost;
+}
+
 // span = compute + exposed + memory + idle
 struct Breakdown {
   int64_t span_ns = 0;

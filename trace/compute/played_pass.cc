@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "trace/compute/scale.h"
+
 namespace commreplay {
 namespace {
 
@@ -24,7 +26,15 @@ bool HasDuration(const CallTime& time) { return time.duration_ns.has_value(); }
 PlayedPass::PlayedPass(const Trace& trace) : trace_(&trace), starts_ns_(WorkStartsNs(trace)) {}
 
 PlayedPass::PlayedPass(const Trace& trace, const Pass& pass)
-    : trace_(&trace), pass_(&pass), starts_ns_(WorkStartsNs(trace)) {}
+    : trace_(&trace), pass_(&pass), starts_ns_(WorkStartsNs(trace)) {
+  for (int32_t index = 0; index < std::ssize(trace.ranks); ++index) {
+    if (!CanPlay(index) || SlowdownOf(index) == 1) continue;
+    const int32_t work = *trace.ranks[index].work;
+    const double slowdown = SlowdownOf(index);
+    const auto [entry, is_new] = slowed_.try_emplace({work, slowdown}, trace.work[work]);
+    if (is_new) ScaleWork({slowdown, slowdown}, entry->second);
+  }
+}
 
 bool PlayedPass::CanPlay(int32_t rank_index) const {
   const RankTrace& rank = trace_->ranks[rank_index];
@@ -39,7 +49,9 @@ bool PlayedPass::CanPlay(int32_t rank_index) const {
 }
 
 const WorkGraph& PlayedPass::GraphOf(int32_t rank_index) const {
-  return trace_->work[*trace_->ranks[rank_index].work];
+  const int32_t work = *trace_->ranks[rank_index].work;
+  const double slowdown = SlowdownOf(rank_index);
+  return slowdown == 1 ? trace_->work[work] : slowed_.at({work, slowdown});
 }
 
 std::vector<ActivityTime> PlayedPass::Play(int32_t rank_index) const {
@@ -48,14 +60,15 @@ std::vector<ActivityTime> PlayedPass::Play(int32_t rank_index) const {
 
 std::vector<std::vector<int32_t>> PlayedPass::AlikeRanks() const {
   std::vector<std::vector<int32_t>> sets;
-  // By graph, program, start and the hash of the calls' times.
-  std::map<std::tuple<int32_t, int32_t, int64_t, uint64_t>, size_t> set_of_key;
+  // By graph, slowdown, program, start and the hash of the calls' times.
+  std::map<std::tuple<int32_t, double, int32_t, int64_t, uint64_t>, size_t> set_of_key;
   for (int32_t index = 0; index < std::ssize(trace_->ranks); ++index) {
     if (!CanPlay(index)) continue;
     const RankTrace& rank = trace_->ranks[index];
     const std::span<const CallTime> calls = CallTimesOf(index);
     const auto [entry, is_new] = set_of_key.try_emplace(
-        std::tuple(*rank.work, rank.program, StartNs(index), HashOf(calls)), sets.size());
+        std::tuple(*rank.work, SlowdownOf(index), rank.program, StartNs(index), HashOf(calls)),
+        sets.size());
     if (!is_new && std::ranges::equal(calls, CallTimesOf(sets[entry->second].front()))) {
       sets[entry->second].push_back(index);
     } else {
@@ -63,6 +76,10 @@ std::vector<std::vector<int32_t>> PlayedPass::AlikeRanks() const {
     }
   }
   return sets;
+}
+
+double PlayedPass::SlowdownOf(int32_t rank_index) const {
+  return pass_ == nullptr ? 1 : pass_->ranks[rank_index].slowdown;
 }
 
 std::span<const CallTime> PlayedPass::CallTimesOf(int32_t rank_index) const {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "trace/compute/play.h"
@@ -17,6 +19,7 @@ class PlayedPass {
   PlayedPass(const Trace& trace, const Pass& pass);  // Of a paced run.
 
   [[nodiscard]] const Trace& trace() const { return *trace_; }
+  [[nodiscard]] bool as_recorded() const { return pass_ == nullptr; }
 
   // Whether the rank's activities can be timed. As recorded, that takes a graph that was not
   // inferred and times for its calls; a stated graph has none if the job never ran.
@@ -32,11 +35,13 @@ class PlayedPass {
   [[nodiscard]] std::vector<std::vector<int32_t>> AlikeRanks() const;
 
  private:
+  [[nodiscard]] double SlowdownOf(int32_t rank_index) const;
   [[nodiscard]] std::span<const CallTime> CallTimesOf(int32_t rank_index) const;
 
   const Trace* trace_;
   const Pass* pass_ = nullptr;
   std::vector<int64_t> starts_ns_;
+  std::map<std::pair<int32_t, double>, WorkGraph> slowed_;  // By graph and slowdown.
 };
 
 }  // namespace commreplay

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "trace/compute/breakdown.h"
 #include "trace/compute/played_pass.h"
 
 namespace commreplay {
@@ -12,8 +13,7 @@ namespace {
 enum Side : uint8_t { kHostSide, kDeviceSide };
 
 Side SideOf(const WorkGraph& graph, const Activity& activity) {
-  return graph.source == WorkSource::kGpuProfile && activity.kind == WorkKind::kHost ? kHostSide
-                                                                                     : kDeviceSide;
+  return RunsBesideGpu(graph, activity.kind) ? kHostSide : kDeviceSide;
 }
 
 struct Extent {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "trace/compute/play.h"
+
+namespace commreplay {
+
+// What a stretch of a rank's time goes on. Results store the names.
+enum class TimeKind : uint8_t {
+  kHost,
+  kCompute,
+  kCopy,
+  kTransfer,
+  kWaiting,
+  kCommunication,  // Transfer or waiting: not every member was timed.
+  kLaunch,         // Between one activity's end and the start of the one that it releases.
+};
+inline constexpr size_t kTimeKinds = 7;
+
+std::string_view Name(TimeKind kind);
+
+struct Stretch {
+  TimeKind kind = TimeKind::kHost;
+  ActivityTime time;
+
+  [[nodiscard]] int64_t duration_ns() const { return time.end_ns - time.start_ns; }
+};
+
+// An activity's waiting, which is empty unless it is a call that waited, and then the rest of it.
+std::array<Stretch, 2> StretchesOf(WorkKind kind, ActivityTime time, Maybe<int64_t> wait_ns);
+
+}  // namespace commreplay
