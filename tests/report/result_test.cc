@@ -143,7 +143,14 @@ TEST(RunDocument, HostTimesAndLowerBoundsAreLabelled) {
 
 TEST(RunDocument, EveryResultHasTheSameTablesAndKeys) {
   const Document blank = DocumentOf(Result());
-  const Document full = DocumentOf(ParseResult(VersionOne(), "v1.json"));
+  Result result = ParseResult(VersionOne(), "v1.json");
+  result.add_breakdown_by_step();
+  result.add_breakdown_by_rank();
+  result.add_call_sites();
+  result.mutable_critical_path()->add_by_kind();
+  result.mutable_critical_path()->add_by_op();
+  result.mutable_critical_path()->add_by_label();
+  const Document full = DocumentOf(result);
   for (const Table& table : full.tables) {
     ASSERT_FALSE(table.rows.empty()) << table.name;
     EXPECT_EQ(table.rows[0].size(), table.columns.size()) << table.name;

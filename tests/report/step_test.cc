@@ -76,7 +76,12 @@ Result Recorded(const Trace& trace, const SummaryOptions& options = {}) {
   return ResultOf(trace, RecordedTimings(trace), options);
 }
 
-Timings Paced(const Trace& trace) { return ReplayOf(Mode::kPaced, RecordedTimings(trace).passes); }
+// A replay whose calls ran just as recorded.
+Timings Paced(const Trace& trace) {
+  Pass pass;
+  for (const RankTrace& rank : trace.ranks) pass.ranks.push_back({.calls = rank.times});
+  return ReplayOf(Mode::kPaced, {pass});
+}
 
 // In each of two steps, rank 1 does `extra` for 60 us while rank 0 waits.
 Trace DelayedBy(WorkKind kind, const std::string& label,
@@ -301,7 +306,9 @@ TEST(Step, LeadsTheReportAndSurvivesJson) {
                                                                 {"critical_path", 3},
                                                                 {"critical_ops", 1},
                                                                 {"call_sites", 1}}) {
-    EXPECT_EQ(FindTable(document, name).rows.size(), rows) << name;
+    const Table& table = FindTable(document, name);
+    ASSERT_EQ(table.rows.size(), rows) << name;
+    EXPECT_EQ(table.rows[0].size(), table.columns.size()) << name;
   }
 }
 
