@@ -252,7 +252,11 @@ HostRank BuildCalls(Timeline timeline) {
   AssignRegions(timeline, rank);
   ExpandPieces(rank.calls, rank.notes);
   rank.timing = SettleTimes(rank.calls, timeline.counts_nanoseconds);
-  MarkCompute(timeline.compute, rank);
+  if (timeline.counts_nanoseconds) {
+    PlaceCalls(timeline, rank);
+    MarkAwaited(rank);
+    rank.work = std::move(timeline.work);
+  }
   return rank;
 }
 

@@ -83,6 +83,8 @@ Offset OffsetOf(const Round& round, std::span<const HostRank> joined) {
     for (const HostCall& call : round[index]->calls) {
       if (call.step) first_step = std::min<int64_t>(first_step, *call.step);
     }
+    for (const WholeStep& step : round[index]->work.steps)
+      first_step = std::min<int64_t>(first_step, step.number);
   }
   const int64_t steps =
       std::clamp<int64_t>(last_step + 1 - first_step, 0, std::numeric_limits<int32_t>::max());
@@ -103,11 +105,7 @@ void Shift(HostRank& capture, int64_t by_ns) {
   };
   for (HostCall& call : capture.calls) {
     shift_extent(call.extent);
-    ComputeMarks& marks = call.compute;
-    for (Maybe<int64_t>* time_ns : {&call.time.start_ns, &marks.ready_ns, &marks.wait_ns,
-                                    &marks.busy_until_ns, &marks.next_launch_ns}) {
-      shift(*time_ns);
-    }
+    shift(call.time.start_ns);
   }
   for (HostEvent& wait : capture.waits) shift_extent(wait.extent);
   for (OtherTraffic& other : capture.other_traffic) shift(other.time.start_ns);
@@ -147,6 +145,7 @@ void AdoptSteps(HostRank& rank, HostRank& capture, const Offset& offset) {
     call.block = blocks[call.block];
     if (call.step) call.step = Renumbered(*call.step, offset);
   }
+  for (WholeStep& step : capture.work.steps) step.number = Renumbered(step.number, offset);
   if (const Maybe<int32_t> last = capture.window.last_step) {
     rank.window.last_step = Renumbered(*last, offset);
   }
@@ -154,9 +153,12 @@ void AdoptSteps(HostRank& rank, HostRank& capture, const Offset& offset) {
 
 void Append(HostRank& rank, HostRank capture, const Offset& offset) {
   const auto origin_ns = [](const HostRank& of) { return StartNs(of) - *of.window.start_ns; };
-  Shift(capture, origin_ns(capture) - origin_ns(rank) + offset.time_ns);
+  const int64_t shift_ns = origin_ns(capture) - origin_ns(rank) + offset.time_ns;
+  Shift(capture, shift_ns);
   AdoptGroups(rank, capture);
   AdoptSteps(rank, capture, offset);
+  const CaptureShift shift = Append(rank.work, std::move(capture.work), shift_ns);
+  for (HostCall& call : capture.calls) Shift(call.place, shift);
   // Times of different kinds do not mix.
   if (rank.timing != capture.timing) {
     for (HostCall& call : (rank.timing < capture.timing ? rank : capture).calls) call.time = {};

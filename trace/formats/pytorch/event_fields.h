@@ -10,6 +10,7 @@
 
 #include "trace/base/maybe.h"
 #include "trace/dtype.h"
+#include "trace/library.h"
 #include "trace/op.h"
 
 namespace commreplay {
@@ -70,6 +71,7 @@ struct CallFields {
   std::optional<Op> op;
   Origin origin = Origin::kTorchDistributed;
   Dtype dtype = Dtype::kUnknown;
+  Library library = Library::kBackend;
   bool blocking = false;
   bool takes_tensor_per_peer = false;
   // Known only since PyTorch numbers sends and receives apart from collectives.

@@ -11,30 +11,19 @@
 
 namespace commreplay {
 
-// The compute stream around a call, on the same clock as the call's time.
-struct ComputeMarks {
-  // Time at which the compute stream reached this call.
-  Maybe<int64_t> ready_ns;
-  // Time at which it reached the first wait between this call and the next.
-  Maybe<int64_t> wait_ns;
-  // End of the last compute kernel that began before the call ended.
-  Maybe<int64_t> busy_until_ns;
-  // Time at which the host launched the kernel after that one.
-  Maybe<int64_t> next_launch_ns;
-};
-
 // A call, built from its events and its kernels.
 struct HostCall {
   CallFields fields;
   Extent extent;
   Maybe<int64_t> record_id;
   bool on_gpu = false;
+  bool seen_on_host = true;     // Else the extent is its kernel's start.
   bool annotated = false;       // The back end's annotation was found.
   bool launched = false;        // Its kernel was found.
   bool begins_capture = false;  // Other than the first.
 
   CallTime time;
-  ComputeMarks compute;
+  CallPlace place;
   Maybe<int32_t> stream;
   Maybe<int32_t> coalesced;
   Maybe<int32_t> step;
@@ -81,6 +70,7 @@ struct HostRank {
   BlockTree blocks;
   Timing timing = Timing::kNone;
   std::vector<OtherTraffic> other_traffic;
+  ProfileWork work;
   Notes notes;
 };
 
@@ -102,8 +92,11 @@ void AttachKernels(const Timeline& timeline, HostRank& rank);
 // For BuildCalls: sets each call's step and block.
 void AssignRegions(Timeline& timeline, HostRank& rank);
 
-// For BuildCalls: sets each call's `compute`, where the profile has the kernels to show it.
-void MarkCompute(std::span<ComputeKernel> kernels, HostRank& rank);
+// For BuildCalls, on a profile: sets when and where in the program each call was made.
+void PlaceCalls(const Timeline& timeline, HostRank& rank);
+
+// For BuildCalls, on a profile: sets when each call was awaited, where that was recorded.
+void MarkAwaited(HostRank& rank);
 
 RankRecording ToRecording(HostRank rank, Notes& notes);
 
@@ -113,8 +106,8 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
 // For ToRecording: sets `wait_after`, and `coalesced` where only waits and times show it.
 void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes);
 
-// For ToRecording: states the compute that the calls' own times would misplace.
-void StateCompute(const HostRank& rank, Program& program);
+// For ToRecording: sets the recording's work, if a profile shows it. Its calls must be final.
+void BuildWork(const HostRank& rank, RankRecording& recording);
 
 // The caller's rank in the job, if a call gives its position in a group of known members.
 Maybe<int32_t> RankFromCalls(const HostRank& rank);

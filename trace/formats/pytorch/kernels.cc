@@ -12,6 +12,7 @@ void AddKernel(HostCall& call, const Kernel& kernel, Maybe<int32_t> compute_stre
   if (!call.launched) call.time = {};
   call.launched = call.on_gpu = true;
   if (!call.stream) call.stream = kernel.stream;
+  if (kernel.activity) call.place.activities.push_back(*kernel.activity);
   // A kernel among the compute kernels holds them up, whether or not anything waits for it.
   if (kernel.stream && kernel.stream == compute_stream) call.fields.blocking = true;
   if (!kernel.time.start_ns) return;
@@ -151,7 +152,7 @@ void AttachToCalls(const Timeline& timeline, HostRank& rank) {
     if (!origin) {
       ++early;
     } else if (const Maybe<int32_t> call = index.Around(*origin)) {
-      AddKernel(calls[*call], kernel, timeline.compute_stream);
+      AddKernel(calls[*call], kernel, timeline.work.compute_stream);
       // A profile that was thinned out may have kept the metadata only on the kernel.
       if (calls[*call].fields.op == kernel.fields.op) FillIn(calls[*call].fields, kernel.fields);
     } else {
@@ -170,12 +171,16 @@ void AttachToCalls(const Timeline& timeline, HostRank& rank) {
       rank.other_traffic.push_back({{Library::kDirectNccl, kernel->fields.op}, kernel->time});
       continue;
     }
-    AddKernel(calls[coalesced.back()], *kernel, timeline.compute_stream);
+    AddKernel(calls[coalesced.back()], *kernel, timeline.work.compute_stream);
     launches[coalesced.back()] = coalesced;
   }
   for (const auto& [last, coalesced] : launches) {
     const Kernel all{.time = calls[last].time, .stream = calls[last].stream};
-    for (const int32_t call : coalesced) AddKernel(calls[call], all, timeline.compute_stream);
+    for (const int32_t call : coalesced) {
+      AddKernel(calls[call], all, timeline.work.compute_stream);
+      if (calls[call].place.activities.empty())
+        calls[call].place.activities = calls[last].place.activities;
+    }
   }
   InheritStreams(calls);
   rank.notes.Add(NoteId::kKernelsBeforeRecording,
@@ -196,8 +201,10 @@ void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, 
   for (const Kernel* kernel : named) {
     const int64_t start_ns = kernel->time.start_ns.value_or(0);
     const Extent own{kernel->stream.value_or(0), start_ns, start_ns};
-    calls.push_back({.fields = kernel->fields, .extent = kernel->launch.value_or(own)});
-    AddKernel(calls.back(), *kernel, timeline.compute_stream);
+    calls.push_back({.fields = kernel->fields,
+                     .extent = kernel->launch.value_or(own),
+                     .seen_on_host = kernel->launch.has_value()});
+    AddKernel(calls.back(), *kernel, timeline.work.compute_stream);
     unlabelled += kernel->fields.group ? 0 : 1;
   }
   notes.Add(NoteId::kCallsFromKernelNames,

@@ -89,13 +89,14 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
   if (pairing.empty()) pairing = PairByOrder(trace, *profile);
   if (pairing.empty() || profile->timing < trace.timing) return trace.timing != Timing::kNone;
   trace.timing = profile->timing;
+  trace.work = profile->work;
   trace.time_origin_ns = profile->time_origin_ns;
   for (size_t index = 0; index < pairing.size(); ++index) {
     HostCall& call = trace.calls[index];
     const HostCall* profiled = pairing[index];
     call.time = profiled == nullptr ? CallTime() : profiled->time;
     if (profiled == nullptr) continue;
-    call.compute = profiled->compute;
+    call.place = profiled->place;
     call.stream = profiled->stream;
     call.fields.blocking = call.fields.blocking || profiled->fields.blocking;
     if (profiled->launched) call.coalesced = profiled->coalesced;

@@ -15,6 +15,13 @@ Maybe<int32_t> StepInName(std::string_view name) {
   return static_cast<int32_t>(*step);
 }
 
+Maybe<int64_t> MainThread(const Timeline& timeline) {
+  for (const Annotation& annotation : timeline.annotations) {
+    if (StepInName(annotation.name)) return annotation.extent.thread;
+  }
+  return timeline.main_thread;
+}
+
 CallFields EnterGroup(Timeline& timeline, ParsedEvent event) {
   GroupFields& group = event.group;
   // A wait claims a group of one rank, so only the name is of use.
@@ -51,8 +58,8 @@ CallTime KernelTime(Maybe<double> start_us, Maybe<double> duration_us) {
   return {Nanoseconds(*start_us), Nanoseconds(*duration_us)};
 }
 
-Maybe<int32_t> StreamOf(JsonValue args) {
-  const int64_t stream = args["stream"].IfInteger().value_or(-1);
+Maybe<int32_t> StreamOf(JsonValue args, std::string_view key) {
+  const int64_t stream = args[key].IfInteger().value_or(-1);
   if (stream < 0) return {};
   return static_cast<int32_t>(stream % std::numeric_limits<int32_t>::max());
 }

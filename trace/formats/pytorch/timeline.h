@@ -9,17 +9,10 @@
 
 #include "trace/call.h"
 #include "trace/formats/pytorch/event_fields.h"
+#include "trace/formats/pytorch/work/profile_work.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
-
-// Where and when something ran on the host. A profile counts in nanoseconds; an execution trace has
-// no clock, and counts in ticks.
-struct Extent {
-  int64_t thread = 0;
-  int64_t start = 0;
-  int64_t end = 0;
-};
 
 struct HostEvent {
   Role role = Role::kOperator;
@@ -48,14 +41,14 @@ struct Kernel {
   std::optional<Extent> launch;
   Maybe<int64_t> correlation;  // Rises from launch to launch.
   Maybe<int64_t> external_id;
+  Maybe<int32_t> activity;  // An index into ProfileWork::device.
 };
 
-// Any other kernel.
-struct ComputeKernel {
-  Maybe<int64_t> correlation;
-  Maybe<int64_t> launched_ns;
-  int64_t start_ns = 0;
-  int64_t end_ns = 0;
+// The regions that can say where in the program a call was made, besides annotations.
+struct CallSites {
+  std::vector<Region> functions;  // The user's own.
+  std::vector<Region> modules;
+  std::vector<Region> gradient_hooks;
 };
 
 // One rank's events, in any order.
@@ -65,10 +58,13 @@ struct Timeline {
   std::vector<Kernel> kernels;
   std::map<GroupFields, int32_t> groups;  // With the values that CallFields::group takes.
   Maybe<int64_t> main_thread;
-  Maybe<int32_t> compute_stream;
-  std::vector<ComputeKernel> compute;  // The timed ones on that stream.
+  ProfileWork work;
+  CallSites sites;
   bool counts_nanoseconds = false;
 };
+
+// The thread of the steps, or else the one that the timeline names.
+Maybe<int64_t> MainThread(const Timeline& timeline);
 
 // The event's fields, with its group entered in the timeline.
 CallFields EnterGroup(Timeline& timeline, ParsedEvent event);
@@ -86,8 +82,8 @@ CallFields FieldsOfKernelName(std::string_view name);
 // profiler lost has a duration of zero.
 CallTime KernelTime(Maybe<double> start_us, Maybe<double> duration_us);
 
-// The "stream" among a kernel's arguments.
-Maybe<int32_t> StreamOf(JsonValue args);
+// A stream among an event's arguments.
+Maybe<int32_t> StreamOf(JsonValue args, std::string_view key = "stream");
 
 // An Error if the time is impossible.
 int64_t Nanoseconds(double time_us);

@@ -86,6 +86,7 @@ void SetSizes(const CallFields& fields, Maybe<int32_t> group_size, Call& call, P
 
 Call ToCall(const HostCall& from, Op op, const Group& group, Program& program) {
   Call call{.op = op,
+            .library = from.fields.library,
             .stream = from.stream,
             .coalesced = from.coalesced,
             .step = from.step,
@@ -149,8 +150,8 @@ RankRecording ToRecording(HostRank rank, Notes& notes) {
   }
   DropSharedCounters(rank, program.calls);
   PlaceWaits(rank, program.calls, notes);
-  StateCompute(rank, program);
   SetTimes(rank, recording, notes);
+  BuildWork(rank, recording);
   recording.blocks = std::move(rank.blocks);
   return recording;
 }

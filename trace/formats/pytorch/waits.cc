@@ -24,7 +24,7 @@ bool BeginsStep(const HostRank& rank, int32_t index) {
 class WaitMatcher {
  public:
   WaitMatcher(const HostRank& rank, WaitPlaces& places)
-      : rank_(rank), places_(places), number_was_awaited_(places.size()) {}
+      : rank_(rank), places_(places), number_was_awaited_(places.size()), times_(places.size()) {}
 
   // Returns how many waits did not name their call.
   int64_t MatchAll() {
@@ -36,11 +36,14 @@ class WaitMatcher {
       }
       const Maybe<int32_t> call = AwaitedCall(wait.fields);
       if (!call) continue;
-      SetWait(*call);
+      SetWait(*call, wait.extent.start);
       guesses += wait.fields.sequence ? 0 : 1;
     }
     return guesses;
   }
+
+  // When the wait for this call began, if one was found.
+  [[nodiscard]] Maybe<int64_t> TimeOfWait(size_t call) const { return times_[call]; }
 
  private:
   using Lane = std::pair<int32_t, int32_t>;  // A group and a stream.
@@ -110,11 +113,12 @@ class WaitMatcher {
   }
 
   // One wait serves all coalesced calls.
-  void SetWait(int32_t index) {
+  void SetWait(int32_t index, int64_t time) {
     const Maybe<int32_t> coalesced = rank_.calls[index].coalesced;
     if (places_[index]) return;
     while (coalesced && index > 0 && rank_.calls[index - 1].coalesced == coalesced) --index;
     do {
+      times_[index] = time;
       places_[index++] = issued_;
     } while (coalesced && index < issued_ && rank_.calls[index].coalesced == coalesced);
   }
@@ -122,6 +126,7 @@ class WaitMatcher {
   const HostRank& rank_;
   WaitPlaces& places_;
   std::vector<bool> number_was_awaited_;
+  std::vector<Maybe<int64_t>> times_;
   int32_t issued_ = 0;
   Candidates of_any_group_;
   Candidates without_group_;
@@ -196,13 +201,29 @@ void RenumberCoalesced(std::vector<Call>& calls) {
   }
 }
 
-}  // namespace
-
-void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes) {
-  WaitPlaces places(calls.size());
-  for (int32_t index = 0; index < std::ssize(calls); ++index) {
+WaitPlaces BlockingPlaces(const HostRank& rank) {
+  WaitPlaces places(rank.calls.size());
+  for (int32_t index = 0; index < std::ssize(places); ++index) {
     if (rank.calls[index].fields.blocking || !rank.calls[index].on_gpu) places[index] = index + 1;
   }
+  return places;
+}
+
+}  // namespace
+
+void MarkAwaited(HostRank& rank) {
+  WaitPlaces places = BlockingPlaces(rank);
+  WaitMatcher matcher(rank, places);
+  matcher.MatchAll();
+  for (size_t index = 0; index < places.size(); ++index) {
+    HostCall& call = rank.calls[index];
+    call.place.awaited_ns =
+        call.fields.blocking ? call.place.returned_ns : matcher.TimeOfWait(index);
+  }
+}
+
+void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes) {
+  WaitPlaces places = BlockingPlaces(rank);
   int64_t inferred = WaitMatcher(rank, places).MatchAll();
   inferred += WaitAtEndOfStep(rank, places);
   if (TimesShowOverlap(rank)) KeepRecordedOverlap(rank, places);

@@ -103,6 +103,14 @@ std::optional<ParsedEvent> ParseHostEvent(std::string_view name, JsonValue args)
   return parsed;
 }
 
+Argument FirstTensor(JsonValue args) {
+  for (Argument& argument : ReadArguments(args)) {
+    if (argument.kind == Kind::kTensors && argument.dtype != Dtype::kUnknown)
+      return std::move(argument);
+  }
+  return {};
+}
+
 // RCCL hands some calls to kernels with other names, which only the metadata gives away. PyTorch's
 // optional search for NaN gets that too.
 bool RunsCall(std::string_view kernel_name, JsonValue args) {

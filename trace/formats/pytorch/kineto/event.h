@@ -11,6 +11,9 @@ namespace commreplay {
 // What a host event says of a call, from its name and its "args".
 std::optional<ParsedEvent> ParseHostEvent(std::string_view name, JsonValue args);
 
+// An operator's first argument that is a tensor of a known type. Of kind kOther if there is none.
+Argument FirstTensor(JsonValue args);
+
 // Whether a kernel is the communication library's.
 bool RunsCall(std::string_view kernel_name, JsonValue args);
 

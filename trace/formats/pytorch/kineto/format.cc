@@ -26,9 +26,14 @@ std::optional<EventKind> KindOf(std::string_view category, std::string_view name
     return EventKind::kLaunch;
   }
   if (category == "kernel" || category == "Kernel") return EventKind::kKernel;
-  if (category == "gpu_memcpy" || category == "Memcpy") {
-    if (Contains(name, "PtoP") || Contains(name, "DtoD")) return EventKind::kCopy;
-    return std::nullopt;
+  if (category == "gpu_memcpy" || category == "gpu_memset" || category == "Memcpy" ||
+      category == "Memset") {
+    return EventKind::kCopy;
+  }
+  if (category == "cuda_sync") return EventKind::kStatedWait;
+  if (category == "python_function") {
+    if (KindOfFrame(name) == FrameKind::kLibrary) return std::nullopt;
+    return EventKind::kFrame;
   }
   if (category == "gpu_user_annotation") {
     if (MayBeCommunication(name)) return std::nullopt;
@@ -37,7 +42,8 @@ std::optional<EventKind> KindOf(std::string_view category, std::string_view name
   if (MayBeCommunication(name)) return EventKind::kCall;
   if (category == "user_annotation" || name.starts_with(kStepPrefix)) return EventKind::kAnnotation;
   if (IsOtherLibrarysOperator(name)) return EventKind::kOtherLibrarysOperator;
-  return std::nullopt;
+  if (category != "cpu_op" && category != "Operator") return std::nullopt;
+  return IsGradientOperator(name) ? EventKind::kGradientOperator : EventKind::kOperator;
 }
 
 // A rank has one position in a group. Files that were joined unchanged can have one process id, as
@@ -64,9 +70,12 @@ class ProfileReader {
     }
     if (phase != "X") return;
     const std::string_view category = event["cat"].IfString();
-    if (category == "python_function") return;
     const std::string_view name = event["name"].IfString();
     if (const std::optional<EventKind> kind = KindOf(category, name)) {
+      uses_gpu_ = uses_gpu_ || *kind >= EventKind::kLaunch || name == kParamCommsName ||
+                  name.starts_with("nccl:");
+      if (uses_gpu_ && kind == EventKind::kOperator) return;
+      if (IsBackground(*kind) && !event["ts"].is_number()) return;
       const JsonValue args = event["args"];
       Part({sorter_.OwnerOf(*kind, name, event, args), sorter_.CaptureOf(event)})
           .Add(*kind, name, event, args);
@@ -78,6 +87,8 @@ class ProfileReader {
   void AddMember(JsonValue member) {
     if (member.key() == "host_name") {
       header_.host = member.IfString();
+    } else if (member.key() == "deviceProperties") {
+      gpu_model_ = Printable(member.at(0)["name"].IfString());
     } else if (member.key() == "baseTimeNanoseconds" && member) {
       header_.time_origin_ns = member.Integer(0, std::numeric_limits<int64_t>::max() / 2);
     } else if (member.key() == "distributedInfo") {
@@ -94,6 +105,7 @@ class ProfileReader {
   bool BeginSecondPass() {
     if (!sorter_.PlanSecondPass()) return false;
     parts_.clear();
+    uses_gpu_ = false;
     latest_ = nullptr;
     return true;
   }
@@ -109,6 +121,7 @@ class ProfileReader {
       const bool is_labelled = key.first.rank >= 0 || key.first.tensor_rank >= 0;
       if (is_merged && is_silent && !is_labelled) continue;
       rank.path = path;
+      rank.work.gpu_model = gpu_model_;
       rank.world_size = header_.world_size;
       rank.time_origin_ns = header_.time_origin_ns;
       rank.is_from_merged_file = key.first != Owner();
@@ -159,6 +172,8 @@ class ProfileReader {
   }
 
   HostRank header_;
+  std::string gpu_model_;
+  bool uses_gpu_ = false;
   EventSorter sorter_;
   std::map<PartKey, RankEvents> parts_;
   std::pair<const PartKey, RankEvents>* latest_ = nullptr;

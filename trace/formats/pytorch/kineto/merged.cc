@@ -54,6 +54,7 @@ Owner EventSorter::OwnerOf(EventKind kind, std::string_view name, JsonValue even
   }
   const int64_t id = IdOf(pid);
   Process& process = processes_[id];
+  if (IsBackground(kind)) return is_second_pass_ ? process.owner : Owner();
   if (!IsOnDevice(kind) && std::exchange(last_host_process_, id) != id) ++host_process_changes_;
   if (is_second_pass_) {
     return (follows_file_order_ ? processes_[last_host_process_] : process).owner;

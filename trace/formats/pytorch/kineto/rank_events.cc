@@ -30,10 +30,15 @@ void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, Jso
     return;
   }
   if (kind == EventKind::kCopy) {
-    copies_.push_back({Contains(name, "PtoP"),
-                       KernelTime(event["ts"].IfReal(), event["dur"].IfReal()),
-                       args["correlation"].IfInteger()});
-    Cover(copies_.back().time);
+    const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
+    const Maybe<int32_t> activity = work_.AddActivity(WorkKind::kCopy, name, time, event, args);
+    if (Contains(name, "PtoP") || Contains(name, "DtoD"))
+      copies_.push_back({Contains(name, "PtoP"), time, activity});
+    Cover(time);
+    return;
+  }
+  if (kind == EventKind::kStatedWait) {
+    work_.AddStatedWait(name, args);
     return;
   }
   const Extent extent = ExtentOf(event);
@@ -41,13 +46,20 @@ void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, Jso
     device_annotations_.push_back({Printable(name), extent});
     return;
   }
+  if (kind == EventKind::kFrame) {
+    work_.AddFrame(name, extent);
+    return;
+  }
   // Other regions may begin long before the capture, or never end.
   if (kind != EventKind::kAnnotation || name.starts_with(kStepPrefix)) {
     Cover({extent.start, extent.end - extent.start});
   }
   if (kind == EventKind::kLaunch) {
-    const Maybe<int64_t> correlation = args["correlation"].IfInteger();
-    if (correlation) launches_.emplace_back(*correlation, extent);
+    work_.AddRuntimeCall(name, extent, args);
+    has_launches_ = true;
+  } else if (kind == EventKind::kOperator || kind == EventKind::kGradientOperator) {
+    work_.AddOperator(name, extent);
+    if (kind == EventKind::kGradientOperator) work_.AddGradientOperator(name, extent, args);
   } else if (kind == EventKind::kCall) {
     AddCall(name, extent, event, args);
   } else if (kind == EventKind::kAnnotation) {
@@ -58,22 +70,12 @@ void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, Jso
 }
 
 HostRank RankEvents::Finish() && {
-  std::ranges::stable_sort(launches_, {}, &std::pair<int64_t, Extent>::first);
-  AddOperatorsAndCopies();
-  const auto busiest = std::ranges::max_element(
-      compute_streams_, {}, [](const auto& entry) { return entry.second.kernels; });
-  if (busiest != compute_streams_.end()) {
-    timeline_.compute_stream = busiest->first;
-    timeline_.compute = std::move(busiest->second.timed);
-  }
-  for (Kernel& kernel : timeline_.kernels) kernel.launch = LaunchOf(kernel.correlation);
-  for (ComputeKernel& kernel : timeline_.compute) {
-    if (const auto launch = LaunchOf(kernel.correlation)) kernel.launched_ns = launch->start;
-  }
-  if (timeline_.events.empty() && launches_.empty()) {
+  if (timeline_.events.empty() && !has_launches_ && !device_annotations_.empty()) {
     timeline_.annotations = std::move(device_annotations_);
   }
   timeline_.main_thread = process_id_;
+  std::move(work_).Finish(timeline_);
+  AddOperatorsAndCopies();
   HostRank rank = BuildCalls(std::move(timeline_));
   rank.process_id = process_id_;
   rank.window = window_;
@@ -81,6 +83,9 @@ HostRank RankEvents::Finish() && {
     if (call.step.value_or(-1) > rank.window.last_step.value_or(-1)) {
       rank.window.last_step = call.step;
     }
+  }
+  for (const WholeStep& step : rank.work.steps) {
+    rank.window.last_step = std::max(step.number, rank.window.last_step.value_or(-1));
   }
   std::ranges::move(other_traffic_, std::back_inserter(rank.other_traffic));
   return rank;
@@ -103,26 +108,22 @@ void RankEvents::AddCall(std::string_view name, const Extent& extent, JsonValue 
 }
 
 void RankEvents::AddKernel(std::string_view name, JsonValue event, JsonValue args) {
-  const Maybe<int32_t> stream = StreamOf(args);
   const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
-  const Maybe<int64_t> correlation = args["correlation"].IfInteger();
   Cover(time);
-  if (RunsCall(name, args)) {
+  const bool runs_call = RunsCall(name, args);
+  const std::optional<Traffic>& traffic = CachedTrafficOf(name);
+  const Maybe<int32_t> activity =
+      work_.AddActivity(runs_call || traffic ? WorkKind::kFixedCommunication : WorkKind::kCompute,
+                        name, time, event, args);
+  if (runs_call) {
     timeline_.kernels.push_back({.fields = EnterGroup(timeline_, ParseKernel(name, args)),
                                  .time = time,
-                                 .stream = stream,
-                                 .correlation = correlation,
-                                 .external_id = args["External id"].IfInteger()});
-    return;
-  }
-  if (const std::optional<Traffic>& traffic = CachedTrafficOf(name)) {
+                                 .stream = StreamOf(args),
+                                 .correlation = args["correlation"].IfInteger(),
+                                 .external_id = args["External id"].IfInteger(),
+                                 .activity = activity});
+  } else if (traffic) {
     other_traffic_.push_back({*traffic, time});
-  }
-  if (!stream) return;
-  ComputeStream& compute = compute_streams_[*stream];
-  ++compute.kernels;
-  if (time.start_ns) {
-    compute.timed.push_back({correlation, {}, *time.start_ns, *time.start_ns + *time.duration_ns});
   }
 }
 
@@ -143,12 +144,10 @@ const std::optional<Traffic>& RankEvents::CachedTrafficOf(std::string_view name)
   return entry->second;
 }
 
-std::optional<Extent> RankEvents::LaunchOf(Maybe<int64_t> correlation) const {
-  if (!correlation) return {};
-  const auto launch =
-      std::ranges::lower_bound(launches_, *correlation, {}, &std::pair<int64_t, Extent>::first);
-  if (launch == launches_.end() || launch->first != *correlation) return {};
-  return launch->second;
+std::optional<Extent> RankEvents::LaunchOf(Maybe<int32_t> activity) const {
+  const ProfileWork& work = timeline_.work;
+  if (!activity || !work.device[*activity].launch) return {};
+  return work.runtime_calls[*work.device[*activity].launch].extent;
 }
 
 // Asynchronous tensor parallelism has no kernel of its own: its operators copy from the peers'
@@ -167,7 +166,7 @@ void RankEvents::AddOperatorsAndCopies() {
                                                                                     : nullptr;
   };
   for (const Copy& copy : copies_) {
-    if (const OtherOperator* around = operator_around(LaunchOf(copy.correlation))) {
+    if (const OtherOperator* around = operator_around(LaunchOf(copy.activity))) {
       other_traffic_.push_back({around->traffic, copy.time});
     } else if (copy.between_gpus) {
       other_traffic_.push_back({{Library::kPeerCopies}, copy.time});

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "trace/formats/pytorch/host_rank.h"
+#include "trace/formats/pytorch/kineto/work_events.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
@@ -18,13 +19,22 @@ enum class EventKind : uint8_t {
   kCall,  // A part of one.
   kOtherLibrarysOperator,
   kAnnotation,
-  kLaunch,
+  kOperator,  // Any other, while nothing shows that the job has a GPU.
+  kGradientOperator,
+  kFrame,
+  kLaunch,  // Or any other call of the GPU's runtime.
   kDeviceAnnotation,
   kKernel,
-  kCopy,
+  kCopy,  // Or a memset.
+  kStatedWait,
 };
 
 inline bool IsOnDevice(EventKind kind) { return kind >= EventKind::kDeviceAnnotation; }
+
+// These say nothing about whose a process is, or whether it communicates.
+inline bool IsBackground(EventKind kind) {
+  return kind >= EventKind::kOperator && kind <= EventKind::kFrame;
+}
 
 // Process and thread ids are numbers, or in old and merged files strings.
 int64_t IdOf(JsonValue id);
@@ -38,10 +48,6 @@ class RankEvents {
   HostRank Finish() &&;
 
  private:
-  struct ComputeStream {
-    int64_t kernels = 0;
-    std::vector<ComputeKernel> timed;
-  };
   struct OtherOperator {
     Traffic traffic;
     Extent extent;
@@ -49,22 +55,22 @@ class RankEvents {
   struct Copy {
     bool between_gpus = false;
     CallTime time;
-    Maybe<int64_t> correlation;
+    Maybe<int32_t> activity;
   };
 
   void AddCall(std::string_view name, const Extent& extent, JsonValue event, JsonValue args);
   void AddKernel(std::string_view name, JsonValue event, JsonValue args);
   void Cover(const CallTime& time);
   const std::optional<Traffic>& CachedTrafficOf(std::string_view name);
-  [[nodiscard]] std::optional<Extent> LaunchOf(Maybe<int64_t> correlation) const;
+  [[nodiscard]] std::optional<Extent> LaunchOf(Maybe<int32_t> activity) const;
   void AddOperatorsAndCopies();
 
   Timeline timeline_{.counts_nanoseconds = true};
   Window window_;
   Maybe<int64_t> process_id_;
   std::vector<Annotation> device_annotations_;
-  std::vector<std::pair<int64_t, Extent>> launches_;  // With their correlation.
-  std::map<int32_t, ComputeStream> compute_streams_;
+  WorkEvents work_;
+  bool has_launches_ = false;
   std::vector<OtherOperator> other_operators_;
   std::vector<Copy> copies_;
   std::vector<OtherTraffic> other_traffic_;
