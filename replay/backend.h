@@ -12,13 +12,13 @@
 namespace commreplay {
 
 // When a call ran, from the start of the pass. A side that was not timed is unknown.
-struct Interval {
+struct CallSpan {
   Maybe<int64_t> start_ns;
   Maybe<int64_t> end_ns;
 };
 
 struct PassTimes {
-  std::vector<Interval> calls;
+  std::vector<CallSpan> calls;
   GpuSample gpu;
   // How often staged launches had to be let go before Start(), which puts host time into the times.
   int32_t early_starts = 0;
@@ -62,6 +62,9 @@ class Backend {
   virtual void BeginPass() = 0;
   // Readies launches, as far as that can be done without starting them.
   virtual void Stage(int32_t first_launch, int32_t end_launch) = 0;
+  // Makes the one staged launch keep its delay, which counts in its time. It may block until that
+  // is over. A paced pass says since when the launch has been ready.
+  virtual void Delay(Maybe<int64_t> ready_ns) = 0;
   // Issues the staged launches, each to start once its stream is free and its waits have ended.
   virtual void Start() = 0;
   // Keeps launches moving while the rank has nothing to issue.
@@ -70,6 +73,12 @@ class Backend {
   virtual void Await(int32_t launch) = 0;
   // Waits for all launches.
   virtual const PassTimes& EndPass() = 0;
+
+  // For a paced pass, whose times count from the first Start(). The present may be given a little
+  // early, but never late.
+  virtual int64_t PresentNs() = 0;
+  // Awaits the launch. The time is when it ended, however long ago that was.
+  virtual int64_t AwaitEndNs(int32_t launch) = 0;
 
   // These two are called by the watchdog's thread: while the rank makes no progress, and to stop
   // all traffic for good.

@@ -49,55 +49,46 @@ size_t Hash(const Program& program) {
 
 }  // namespace
 
-std::vector<CallTime> TimesNeeded(const RankTrace& rank, const ReplayOptions& options) {
-  return options.mode == Mode::kPaced ? rank.times : std::vector<CallTime>();
-}
-
-std::optional<OwnCalls> ReadOwnCalls(const ReplayOptions& options, int32_t rank) {
+std::optional<Program> ReadOwnCalls(const ReplayOptions& options, int32_t rank) {
   if (!IsPlainCtrace(options.ctrace_path)) return std::nullopt;
   const InputFile file(options.ctrace_path);
   try {
     Trace trace = DecodeCtraceRank(file.bytes(), rank);
     if (trace.ranks.empty()) return std::nullopt;
     CompleteAlone(trace.groups, trace.programs.front());
-    return OwnCalls{std::move(trace.programs.front()), TimesNeeded(trace.ranks.front(), options)};
+    return std::move(trace.programs.front());
   } catch (const Error& error) {
     throw Error("{}: {}", file.path(), error.what());
   }
 }
 
-std::optional<Digest> DigestOf(const std::optional<OwnCalls>& read) {
+std::optional<Digest> DigestOf(const std::optional<Program>& read) {
   if (!read) return std::nullopt;
-  return Digest{Hash(read->program), Hash(read->times)};
+  return Hash(*read);
 }
 
 PlanDistributor::PlanDistributor(const Schedule& schedule, const ReplayOptions& options,
                                  const Planner::Substitute& substitute, Notes& notes)
     : trace_(schedule.trace),
-      options_(options),
       planner_(schedule, options, substitute, notes),
       program_digests_(trace_.programs.size()) {}
 
-size_t PlanDistributor::DigestOfProgram(int32_t program) {
-  std::optional<size_t>& digest = program_digests_[program];
+Digest PlanDistributor::DigestOfProgram(int32_t program) {
+  std::optional<Digest>& digest = program_digests_[program];
   if (!digest) digest = Hash(trace_.programs[program]);
   return *digest;
 }
 
 PlanInputs PlanDistributor::For(int32_t rank, std::optional<Digest> read) {
-  const RankTrace& proved = trace_.ranks[rank];
-  std::vector<CallTime> times = TimesNeeded(proved, options_);
+  const int32_t proved = trace_.ranks[rank].program;
   PlanInputs inputs{.assignment = planner_.AssignmentOf(rank)};
-  if (!read || *read != Digest{DigestOfProgram(proved.program), Hash(times)}) {
-    inputs.calls = OwnCalls{trace_.programs[proved.program], std::move(times)};
-  }
+  if (!read || *read != DigestOfProgram(proved)) inputs.calls = trace_.programs[proved];
   return inputs;
 }
 
-RankPlan MakePlan(const PlanInputs& inputs, const std::optional<OwnCalls>& read,
+RankPlan MakePlan(const PlanInputs& inputs, const std::optional<Program>& read,
                   const ReplayOptions& options) {
-  const OwnCalls& own = inputs.calls ? *inputs.calls : read.value();
-  return MakePlan(own.program, own.times, inputs.assignment, options);
+  return MakePlan(inputs.calls ? *inputs.calls : read.value(), inputs.assignment, options);
 }
 
 }  // namespace commreplay

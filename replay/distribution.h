@@ -19,35 +19,19 @@ namespace commreplay {
 //
 // So no rank plays calls other than those that were proved, whatever its host has at that path.
 
-// One rank's part of a trace.
-struct OwnCalls {
-  Program program;
-  std::vector<CallTime> times;  // See TimesNeeded.
-
-  static void Fields(auto& self, const auto& visit) { visit(self.program, self.times); }
-};
-
-// A paced replay needs a rank's recorded times, and the others need none.
-std::vector<CallTime> TimesNeeded(const RankTrace& rank, const ReplayOptions& options);
-
 // The rank's calls in `options.ctrace_path`, as CompleteAlone leaves them; no other rank's are
 // read. Nothing, unless this host has a .ctrace there that holds the rank. Damage is an Error.
-std::optional<OwnCalls> ReadOwnCalls(const ReplayOptions& options, int32_t rank);
+std::optional<Program> ReadOwnCalls(const ReplayOptions& options, int32_t rank);
 
 // Tells whether two ranks hold the same calls. All run one binary, and so one std::hash.
-struct Digest {
-  size_t program = 0;
-  size_t times = 0;
+using Digest = size_t;
 
-  friend bool operator==(Digest, Digest) = default;
-};
-
-std::optional<Digest> DigestOf(const std::optional<OwnCalls>& read);
+std::optional<Digest> DigestOf(const std::optional<Program>& read);
 
 struct PlanInputs {
   RankAssignment assignment;
   // Unless the rank has read these very calls. Selecting, fitting or filling in makes others.
-  std::optional<OwnCalls> calls;
+  std::optional<Program> calls;
 
   static void Fields(auto& self, const auto& visit) { visit(self.assignment, self.calls); }
 };
@@ -62,16 +46,15 @@ class PlanDistributor {
   [[nodiscard]] PlanInputs For(int32_t rank, std::optional<Digest> read);
 
  private:
-  size_t DigestOfProgram(int32_t program);
+  Digest DigestOfProgram(int32_t program);
 
   const Trace& trace_;
-  const ReplayOptions& options_;
   Planner planner_;
-  std::vector<std::optional<size_t>> program_digests_;  // Many ranks may share a program.
+  std::vector<std::optional<Digest>> program_digests_;  // Many ranks may share a program.
 };
 
 // Every rank's side.
-RankPlan MakePlan(const PlanInputs& inputs, const std::optional<OwnCalls>& read,
+RankPlan MakePlan(const PlanInputs& inputs, const std::optional<Program>& read,
                   const ReplayOptions& options);
 
 }  // namespace commreplay

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "replay/backend.h"
 #include "replay/job.h"
@@ -16,8 +15,8 @@ struct PassReport {
   int32_t early_starts = 0;
 
   static void Fields(auto& self, const auto& visit) {
-    visit(self.times.calls, self.times.total_ns, self.times.batches_ns, self.times.exposed_ns,
-          self.times.late_ns, self.gpu, self.early_starts);
+    visit(self.times.calls, self.times.total_ns, self.times.batches_ns, self.times.late_ns,
+          self.gpu, self.early_starts);
   }
 };
 
@@ -31,23 +30,18 @@ class Engine {
   PassReport RunPass();
 
  private:
-  // How long a paced rank stood for its compute, and when in the pass the last of it ended.
-  struct Computed {
-    int64_t total_ns = 0;
-    int64_t end_ns = 0;
-  };
-
   void IssueChained();
   void IssueDrained();
-  Computed IssuePaced();
-  void HoldUntil(int64_t time_ns, int32_t call);
+  // Returns the end of the rank's work.
+  int64_t IssuePaced();
+  void StartStaged(int32_t first_launch, Maybe<int64_t> ready_ns = {});
+  void ComputeUntil(int64_t time_ns, int32_t call);
 
   Job& job_;
   Backend& backend_;
   const RankPlan& plan_;
   const ReplayOptions& options_;
   Progress& progress_;
-  std::vector<int64_t> late_ns_;
 };
 
 }  // namespace commreplay

@@ -131,7 +131,7 @@ class Session {
   // See replay/distribution.h.
   void MakePlans(Notes& notes) {
     std::optional<PlanDistributor> distributor;
-    std::optional<OwnCalls> read;
+    std::optional<Program> read;
     std::optional<Digest> digest;
     RunOnAllRanks(*job_, [&] {
       if (job_->is_leader()) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "trace/call.h"
+#include "trace/compute/pacing.h"
 
 namespace commreplay {
 
@@ -34,6 +35,8 @@ void VisitFields(T& value, const auto& visit) {
     visit(value.calls, value.splits);
   } else if constexpr (std::same_as<const T, const Splits>) {
     visit(value.send_bytes, value.recv_bytes);
+  } else if constexpr (std::same_as<const T, const Pacing>) {
+    visit(value.launches, value.input_counts, value.first_edges, value.edges, value.unseen_wait_ns);
   } else {
     T::Fields(value, visit);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "replay/clock.h"
 #include "replay/host.h"
@@ -65,7 +66,7 @@ class MpiBackend : public Backend {
 
   void BeginPass() override {
     origin_ns_ = {};
-    std::ranges::fill(times_.calls, Interval{});
+    std::ranges::fill(times_.calls, CallSpan{});
   }
 
   void Stage(int32_t first_launch, int32_t end_launch) override {
@@ -77,11 +78,12 @@ class MpiBackend : public Backend {
     // Reading the clock costs a twentieth of a small call, so one call's end is the next's start.
     Maybe<int64_t> now_ns = NowNs();
     if (!origin_ns_) origin_ns_ = now_ns;
+    const int64_t delay_ns = std::exchange(staged_delay_ns_, 0);
     for (int32_t index = first_staged_; index < end_staged_; ++index) {
       const PlannedLaunch& launch = plan_->launches[index];
       if (crowded_ || !plan_->transfers[launch.first_call].exclusive) {
         for (const int32_t other : plan_->awaited[index]) Await(other);
-        streams_->Queue(index);
+        streams_->Queue(index, delay_ns);
         now_ns = {};
         continue;
       }
@@ -90,9 +92,10 @@ class MpiBackend : public Backend {
         now_ns = {};
       }
       progress_.At(launch.first_call);
-      if (launch.times_start && !now_ns) now_ns = NowNs();
-      Interval& interval = times_.calls[launch.first_call];
+      if ((launch.times_start || delay_ns > 0) && !now_ns) now_ns = NowNs();
+      CallSpan& interval = times_.calls[launch.first_call];
       interval.start_ns = now_ns;
+      while (delay_ns > 0 && NowNs() - *now_ns < delay_ns) progress_.Beat();
       calls_->Run(launch.first_call, At(0));
       interval.end_ns = now_ns = launch.times_end ? NowNs() : Maybe<int64_t>();
     }
@@ -115,6 +118,22 @@ class MpiBackend : public Backend {
     return times_;
   }
 
+  int64_t PresentNs() override { return NowNs() - *origin_ns_; }
+
+  int64_t AwaitEndNs(int32_t index) override {
+    Await(index);
+    const PlannedLaunch& launch = plan_->launches[index];
+    int64_t end_ns = 0;
+    for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
+      end_ns = std::max(end_ns, *times_.calls[call].end_ns - *origin_ns_);
+    }
+    return end_ns;
+  }
+
+  void Delay(Maybe<int64_t> /*ready_ns*/) override {
+    staged_delay_ns_ = plan_->launches[first_staged_].delay_ns;
+  }
+
  private:
   [[nodiscard]] std::byte* At(int64_t offset) const {
     return reinterpret_cast<std::byte*>(memory_.data()) + offset;
@@ -124,11 +143,9 @@ class MpiBackend : public Backend {
   void AdvanceUntil(const Condition& is_met) {
     while (!is_met()) {
       progress_.At(streams_->OldestCall());
-      if (streams_->Advance()) {
-        progress_.Beat();
-      } else if (crowded_) {
-        sched_yield();
-      }
+      const bool has_moved = streams_->Advance();
+      if (has_moved || streams_->is_delaying()) progress_.Beat();
+      if (!has_moved && crowded_) sched_yield();
     }
   }
 
@@ -144,6 +161,7 @@ class MpiBackend : public Backend {
   Maybe<int64_t> origin_ns_;
   int32_t first_staged_ = 0;
   int32_t end_staged_ = 0;
+  int64_t staged_delay_ns_ = 0;
 };
 
 }  // namespace

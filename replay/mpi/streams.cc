@@ -8,7 +8,7 @@
 namespace commreplay {
 
 MpiStreams::MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* memory,
-                       std::vector<Interval>& intervals)
+                       std::vector<CallSpan>& intervals)
     : plan_(plan),
       calls_(calls),
       memory_(memory),
@@ -16,6 +16,7 @@ MpiStreams::MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* m
       is_queued_(plan.transfers.size()),
       next_on_stream_(plan.launches.size()),
       is_unfinished_(plan.launches.size()),
+      delays_ns_(plan.launches.size()),
       streams_(plan.streams) {
   std::vector<int32_t> latest(plan.communicators.size(), kNobody);
   for (int32_t call = 0; call < std::ssize(plan.transfers); ++call) {
@@ -35,13 +36,14 @@ MpiStreams::MpiStreams(const RankPlan& plan, const MpiCalls& calls, std::byte* m
   statuses_.resize(most_requests);
 }
 
-void MpiStreams::Queue(int32_t index) {
+void MpiStreams::Queue(int32_t index, int64_t delay_ns) {
   const PlannedLaunch& launch = plan_.launches[index];
   Stream& stream = streams_[launch.stream];
   (stream.head == kNobody ? stream.head : next_on_stream_[stream.tail]) = index;
   stream.tail = index;
   next_on_stream_[index] = kNobody;
   is_unfinished_[index] = true;
+  delays_ns_[index] = delay_ns;
   ++unfinished_launches_;
   for (int32_t call = launch.first_call; call < launch.end_call; ++call) is_queued_[call] = true;
   if (stream.head == index) StartHeads();
@@ -59,13 +61,26 @@ bool MpiStreams::MayStart(const PlannedLaunch& launch) const {
   return true;
 }
 
+bool MpiStreams::IsDelayOver(Stream& stream) {
+  if (delays_ns_[stream.head] == 0) return true;
+  const int64_t now_ns = NowNs();
+  if (!stream.delayed_since_ns) {
+    stream.delayed_since_ns = now_ns;
+    ++delayed_streams_;
+  }
+  if (now_ns - *stream.delayed_since_ns < delays_ns_[stream.head]) return false;
+  --delayed_streams_;
+  return true;
+}
+
 void MpiStreams::StartHeads() {
   for (bool started = true; std::exchange(started, false);) {
     for (Stream& stream : streams_) {
       if (stream.head == kNobody || stream.open_requests > 0) continue;
       const PlannedLaunch& launch = plan_.launches[stream.head];
-      if (!MayStart(launch)) continue;
-      const Maybe<int64_t> start_ns = launch.times_start ? NowNs() : Maybe<int64_t>();
+      if (!MayStart(launch) || !IsDelayOver(stream)) continue;
+      Maybe<int64_t> start_ns = std::exchange(stream.delayed_since_ns, {});
+      if (!start_ns && launch.times_start) start_ns = NowNs();
       const size_t requests_before = requests_.size();
       for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
         intervals_[call].start_ns = start_ns;
@@ -80,6 +95,7 @@ void MpiStreams::StartHeads() {
 }
 
 bool MpiStreams::Advance() {
+  if (is_delaying()) StartHeads();
   if (requests_.empty()) return false;
   int count = 0;
   const int code = MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count,

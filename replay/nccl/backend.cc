@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "replay/clock.h"
 #include "replay/nccl/inventory.h"
@@ -113,6 +114,7 @@ class NcclBackend : public Backend {
 
   void BeginPass() override {
     has_origin_ = false;
+    host_origin_ns_ = {};
     next_launch_ = oldest_launch_ = retired_launches_ = 0;
     if (!is_warm_) {
       calls_->ConnectPeers(memory_.get(), streams_->first_stream());
@@ -121,7 +123,9 @@ class NcclBackend : public Backend {
     if (options_.cuda_graph && is_warm_ && !graph_) graph_ = streams_->Capture();
   }
 
-  void Stage(int32_t /*first_launch*/, int32_t end_launch) override {
+  void Stage(int32_t first_launch, int32_t end_launch) override {
+    RetireUpTo(first_launch - kMostLaunchesAhead);
+    first_staged_ = first_launch;
     end_staged_ = end_launch;
     if (is_warm_) LaunchWindow();
   }
@@ -154,9 +158,48 @@ class NcclBackend : public Backend {
     times_.gpu = monitor_.Sample();  // At once, before the clocks of an idle GPU drop.
     if (has_origin_) streams_->ReadTimes(times_.calls);
     LeaveOutQueueing(*plan_, overlap_, times_.calls);
+    if (std::exchange(has_delayed_, false)) CountDelays();
     times_.early_starts = early_starts_.exchange(0);
     is_warm_ = true;
     return times_;
+  }
+
+  int64_t PresentNs() override {
+    if (!host_origin_ns_) {
+      PollUntil([&] { return streams_->HasClockStarted(); });
+      host_origin_ns_ = NowNs();
+    }
+    return NowNs() - *host_origin_ns_;
+  }
+
+  int64_t AwaitEndNs(int32_t launch) override {
+    Await(launch);
+    const int64_t seen_ns = NowNs();
+    const int64_t end_ns = streams_->EndNs(launch);
+    // The host sees every event late, so the one that it saw soonest sets its clock.
+    host_origin_ns_ = std::min(seen_ns - end_ns, host_origin_ns_.value_or(seen_ns));
+    return end_ns;
+  }
+
+  // The host keeps the delay. One on the stream would hold later launches back just the same, since
+  // NCCL starts them in order.
+  void Delay(Maybe<int64_t> ready_ns) override {
+    const PlannedLaunch& launch = plan_->launches[first_staged_];
+    const auto await = [&](int32_t other) {
+      Await(other);
+      if (ready_ns) ready_ns = std::max(*ready_ns, AwaitEndNs(other));
+    };
+    if (const int32_t previous = streams_->PreviousOnStream(first_staged_); previous != kNobody) {
+      await(previous);
+    }
+    for (const int32_t other : WaitsOf(*plan_, launch)) await(other);
+    const int64_t start_ns = ready_ns ? *host_origin_ns_ + *ready_ns : NowNs();
+    progress_.At(launch.first_call);
+    while (NowNs() < start_ns + launch.delay_ns) {
+      Poll();
+      progress_.Beat();
+    }
+    has_delayed_ = true;
   }
 
   void Nudge() override {
@@ -190,6 +233,16 @@ class NcclBackend : public Backend {
       }
     }
     is_launching_ = false;
+  }
+
+  // A launch's events come after its delay.
+  void CountDelays() {
+    for (const PlannedLaunch& launch : plan_->launches) {
+      for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
+        Maybe<int64_t>& start_ns = times_.calls[call].start_ns;
+        if (start_ns) start_ns = std::max<int64_t>(0, *start_ns - launch.delay_ns);
+      }
+    }
   }
 
   void RetireUpTo(int32_t end_launch) {
@@ -227,6 +280,9 @@ class NcclBackend : public Backend {
   Overlap overlap_ = Overlap::kFree;
   bool is_warm_ = false;  // A pass has run, so NCCL has connected and loaded all that it needs.
   bool has_origin_ = false;
+  Maybe<int64_t> host_origin_ns_;  // When the pass's clock started, by NowNs(), at the latest.
+  bool has_delayed_ = false;
+  int32_t first_staged_ = 0;
   int32_t end_staged_ = 0;
   int32_t next_launch_ = 0;
   int32_t oldest_launch_ = 0;  // All before it have ended.

@@ -33,11 +33,11 @@ Overlap ArrangeOverlap(const RankPlan& plan, int nccl_version, int driver_versio
   return Overlap::kInLaunchOrder;
 }
 
-void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<Interval> calls) {
+void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<CallSpan> calls) {
   std::vector<int64_t> free_ns(plan.communicators.size());
   int64_t latest_start_ns = 0;
   for (const PlannedLaunch& launch : plan.launches) {
-    Interval interval = calls[launch.first_call];
+    CallSpan interval = calls[launch.first_call];
     Maybe<int64_t> allowed_ns;
     for (const Transfer& transfer : TransfersOf(plan, launch)) {
       if (!HasKernel(plan, transfer)) continue;

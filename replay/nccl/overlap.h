@@ -22,6 +22,6 @@ Overlap ArrangeOverlap(const RankPlan& plan, int nccl_version, int driver_versio
 // An event sees a call reach the head of its stream, but NCCL may hold it there: until the call
 // before it on its communicator has ended, and for the launch order. That is other calls' time, so
 // this moves each start past it.
-void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<Interval> calls);
+void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<CallSpan> calls);
 
 }  // namespace commreplay

@@ -29,16 +29,20 @@ NcclStreams::NcclStreams(const Cuda& cuda, const RankPlan& plan, NcclCalls& call
 }
 
 void NcclStreams::CutWindows(int64_t calls_per_window) {
-  std::vector<int32_t> previous_on_stream(streams_.size(), -1);
+  std::vector<int32_t> previous_on_stream(streams_.size(), kNobody);
   for (int32_t first = 0, end = 0; first < LaunchCount(plan_); first = end) {
     int64_t calls = CountNcclCalls(plan_, plan_.launches[end++]);
     for (; end < LaunchCount(plan_); ++end) {
       calls += CountNcclCalls(plan_, plan_.launches[end]);
-      if (calls > calls_per_window) break;
+      // The host keeps a launch's delay, so such a launch has a window to itself.
+      const bool is_delayed =
+          plan_.launches[first].delay_ns > 0 || plan_.launches[end].delay_ns > 0;
+      if (calls > calls_per_window || is_delayed) break;
     }
     for (int32_t launch = first; launch < end; ++launch) {
       Marks& marks = marks_[launch];
       const int32_t previous = std::exchange(previous_on_stream[marks.stream], launch);
+      marks.previous = previous;
       marks.window_end = end;
       marks.closes_window = true;
       marks.opens_window = previous < first;
@@ -142,13 +146,19 @@ bool NcclStreams::IsIdle() const {
   });
 }
 
+bool NcclStreams::HasClockStarted() const { return IsReady(cuda_.query_event, origin_); }
+
+int64_t NcclStreams::EndNs(int32_t launch) const {
+  return std::llround(ElapsedNs(origin_, marks_[launch].end));
+}
+
 double NcclStreams::ElapsedNs(CudaEvent from, CudaEvent to) const {
   float time_ms = 0;
   if (from != to) cuda_.get_elapsed_ms(&time_ms, from, to);
   return time_ms * 1e6;
 }
 
-void NcclStreams::ReadTimes(std::span<Interval> calls) const {
+void NcclStreams::ReadTimes(std::span<CallSpan> calls) const {
   // CUDA gives a float, which is off by a microsecond after ten seconds. So each event is measured
   // from the one before it on its stream.
   std::vector<std::pair<CudaEvent, double>> latest(streams_.size(), {origin_, 0});
@@ -160,7 +170,7 @@ void NcclStreams::ReadTimes(std::span<Interval> calls) const {
       latest_ns += ElapsedNs(std::exchange(latest_event, event), event);
       return std::llround(latest_ns);
     };
-    Interval interval;
+    CallSpan interval;
     if (launch.times_start) interval.start_ns = time_ns(marks.start);
     if (launch.times_end) interval.end_ns = time_ns(marks.end);
     std::fill(calls.begin() + launch.first_call, calls.begin() + launch.end_call, interval);

@@ -32,6 +32,9 @@ class NcclStreams {
   // Whether no later launch of its window is on its stream.
   [[nodiscard]] bool ClosesWindow(int32_t launch) const { return marks_[launch].closes_window; }
 
+  // Or kNobody.
+  [[nodiscard]] int32_t PreviousOnStream(int32_t launch) const { return marks_[launch].previous; }
+
   // Starts the pass's clock, behind the gate if there is one.
   void LaunchOrigin(const Gate* gate);
   void Launch(int32_t launch, const Gate* gate);
@@ -41,13 +44,17 @@ class NcclStreams {
   // For a launch that was issued in this pass. May also wait for later launches on its stream.
   [[nodiscard]] bool HasEnded(int32_t launch) const;
   [[nodiscard]] bool IsIdle() const;
+  [[nodiscard]] bool HasClockStarted() const;
+  // For a launch that has ended, and whose end is timed.
+  [[nodiscard]] int64_t EndNs(int32_t launch) const;
 
   // Once idle.
-  void ReadTimes(std::span<Interval> calls) const;
+  void ReadTimes(std::span<CallSpan> calls) const;
 
  private:
   struct Marks {
     int32_t stream = 0;
+    int32_t previous = kNobody;  // On its stream.
     int32_t window_end = 0;
     bool opens_window = false;  // Of its stream, like the next.
     bool closes_window = false;

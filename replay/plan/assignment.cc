@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string>
 #include <utility>
 
 #include "replay/plan/order.h"
@@ -48,50 +49,76 @@ std::vector<int64_t> Offsets(const std::vector<int64_t>& sizes) {
   return offsets;
 }
 
-// A rank that keeps a gap counts as getting on, so no deadline would end one of hours or decades.
-void RefuseEndlessHolds(const RankPlan& plan, double timeout_seconds) {
-  constexpr double kHarmlessSeconds = 60;
-  int64_t previous_due_ns = 0;
-  for (int32_t launch = 0; launch < LaunchCount(plan); ++launch) {
-    const Hold& hold = plan.holds[launch];
-    const int64_t due_ns = hold.due_ns.value_or(previous_due_ns);
-    const int64_t gap_ns = hold.gap_ns.value_or(due_ns - previous_due_ns);
-    previous_due_ns = due_ns;
-    const double seconds = static_cast<double>(std::max(gap_ns, hold.overlap_ns)) / 1e9;
-    if (seconds <= std::max(timeout_seconds, kHarmlessSeconds)) continue;
-    throw Error(
-        "the compute at {} takes {:.0f} s, which is longer than --timeout; if the ranks' recorded "
-        "times are on one clock, raise that or leave this call's step out with --steps, and else "
-        "use another --mode",
-        DescribeTransfer(plan, plan.launches[launch].first_call), seconds);
+// An empty collective would not wait for its members, so one without a size becomes a barrier.
+Call StandInFor(Call unsized) {
+  if (!IsPointToPoint(unsized.op)) return {.op = Op::kBarrier};
+  unsized.in_bytes = unsized.out_bytes = 0;
+  return unsized;
+}
+
+void SetDelays(const LaunchGraph& graph, std::span<const UnsizedCall> unsized, RankPlan& plan) {
+  for (const auto& [call, kept_ns] : unsized) {
+    int64_t& delay_ns = plan.launches[graph.launch_of_call[call]].delay_ns;
+    delay_ns = std::max(delay_ns, kept_ns);
   }
+  for (int32_t launch = 0; plan.work && launch < LaunchCount(plan); ++launch) {
+    plan.launches[launch].delay_ns += plan.work->pacing.unseen_wait_ns[launch];
+  }
+}
+
+// A rank that stands still on purpose counts as getting on, so no deadline would end a gap of hours
+// or decades.
+void RefuseEndlessStandstill(const RankPlan& plan, double timeout_seconds) {
+  constexpr double kHarmlessSeconds = 60;
+  Standstill longest = plan.work ? LongestStandstill(*plan.work) : Standstill();
+  for (int32_t launch = 0; launch < LaunchCount(plan); ++launch) {
+    const int64_t delay_ns = plan.launches[launch].delay_ns;
+    if (delay_ns > longest.duration_ns) longest = {launch, delay_ns};
+  }
+  const auto [launch, duration_ns] = longest;
+  const double seconds = static_cast<double>(duration_ns) / 1e9;
+  if (seconds <= std::max(timeout_seconds, kHarmlessSeconds)) return;
+  const std::string where = launch < LaunchCount(plan)
+                                ? DescribeTransfer(plan, plan.launches[launch].first_call)
+                                : "the end of the pass";
+  throw Error(
+      "the rank would stand still for {:.0f} s at {}, which is longer than --timeout; if the "
+      "ranks' recorded times are on one clock, raise that or leave this step out with --steps, and "
+      "else use another --mode",
+      seconds, where);
 }
 
 }  // namespace
 
-RankPlan MakePlan(const Program& program, std::span<const CallTime> times,
-                  const RankAssignment& assignment, const ReplayOptions& options) {
+RankPlan MakePlan(const Program& program, const RankAssignment& assignment,
+                  const ReplayOptions& options) {
   RankPlan plan{.rounds = assignment.rounds,
                 .communicators_overlap = assignment.communicators_overlap,
-                .communicators = assignment.communicators};
+                .communicators = assignment.communicators,
+                .work = assignment.work};
   plan.transfers.reserve(program.calls.size());
   for (size_t call = 0; call < program.calls.size(); ++call) {
     const OperationPlan& agreed = assignment.operations[call];
     plan.transfers.push_back(
         TransferOf(program.calls[call], agreed, plan.communicators[agreed.communicator]));
   }
+  for (const UnsizedCall& unsized : assignment.unsized_calls) {
+    const OperationPlan& agreed = assignment.operations[unsized.call];
+    plan.transfers[unsized.call] = TransferOf(StandInFor(program.calls[unsized.call]), agreed,
+                                              plan.communicators[agreed.communicator]);
+  }
   for (const Splits& splits : program.splits) {
     plan.splits.push_back({Offsets(splits.send_bytes), Offsets(splits.recv_bytes)});
   }
   std::vector<Launch> launches = options.coalesce ? assignment.merged_launches : Launches(program);
   if (options.mode == Mode::kDrained) MakeSerial(launches);
+  if (plan.work) AwaitAsPaced(plan.work->pacing, launches);
   const LaunchGraph graph = GraphOf(program, std::move(launches));
   SetLaunches(graph, plan);
-  if (!options.time_calls) TimeOnlyBatches(options.calls_per_batch, plan);
-  if (options.mode == Mode::kPaced) {
-    plan.holds = Holds(program.calls, times, graph.launches, assignment.origin_ns);
-    RefuseEndlessHolds(plan, options.timeout_seconds);
-  }
+  SetDelays(graph, assignment.unsized_calls, plan);
+  RefuseEndlessStandstill(plan, options.timeout_seconds);
+  // Paced work follows from the end of every launch.
+  if (!options.time_calls && !plan.work) TimeOnlyBatches(options.calls_per_batch, plan);
   return plan;
 }
 

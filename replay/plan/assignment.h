@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "replay/options.h"
@@ -18,6 +18,12 @@ struct OperationPlan {
   bool aligned = false;
 };
 
+// A call without a size; see Schedule::KeptNs.
+struct UnsizedCall {
+  int32_t call = 0;
+  int64_t kept_ns = 0;
+};
+
 // What a rank cannot tell from its own calls, and so hears from rank 0.
 struct RankAssignment {
   int32_t rounds = 0;  // These three are as in RankPlan.
@@ -25,19 +31,20 @@ struct RankAssignment {
   std::vector<Membership> communicators;
 
   std::vector<OperationPlan> operations;  // One for each of the rank's calls.
+  std::vector<UnsizedCall> unsized_calls;
   // With --coalesce, the rank's launches, which end wherever another member's do.
   std::vector<Launch> merged_launches;
-  Maybe<int64_t> origin_ns;  // See PacingOriginNs.
+  std::optional<PacedWork> work;  // If paced.
 
   static void Fields(auto& self, const auto& visit) {
     visit(self.rounds, self.communicators_overlap, self.communicators, self.operations,
-          self.merged_launches, self.origin_ns);
+          self.unsized_calls, self.merged_launches, self.work);
   }
 };
 
-// The plan of a rank that makes these calls, which are as PrepareToRun leaves them. Only a paced
-// replay needs their recorded times; an endless gap in them is an Error.
-RankPlan MakePlan(const Program& program, std::span<const CallTime> times,
-                  const RankAssignment& assignment, const ReplayOptions& options);
+// The plan of a rank that makes these calls, which are as PrepareToRun leaves them. A standstill
+// that is as good as endless is an Error.
+RankPlan MakePlan(const Program& program, const RankAssignment& assignment,
+                  const ReplayOptions& options);
 
 }  // namespace commreplay

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "replay/plan/paced_work.h"
+#include "trace/launch.h"
 #include "trace/match/matched_trace.h"
-#include "trace/pacing.h"
 
 namespace commreplay {
 
@@ -49,6 +51,9 @@ struct PlannedLaunch : Launch {
   int32_t end_wait = 0;
   bool times_start = true;
   bool times_end = true;
+  // How long it stays at the head of its stream before it moves data: for ranks that were not
+  // recorded, and for the recorded time of a call without a size.
+  int64_t delay_ns = 0;
 };
 
 // A rank's place in a communicator. It holds no list of members, so a plan's size does not grow
@@ -84,8 +89,8 @@ struct RankPlan {
   int32_t streams = 1;
   std::vector<PlannedLaunch> launches;
   std::vector<int32_t> waits;
-  LaunchLists awaited;      // As in LaunchGraph.
-  std::vector<Hold> holds;  // Paced: one for each launch.
+  LaunchLists awaited;            // As in LaunchGraph.
+  std::optional<PacedWork> work;  // If paced.
 };
 
 inline int32_t LaunchCount(const RankPlan& plan) {

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "replay/plan/alignment.h"
+#include "trace/base/error.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/play.h"
 #include "trace/launch.h"
+#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {
@@ -34,20 +38,50 @@ Arithmetic ArithmeticOf(const Call& call, const Planner::Substitute& substitute)
   return Reduces(call.op) ? substitute(WithPlainType({call.dtype, call.reduction})) : Arithmetic{};
 }
 
+void NoteStandIns(const Schedule& schedule, const ReplayOptions& options, Notes& notes) {
+  std::map<Library, int64_t> counts;
+  int64_t unsized = 0;
+  for (OperationId id = 0; id < std::ssize(schedule.operations); ++id) {
+    const Call& call = CallAt(schedule.trace, MembersOf(schedule, schedule.operations[id]).front());
+    if (schedule.KeptNs(id)) {
+      ++unsized;
+    } else if (BypassesNccl(call.library)) {
+      ++counts[call.library];
+    }
+  }
+  for (const auto& [library, count] : counts) {
+    notes.Add(NoteId::kNcclStandsIn,
+              fmt::format("{} stands in for {}, whose times may differ.",
+                          options.backend == BackendKind::kMpi ? "MPI" : "NCCL", Describe(library)),
+              count);
+  }
+  notes.Add(NoteId::kUnsizedCallsKeepTime,
+            "A call without a size stood still for its recorded time, and then met its members in "
+            "a barrier or an empty message, whose latency its time includes.",
+            unsized);
+}
+
 }  // namespace
 
 Planner::Planner(const Schedule& schedule, const ReplayOptions& options,
                  const Substitute& substitute, Notes& notes)
     : schedule_(schedule),
       options_(options),
-      origin_ns_(PacingOriginNs(schedule.trace)),
       exclusive_(schedule.operations.size(), true),
       aligned_(schedule.operations.size(), false) {
+  if (options.cuda_graph && schedule.has_unsized_calls()) {
+    throw Error(
+        "some calls have no size, and a CUDA graph cannot keep their recorded times; leave out "
+        "--cuda-graph, or record the sizes");
+  }
   for (const RankTrace& rank : schedule.trace.ranks) {
     launches_.push_back(Launches(schedule.trace.programs[rank.program]));
   }
   if (options.coalesce) CoalesceBatches(schedule, options.calls_per_batch, launches_, notes);
-  if (options.mode == Mode::kPaced) CautionOnPacing(schedule.trace, notes);
+  if (options.mode == Mode::kPaced) {
+    CautionOnPacing(schedule.trace, notes);
+    ReduceWork();
+  }
   if (options.mode == Mode::kDrained) {
     for (std::vector<Launch>& launches : launches_) MakeSerial(launches);
     aligned_ = FindAlignable(schedule, launches_);
@@ -58,6 +92,22 @@ Planner::Planner(const Schedule& schedule, const ReplayOptions& options,
   }
   communicators_ = AssignCommunicators(schedule, FindOverlaps());
   ChooseArithmetic(substitute, notes);
+  NoteStandIns(schedule, options, notes);
+}
+
+void Planner::ReduceWork() {
+  const Trace& trace = schedule_.trace;
+  work_starts_ns_ = WorkStartsNs(trace);
+  std::map<std::tuple<int32_t, int32_t, int32_t>, int32_t> indices;
+  for (const RankTrace& rank : trace.ranks) {
+    std::vector<Launch>& launches = launches_[rank.rank];
+    // Ranks with one program may have their batches cut in different places.
+    const auto [entry, is_new] = indices.try_emplace(
+        {*rank.work, rank.program, options_.coalesce ? rank.rank : 0}, pacings_.size());
+    if (is_new) pacings_.push_back(PacingOf(trace.work[*rank.work], launches));
+    pacing_of_rank_.push_back(entry->second);
+    AwaitAsPaced(pacings_[entry->second], launches);
+  }
 }
 
 std::vector<bool> Planner::FindOverlaps() {
@@ -69,13 +119,11 @@ std::vector<bool> Planner::FindOverlaps() {
       const Launch& launch = launches_[rank][index];
       const bool alone = busy.periods[busy.of_launch[index]].alone;
       const bool is_single = launch.end_call - launch.first_call == 1;
-      // A paced rank computes while its call is in flight.
-      const bool rank_is_idle = options_.mode != Mode::kPaced || launch.awaited_before == index + 1;
       streams_overlap_ |= !alone;
       for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
         const OperationId operation = schedule_.operation_of[rank][call];
         if (!alone) overlaps[operation] = true;
-        if (!alone || !is_single || !rank_is_idle) exclusive_[operation] = false;
+        if (!alone || !is_single) exclusive_[operation] = false;
         if (!is_single || !IsPointToPoint(CallAt(schedule_.trace, {rank, call}).op)) {
           is_lone_message[operation] = false;
         }
@@ -89,8 +137,11 @@ std::vector<bool> Planner::FindOverlaps() {
 }
 
 void Planner::ChooseArithmetic(const Substitute& substitute, Notes& notes) {
-  for (const Operation& operation : schedule_.operations) {
-    const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, operation).front());
+  const Call barrier{.op = Op::kBarrier};  // What a collective without a size is issued as.
+  for (OperationId id = 0; id < std::ssize(schedule_.operations); ++id) {
+    const CallRef first = MembersOf(schedule_, schedule_.operations[id]).front();
+    const Call& recorded = CallAt(schedule_.trace, first);
+    const Call& call = schedule_.KeptNs(id) && !IsPointToPoint(recorded.op) ? barrier : recorded;
     const Arithmetic issued = arithmetic_.emplace_back(ArithmeticOf(call, substitute));
     if (!Reduces(call.op) || issued == Arithmetic{call.dtype, call.reduction}) continue;
     notes.Add(NoteId::kReductionSubstituted,
@@ -104,13 +155,16 @@ void Planner::ChooseArithmetic(const Substitute& substitute, Notes& notes) {
 RankAssignment Planner::AssignmentOf(int32_t rank) const {
   RankAssignment assignment{.rounds = communicators_.rounds,
                             .communicators_overlap = streams_overlap_ && communicators_.rounds > 1,
-                            .communicators = communicators_.of_rank[rank],
-                            .origin_ns = origin_ns_};
+                            .communicators = communicators_.of_rank[rank]};
   std::map<int32_t, int32_t> index_of_id;
   for (const Membership& own : assignment.communicators)
     index_of_id.emplace(own.id, index_of_id.size());
   assignment.operations.reserve(schedule_.operation_of[rank].size());
   for (const OperationId operation : schedule_.operation_of[rank]) {
+    if (const Maybe<int64_t> kept_ns = schedule_.KeptNs(operation)) {
+      assignment.unsized_calls.push_back(
+          {static_cast<int32_t>(assignment.operations.size()), *kept_ns});
+    }
     assignment.operations.push_back(
         {.operation = operation,
          .communicator = index_of_id.at(communicators_.of_operation[operation]),
@@ -119,6 +173,11 @@ RankAssignment Planner::AssignmentOf(int32_t rank) const {
          .aligned = aligned_[operation]});
   }
   if (options_.coalesce) assignment.merged_launches = launches_[rank];
+  if (options_.mode == Mode::kPaced) {
+    const int64_t start_ns = work_starts_ns_[rank];
+    assignment.work = {pacings_[pacing_of_rank_[rank]], start_ns,
+                       RecordedStartsNs(schedule_.trace.ranks[rank], start_ns, launches_[rank])};
+  }
   return assignment;
 }
 

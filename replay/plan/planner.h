@@ -25,14 +25,17 @@ class Planner {
   [[nodiscard]] RankAssignment AssignmentOf(int32_t rank) const;
 
  private:
+  void ReduceWork();
   // Returns, by operation, whether it is a lone send and receive that may overlap other streams.
   std::vector<bool> FindOverlaps();
   void ChooseArithmetic(const Substitute& substitute, Notes& notes);
 
   const Schedule& schedule_;
   const ReplayOptions& options_;
-  Maybe<int64_t> origin_ns_;
   LaunchesByRank launches_;
+  std::vector<Pacing> pacings_;  // These three are for paced mode. Many ranks may share a pacing.
+  std::vector<int32_t> pacing_of_rank_;
+  std::vector<int64_t> work_starts_ns_;
   bool streams_overlap_ = false;
   std::vector<bool> exclusive_;  // These three are by operation.
   std::vector<bool> aligned_;

@@ -38,7 +38,7 @@ class Progress {
     Beat();
   }
 
-  // Paced: the call before or after which the rank keeps a recorded gap.
+  // Paced: the call before or after which the rank stands still for its compute.
   void ComputeAround(int32_t call) { computes_around_.store(call, std::memory_order_relaxed); }
 
   // Says that the rank is not stuck, though it has not moved on.

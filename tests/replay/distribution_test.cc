@@ -31,9 +31,8 @@ class StartUp {
     std::vector<int32_t> sent;
     for (const RankTrace& rank : schedule_->trace.ranks) {
       const PlanInputs inputs = InputsFor(rank.rank);
-      const OwnCalls own = inputs.calls ? *inputs.calls : *ReadOwnCalls(options_, rank.rank);
-      EXPECT_EQ(own.program, schedule_->trace.programs[rank.program]);
-      EXPECT_EQ(own.times, TimesNeeded(rank, options_));
+      EXPECT_EQ(inputs.calls ? *inputs.calls : *ReadOwnCalls(options_, rank.rank),
+                schedule_->trace.programs[rank.program]);
       if (inputs.calls) sent.push_back(rank.rank);
     }
     return sent;
@@ -108,13 +107,17 @@ TEST(PlanInputs, TellsCallsApartByTheirSplitsAlone) {
   EXPECT_EQ(RanksThatAreSentCalls(exchange(3), exchange(4)), (Ranks{0, 1}));
 }
 
-TEST(PlanInputs, MindsRecordedTimesOnlyWhenPaced) {
+TEST(PlanInputs, PacesByRank0sTimesWhateverTheRanksFileSays) {
   Trace loaded = AllReduces(2, 8);
   for (RankTrace& rank : loaded.ranks) rank.times = {{10}, {20}, {30}};
   Trace stored = loaded;
   stored.ranks[1].times[2].start_ns = 31;
-  EXPECT_EQ(RanksThatAreSentCalls(loaded, stored), Ranks{});
-  EXPECT_EQ(RanksThatAreSentCalls(loaded, stored, {.mode = Mode::kPaced}), Ranks{1});
+  EXPECT_FALSE(StartUp(loaded, stored).InputsFor(1).assignment.work);
+  const PlanInputs inputs = StartUp(loaded, stored, {.mode = Mode::kPaced}).InputsFor(1);
+  EXPECT_FALSE(inputs.calls);
+  ASSERT_TRUE(inputs.assignment.work);
+  EXPECT_EQ(inputs.assignment.work->pacing.launches, 3);
+  EXPECT_EQ(inputs.assignment.work->recorded_starts_ns, (std::vector<Maybe<int64_t>>{0, 10, 20}));
 }
 
 TEST(PlanInputs, IsNoLargerInALargerJob) {

@@ -151,7 +151,7 @@ TEST(Plan, LeavesOutOfACallsTimeWhatNcclQueuedItBehind) {
     calls[2].group_slot = last_group_slot;
     std::vector<std::vector<Call>> ranks(3, calls);
     ranks[2].resize(last_group_slot == 0 ? 3 : 2);
-    std::vector<Interval> times = {{0, 100}, {100, 200}, {0, 250}};
+    std::vector<CallSpan> times = {{0, 100}, {100, 200}, {0, 250}};
     LeaveOutQueueing(PlanOf(TraceOf(ranks, {{{0, 1}, {2}}}), 0), overlap, times);
     return *times[2].start_ns;
   };

@@ -102,6 +102,7 @@ PacingWalk::PacingWalk(const Pacing& pacing, int64_t start_ns, std::vector<int32
     : pacing_(&pacing),
       ready_ns_(pacing.input_counts.size(), start_ns),
       open_inputs_(pacing.input_counts) {
+  joins_to_pass_.reserve(open_inputs_.size() - pacing.launches);  // So that End() allocates none.
   End(pacing.start(), start_ns, ready);
 }
 

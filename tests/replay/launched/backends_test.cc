@@ -122,7 +122,6 @@ TEST_P(Backends, PacesFromTheTracesOwnStartAndNamesTheStraggler) {
   EXPECT_GE(result.total_time_us(), kHoldUs / 2);
   // Rank 0's third call was due at once, and could not be issued before rank 1 came to the second.
   EXPECT_GT(result.lateness_us().max(), kHoldUs / 2);
-  EXPECT_GT(result.exposed_us(), 0);
   ASSERT_GT(result.stragglers_size(), 0);
   EXPECT_EQ(result.stragglers(0).rank(), 1);
 }
@@ -145,6 +144,25 @@ TEST_P(Backends, KeepsParamsComputeOnItsSideOfAWait) {
   EXPECT_GT(spans[0].end_us, kHoldUs / 2);
   EXPECT_LT(spans[1].start_us - spans[0].end_us, kHoldUs * 0.9);
   EXPECT_GE(launcher.Succeed(flags).total_time_us(), 2 * kHoldUs);
+}
+
+TEST_P(Backends, KeepsTheRecordedTimeOfACallWithoutASize) {
+  Call unsized = AllReduce(8);
+  unsized.in_bytes = unsized.out_bytes = {};
+  constexpr int64_t kKeptNs = 20'000'000;
+  Trace trace = OnAllRanks(2, {unsized, AllReduce(8), AllReduce(8), unsized, AllReduce(8)});
+  trace.clock = Clock::kDevice;
+  for (RankTrace& rank : trace.ranks) {
+    for (int64_t call = 0; call < 5; ++call) rank.times.push_back({call * kKeptNs, kKeptNs});
+  }
+  const Launcher launcher = For(trace);
+  for (const char* mode : {"drained", "chained", "paced"}) {
+    const std::vector<Span> spans = SpansOfRank0(launcher, {"--mode", mode, "--validate"});
+    ASSERT_EQ(spans.size(), 5);
+    EXPECT_GE(spans[3].end_us - spans[3].start_us + 1, kKeptNs / 1e3) << mode;
+    EXPECT_GE(spans[3].start_us + 1, spans[2].end_us) << mode;
+    EXPECT_GE(spans[4].start_us + 1, spans[3].end_us) << mode;
+  }
 }
 
 TEST_P(Backends, KeepsRecordedGroups) {

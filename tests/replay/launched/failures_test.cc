@@ -140,10 +140,10 @@ TEST_P(Backends, SaysWhichCallARankIsInAndWhichRankComputes) {
 TEST_P(Backends, RefusesToWaitForARankOnAnotherClock) {
   Trace trace = AllReduces(2);
   trace.ranks[0].times.assign(4, {0});
-  trace.ranks[1].times.assign(4, {1'700'000'000'000'000'000});
+  trace.ranks[1].times.assign(4, {500'000'000'000});  // Too near for the clocks to be aligned.
   const Outcome outcome = For(trace).Run({"--mode", "paced"});
   EXPECT_EQ(outcome.status, 2);
-  EXPECT_TRUE(Mentions(outcome.err, {"rank 1 on ", "call 0", "1700000000 s", "one clock"}));
+  EXPECT_TRUE(Mentions(outcome.err, {"rank 1 on ", "call 0", "500 s", "one clock"}));
 }
 
 TEST_P(Backends, WritesAResultForAFailureWhileItStarts) {
