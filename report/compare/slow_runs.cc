@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "report/reruns.h"
 #include "report/statistics.h"
 
 namespace commreplay {
@@ -69,7 +70,13 @@ std::vector<SlowRun> FindSlowRuns(std::span<const WeightedContrast> cells, doubl
   std::vector<Suspect> suspects;
   Scatter scatter;  // Of the runs that are not suspects.
   double candidate_runs = 0;
-  for (const auto& [key, runs] : ScoresOf(cells, &Contrast::baseline)) AddScatter(runs, scatter);
+  double slowest_of_baseline = 0;
+  for (const auto& [key, runs] : ScoresOf(cells, &Contrast::baseline)) {
+    AddScatter(runs, scatter);
+    for (const RunScore& run : runs) {
+      slowest_of_baseline = std::max(slowest_of_baseline, run.log_slowdown);
+    }
+  }
   for (const auto& [key, runs] : ScoresOf(cells, &Contrast::candidate)) {
     const double fastest = std::ranges::min(runs, {}, &RunScore::log_slowdown).log_slowdown;
     std::vector<RunScore> others;
@@ -89,7 +96,11 @@ std::vector<SlowRun> FindSlowRuns(std::span<const WeightedContrast> cells, doubl
 
   const Noise noise = WithPrior(scatter, PriorOf(criteria).drift);
   const double tail = (1 - criteria.confidence) * kSlowRunsShare / candidate_runs;
-  const double margin = StudentQuantile(noise.degrees, tail) * std::sqrt(noise.variance);
+  // One bad run of the baseline widens the noise a lot, but excuses only its like.
+  const double margin =
+      std::min(StudentQuantile(noise.degrees, tail) * std::sqrt(noise.variance),
+               std::max(std::log(kDefaultMaxSlowdown),
+                        slowest_of_baseline + std::log(kLeastSlowdownOfASlowRun)));
   std::vector<SlowRun> slow;
   for (const Suspect& suspect : suspects) {
     if (suspect.excess > margin) slow.push_back(suspect.slow);

@@ -117,6 +117,15 @@ TEST(Compare, ACandidatesSlowRunsFailTheGateAndAreNamedWithTheirHosts) {
   EXPECT_FALSE(Fails(Compare(steady, MadeRuns({40, 100, 101, 99, 100})), FailOn::kRegressed));
 }
 
+TEST(Compare, NeitherFewRunsNorABadBaselineRunHideASlowOne) {
+  const LoadedResults three = MadeRuns({100, 101, 99});
+  EXPECT_EQ(Compare(three, MadeRuns({100, 190, 191})).regressed_runs_size(), 2);
+  EXPECT_EQ(Compare(three, MadeRuns({100, 101, 160})).verdict(), "inconclusive");
+  const LoadedResults uneven = MadeRuns({100, 101, 99, 100, 190});
+  EXPECT_EQ(Compare(uneven, MadeRuns({100, 101, 99, 100, 300})).regressed_runs_size(), 1);
+  EXPECT_FALSE(Fails(Compare(uneven, MadeRuns({100, 101, 99, 100, 195})), FailOn::kRegressed));
+}
+
 TEST(Compare, MaxSlowdownDropsSlowRunsUnlessTheyAreHalf) {
   const LoadedResults steady = MadeRuns({100, 101, 99, 102, 98});
   const Comparison few = Compare(steady, MadeRuns({100, 101, 99, 300, 140}), {.max_slowdown = 2});
