@@ -43,6 +43,14 @@ std::string_view FusedFigure(std::string_view word) {
   return ParseInteger(figure) ? figure : std::string_view();
 }
 
+// The time or bandwidth at the start of "61.94node:7:7", which has two decimals at most.
+std::string_view FusedDecimal(std::string_view word) {
+  constexpr std::string_view kDigits = "0123456789";
+  const size_t point = word.find_first_not_of(kDigits);
+  if (point == 0 || !Contains(word, ":") || word[point] != '.') return {};
+  return word.substr(0, std::min(word.find_first_not_of(kDigits, point + 1), point + 3));
+}
+
 // The type at the start of a word, which in the oldest tables is the last before the run.
 std::string_view TypeIn(std::string_view word, bool may_be_fused) {
   constexpr size_t kLongestName = 24;
@@ -71,8 +79,9 @@ void TakeFigures(Words words, const std::optional<RowColumns>& columns, PrintedR
   row.figures.insert(row.figures.end(), figures.begin(), figures.end());
   if (figures.size() == words.size() || (columns && IsWhole(row, columns))) return;
   if (!columns && !row.interrupted) return;
-  if (!EndsPiece(row.figures.size(), columns.value_or(RowColumns()))) return;
-  const std::string_view fused = FusedFigure(words[figures.size()]);
+  const std::string_view word = words[figures.size()];
+  const bool ends_piece = EndsPiece(row.figures.size(), columns.value_or(RowColumns()));
+  const std::string_view fused = ends_piece ? FusedFigure(word) : FusedDecimal(word);
   if (!fused.empty()) row.figures.emplace_back(fused);
 }
 
@@ -177,7 +186,11 @@ bool ContinueRow(Words words, const std::optional<RowColumns>& columns, PrintedR
     start = words.size() - ending.size();
   }
   const Words rest = words.subspan(start);
-  if (columns && row.figures.size() + LeadingFigures(rest).size() > FigureCount(*columns)) {
+  // If the line ends inside a piece, a figure was lost and the others would be in the wrong
+  // columns.
+  if (const size_t count = row.figures.size() + LeadingFigures(rest).size();
+      columns &&
+      (count > FigureCount(*columns) || (!HasMessage(rest) && !EndsPiece(count - 1, *columns)))) {
     return false;
   }
   row.interrupted = HasMessage(rest);

@@ -72,6 +72,18 @@ Result FirstRun(const std::string& text, const LogAssumptions& assumed = {}) {
   return ResultsOfNcclTestsLog(text, assumed).at(0);
 }
 
+TEST(NcclTestsLayouts, AMessageInsideAPieceShiftsNoColumn) {
+  const auto parted = [](std::string_view first, std::string_view second) {
+    return Times(
+        fmt::format("{}{}1000 250 float sum -1 {}box:7:7 [0] NCCL INFO Connected\n {}\n{}{}",
+                    Start(), Devices(), first, second, SizeLine(2000, 50), kEnding));
+  };
+  EXPECT_EQ(parted("40.25", "0.02 0.02 0 41.00 0.02 0.02 0"), "ok: 40.25/41 50/51");
+  EXPECT_EQ(parted("40.25 0.02 0.02", "0 41.00 0.02 0.02 0"), "ok: 40.25/41 50/51");
+  // The digits of "40" cannot be told from a host's, so the row is left out.
+  EXPECT_EQ(parted("40", "0.02 0.02 0 41.00 0.02 0.02 0"), "ok: 50/51");
+}
+
 TEST(NcclTestsLayouts, AMessageMayFollowAnyPieceOfARow) {
   const std::vector<std::string> pieces = {"1000 250 float sum -1",  " 40.00 0.03 0.03 0",
                                            " 1.00 90.00 90.00 3.00", " 41.00 0.02 0.02 N/A",
