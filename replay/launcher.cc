@@ -25,13 +25,17 @@ struct LauncherVariables {
 };
 
 // Innermost first. Slurm's batch script has SLURM_NTASKS and SLURM_PROCID too, but is no step.
-constexpr std::array<LauncherVariables, 10> kLaunchers = {{
+constexpr std::array<LauncherVariables, 13> kLaunchers = {{
     {"torchrun", "TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE", false, 2},
     {"Open MPI's mpiexec", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
      true},
     {"MPICH's mpiexec or srun --mpi=pmi2", "PMI_RANK", "PMI_RANK", "PMI_SIZE", true},
     {"MPICH's mpiexec", "PMI_ID", "PMI_ID", nullptr, true},
+    {"MVAPICH's launcher", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE",
+     true},
     {"PALS' mpiexec", "PALS_RANKID", "PALS_RANKID", nullptr, true},
+    {"jsrun", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", false, 2},
+    {"flux run", "FLUX_TASK_RANK", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", false, 2},
     {"srun --mpi=pmix", "PMIX_RANK", "PMIX_RANK", "SLURM_STEP_NUM_TASKS", true, 2},
     {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", false, 2},
     {"a PMIx launcher", "PMIX_RANK", "PMIX_RANK", nullptr, true},
