@@ -100,6 +100,7 @@ void Advise(const Trace& trace, Check& check) {
         "Every rank that the log shows timed out, on different operations. Look first at the "
         "lowest sequence number of each group, and for calls that come in different orders.");
   }
+  if (trace.coverage.end == RecordingEnd::kSnapshot) return;
   check.add_summary(
       "Flight Recorder dumps show who waited for whom: set TORCH_FR_BUFFER_SIZE and "
       "TORCH_NCCL_DUMP_ON_TIMEOUT.");

@@ -287,6 +287,18 @@ TEST(NcclLog, WhatCannotBeUsedIsCounted) {
   EXPECT_TRUE(trace.coverage.sampled);
 }
 
+TEST(NcclLog, CallsThatRayFoldedNeedSalvage) {
+  const std::string log = Info("n:1", CallText("AllReduce")) +
+                          Info("n:2", CallText("AllReduce") + " [repeated 7x across cluster]");
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"job.log", "RAY_DEDUP_LOGS", "--salvage"}));
+  EXPECT_EQ(CountOfNotes(Read(log, {.salvage = true}).notes, NoteId::kRayDeduplicated), 1);
+  const std::string hang = log + "[Rank 0] Watchdog caught collective operation timeout:\n";
+  EXPECT_EQ(Read(hang, {.timeouts_suffice = true}).timeouts.size(), 1);
+
+  const std::string richer = R"([{"comms": "barrier", "world_size": 1}])";
+  EXPECT_EQ(ReadFiles({{"job.log", log}, {"0.json", richer}}).format, "param");
+}
+
 TEST(NcclLog, ACutCallNeedsSalvage) {
   const std::string call = Info("n:1", CallText("AllReduce"));
   const std::string log = call + call.substr(0, 90);

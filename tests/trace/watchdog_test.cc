@@ -60,6 +60,25 @@ TEST(Watchdog, InitLinesGiveTheJobsSize) {
   EXPECT_EQ(Read(init + "[Rank 0] " + kWork).world_size, 8);
 }
 
+TEST(Watchdog, TheLastRankCountsAlthoughItsOutputHoldsNoTimeout) {
+  const Trace trace = ReadFiles(
+      {{"r0.err", "[Rank 0] " + kWork}, {"r1.err", "[Rank 1] " + kWork}, {"r2.err", "loading\n"}},
+      {.timeouts_suffice = true});
+  EXPECT_EQ(trace.world_size, 3);
+}
+
+TEST(Watchdog, ALogBesideARicherTraceGivesItsTimeouts) {
+  const TempFolder folder;
+  const std::vector<std::string> named = {
+      folder.Write("0.json", R"([{"comms": "barrier", "world_size": 1}])"),
+      folder.Write("slurm-1.out", "[Rank 0] " + kWork)};
+  for (const std::vector<std::string>& paths : {named, {folder.path()}}) {
+    const Trace trace = ReadTrace(paths);
+    EXPECT_EQ(CountCalls(trace), 1);
+    EXPECT_EQ(trace.timeouts.size(), 1);
+  }
+}
+
 TEST(Watchdog, TimeoutsSurviveBothFormsOfTheTraceFile) {
   const Trace trace = Read("[Rank 1] " + kWork);
   EXPECT_EQ(DecodeCtrace(EncodeCtrace(trace)), trace);

@@ -110,13 +110,31 @@ bool LacksSizes(const Trace& trace) {
   return scatter_lacks_size && !any_size;
 }
 
+std::set<std::string> NamePatternsOf(std::span<const ParsedFile> files, const Format& format) {
+  std::set<std::string> patterns;
+  for (const ParsedFile& file : files) {
+    if (file.format == &format) patterns.insert(NamePattern(file.path));
+  }
+  return patterns;
+}
+
+// The rank that held the others up logs no time-out, so its output is not recognised. Where each
+// rank has a file, it still counts.
+int32_t CountRanksWithOutput(std::span<const ParsedFile> files, const Format& read,
+                             const Trace& trace) {
+  std::set<int32_t> timed_out;
+  for (const Timeout& timeout : trace.timeouts) timed_out.insert(timeout.rank);
+  const std::set<std::string> patterns = NamePatternsOf(files, read);
+  const int64_t read_files = std::ranges::count(files, &read, &ParsedFile::format);
+  if (read_files < 2 || read_files != std::ssize(timed_out) || patterns.size() > 1) return 0;
+  return static_cast<int32_t>(std::ranges::count_if(
+      files, [&](const ParsedFile& file) { return patterns.contains(NamePattern(file.path)); }));
+}
+
 // A full disk or a killed job leaves a file that is empty or too short to recognise. Skipping it
 // would pass a part of the job off as the whole.
 void RefuseLostRanks(std::span<const ParsedFile> files, const Format& read, const Trace& trace) {
-  std::set<std::string> patterns;
-  for (const ParsedFile& file : files) {
-    if (file.format == &read) patterns.insert(NamePattern(file.path));
-  }
+  const std::set<std::string> patterns = NamePatternsOf(files, read);
   for (const ParsedFile& file : files) {
     if (file.format != nullptr || !patterns.contains(NamePattern(file.path))) continue;
     const bool may_be_last_rank = RankFromFileName(file.path) == trace.world_size;
@@ -141,6 +159,23 @@ void RefuseToLeaveOut(std::span<const ParsedFile> files, const Format& other, co
               left_out->named
                   ? "give the files of one format"
                   : "name the files to read, or move the converted one out of the folder");
+}
+
+// Of the files of `other`, which lie beside those that were read, only time-outs count.
+void LeaveOut(std::span<const ParsedFile> files, const Format& other, const Format& read,
+              Trace& trace, Notes& skipped) {
+  std::vector<const std::any*> parts;
+  for (const ParsedFile& file : files) {
+    if (file.format == &other) parts.push_back(&file.part);
+  }
+  const bool gave_timeouts =
+      !read.is_converted && other.add_timeouts != nullptr && other.add_timeouts(parts, trace);
+  if (!gave_timeouts) RefuseToLeaveOut(files, other, read);
+  NoteSkipped(files, &other,
+              fmt::format("{} {} files beside the {} trace",
+                          gave_timeouts ? "Apart from their time-outs, the" : "The", other.name,
+                          trace.format),
+              skipped);
 }
 
 Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOptions& options) {
@@ -198,10 +233,7 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
   NoteSkipped(files, nullptr, "Files that are not traces", skipped);
   for (const Format& format : Formats()) {
     if (read != nullptr) {
-      RefuseToLeaveOut(files, format, *read);
-      NoteSkipped(files, &format,
-                  fmt::format("The {} files beside the {} trace", format.name, trace.format),
-                  skipped);
+      LeaveOut(files, format, *read, trace, skipped);
       continue;
     }
     trace = JoinFiles(files, format, options);
@@ -216,7 +248,11 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
     NoteSkipped(files, nullptr, "Files that are not traces", why_empty);
     ThrowNoCommunication(paths, files, why_empty);
   }
-  if (!options.salvage && !trace.ranks.empty()) RefuseLostRanks(files, *read, trace);
+  if (trace.ranks.empty()) {
+    trace.world_size = std::max(trace.world_size, CountRanksWithOutput(files, *read, trace));
+  } else if (!options.salvage) {
+    RefuseLostRanks(files, *read, trace);
+  }
   trace.notes.Merge(skipped);
   return trace;
 }

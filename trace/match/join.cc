@@ -53,7 +53,8 @@ std::string_view MismatchCaveat(const Joined& joined) {
   if (trace.coverage.end == RecordingEnd::kProcessExit && trace.timeouts.empty() &&
       joined.trailing_mismatches == joined.mismatches.count) {
     return "The logs differ only in where they end. If the job was killed or is still running, "
-           "--salvage keeps what all ranks have logged.";
+           "--salvage keeps what all ranks have logged. Processes that share one NCCL_DEBUG_FILE "
+           "overwrite each other, which looks the same; put %h and %p in its name.";
   }
   return {};
 }

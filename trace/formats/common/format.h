@@ -28,6 +28,8 @@ struct Format {
   bool joins_later_formats = false;
   // A file is a converted trace, which may hold any part of the files beside it, or another job.
   bool is_converted = false;
+  // Gives the parts' time-outs to a trace that was read from richer files. False if they have none.
+  bool (*add_timeouts)(std::span<const std::any* const>, Trace&) = nullptr;
 };
 
 // The join of a format whose files each stand alone and parse to a Recording.

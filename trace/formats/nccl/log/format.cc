@@ -23,8 +23,13 @@ struct Log {
   std::vector<Timeout> timeouts;
   int32_t least_world_size = 0;  // From the ranks that PyTorch prints.
   bool has_lost_lines = false;
+  // Why its calls are not to be trusted. Only joining refuses it, since a richer trace may lie
+  // beside it.
+  std::string fault;
   Notes notes;
 };
+
+bool IsCall(const LogMessage& message) { return ParseCallMessage(message.text).has_value(); }
 
 // Hands each message of a file to the process that wrote it.
 class LogReader {
@@ -39,6 +44,7 @@ class LogReader {
     if (messages_.empty() || Contains(line, "WorkNCCL(")) watchdog_.ReadLine(line, rest);
     if (Contains(line, "x across cluster]") && (!messages_.empty() || MentionsTimeout(line))) {
       ++lines_repeated_by_ray_;
+      has_folded_calls_ = has_folded_calls_ || std::ranges::any_of(messages_, IsCall);
     }
     bool whole = true;
     for (const LogMessage& message : messages_) {
@@ -53,10 +59,10 @@ class LogReader {
 
   [[nodiscard]] int64_t line() const { return line_; }
 
-  Log Finish(const std::string& path, bool salvage) {
+  Log Finish(const std::string& path) {
     Log log{.least_world_size = watchdog_.least_world_size(), .notes = std::move(notes_)};
     log.timeouts = watchdog_.Timeouts(log.notes);
-    NoteLostLines(salvage, log);
+    NoteLostLines(path, log);
     for (Writer& writer : writers_) {
       for (NcclRank& rank : writer.process.TakeRanks(log.notes)) {
         rank.recording.path = path;
@@ -75,22 +81,24 @@ class LogReader {
     LoggedProcess process;
   };
 
-  void NoteLostLines(bool salvage, Log& log) const {
+  void NoteLostLines(const std::string& path, Log& log) const {
     log.notes.Add(NoteId::kRayDeduplicated,
                   "Ray left out lines that look alike, so calls are missing; set RAY_DEDUP_LOGS=0.",
                   lines_repeated_by_ray_);
     log.has_lost_lines = lines_repeated_by_ray_ > 0;
+    if (has_folded_calls_) {
+      log.fault = path + ": Ray left out calls whose lines look alike; set RAY_DEDUP_LOGS=0";
+    }
     if (log.has_lost_lines) return;
     std::vector<std::span<const LoggedCommunicator>> processes;
     for (const Writer& writer : writers_) processes.push_back(writer.process.communicators());
     const Overwritten overwritten = WasOverwritten(processes);
     if (overwritten == Overwritten::kNo) return;
     constexpr std::string_view kRemedy = "put %h and %p in NCCL_DEBUG_FILE, as in nccl.%h.%p.log";
-    if (overwritten == Overwritten::kYes && !salvage) {
-      throw Error(
-          "processes that share this file have overwritten each other's lines; {}, or read what is "
-          "left with --salvage",
-          kRemedy);
+    if (overwritten == Overwritten::kYes) {
+      log.fault =
+          fmt::format("{}: processes that share this file have overwritten each other's lines; {}",
+                      path, kRemedy);
     }
     log.has_lost_lines = true;
     log.notes.Add(NoteId::kOverwrittenLog,
@@ -150,6 +158,7 @@ class LogReader {
   WatchdogReader watchdog_;
   int64_t line_ = 0;
   int64_t lines_repeated_by_ray_ = 0;
+  bool has_folded_calls_ = false;
   Notes notes_;
 };
 
@@ -181,7 +190,7 @@ Log ParseLog(const InputFile& file, const ReadOptions& options) {
       throw Error("line {}: {}", reader.line(), error.what());
     }
   }
-  Log log = reader.Finish(file.path(), options.salvage);
+  Log log = reader.Finish(file.path());
   log.notes.Merge(zeroed);
   log.notes.Add(NoteId::kDamagedLines,
                 "Skipped calls whose lines are damaged or name no process; NCCL_DEBUG_FILE keeps "
@@ -205,10 +214,35 @@ int32_t LeastWorldSize(const Log& log) {
   return size;
 }
 
+void SetTimeouts(std::vector<Timeout> timeouts, Trace& trace) {
+  trace.timeouts = JoinTimeouts(std::move(timeouts));
+  trace.notes.Add(
+      NoteId::kTimeouts,
+      "PyTorch's watchdog timed out; `commreplay check` names the operation and the ranks.",
+      std::ssize(trace.timeouts));
+}
+
+bool AddTimeoutsOfLogs(std::span<const std::any* const> parts, Trace& trace) {
+  std::vector<Timeout> timeouts;
+  for (const std::any* part : parts) {
+    const std::vector<Timeout>& of_log = std::any_cast<const Log&>(*part).timeouts;
+    timeouts.insert(timeouts.end(), of_log.begin(), of_log.end());
+  }
+  if (timeouts.empty()) return false;
+  SetTimeouts(std::move(timeouts), trace);
+  return true;
+}
+
 Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
+  const bool is_hang = options.timeouts_suffice && std::ranges::any_of(logs, [](const Log& log) {
+                         return !log.timeouts.empty();
+                       });
   Log all;
   int64_t silent_logs = 0;
   for (Log& log : logs) {
+    if (!log.fault.empty() && !options.salvage && !is_hang) {
+      throw Error("{}, or read what is left with --salvage", log.fault);
+    }
     silent_logs += log.ranks.empty() && log.timeouts.empty() ? 1 : 0;
     all.least_world_size = std::max(all.least_world_size, LeastWorldSize(log));
     all.has_lost_lines = all.has_lost_lines || log.has_lost_lines;
@@ -224,11 +258,7 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
   recording.coverage.sampled = all.has_lost_lines;
   const Coverage coverage = recording.coverage;
   Trace trace = Assemble(std::move(recording), options);
-  trace.timeouts = JoinTimeouts(std::move(all.timeouts));
-  trace.notes.Add(
-      NoteId::kTimeouts,
-      "PyTorch's watchdog timed out; `commreplay check` names the operation and the ranks.",
-      std::ssize(trace.timeouts));
+  SetTimeouts(std::move(all.timeouts), trace);
   if (trace.ranks.empty()) {
     trace.world_size = all.least_world_size;
     trace.coverage = coverage;
@@ -243,6 +273,10 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
 
 }  // namespace
 
-Format NcclLogFormat() { return MakeFormat<ParseLog, JoinLogs>("nccl-log", LooksLikeNcclLog); }
+Format NcclLogFormat() {
+  Format format = MakeFormat<ParseLog, JoinLogs>("nccl-log", LooksLikeNcclLog);
+  format.add_timeouts = AddTimeoutsOfLogs;
+  return format;
+}
 
 }  // namespace commreplay
