@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <set>
 
 #include "report/nccl_tests/failure.h"
+#include "report/render/render.h"
 #include "trace/base/error.h"
+#include "trace/base/file_error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/input_guard.h"
 #include "trace/base/name_pattern.h"
@@ -44,8 +47,9 @@ FileContents ReadLog(const InputFile& file, const LogAssumptions& assumed) {
     return fault ? FileContents{.fault = *fault} : FileContents{.results = std::move(results)};
   }
   const std::optional<RunFailure> failure = FindFailure(text);
-  return {.as_a_log = failure.value_or(no_table),
-          .is_dead_run = failure && !IsDocumentOrScript(file.path(), text)};
+  // A summary or a comparison quotes the lines by which its runs failed.
+  const bool only_quotes = IsDocumentOrScript(file.path(), text) || LooksLikeTextReport(text);
+  return {.as_a_log = failure.value_or(no_table), .is_dead_run = failure && !only_quotes};
 }
 
 FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
@@ -70,13 +74,22 @@ FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
 FileContents Read(const std::string& path, const LogAssumptions& assumed) {
   try {
     return ContentsOf(InputFile(path), assumed);
+  } catch (const FileError& error) {
+    return {.fault = error.reason()};
   } catch (const Error& error) {
-    std::string fault = error.what();
-    if (const std::string prefix = path + ": "; fault.starts_with(prefix)) {
-      fault.erase(0, prefix.size());
-    }
-    return {.fault = std::move(fault)};
+    return {.fault = error.what()};
   }
+}
+
+// A link such as latest.json is no rerun, and would hide the noise between runs.
+std::vector<ListedFile> WithoutLinksToOthers(std::vector<ListedFile> files) {
+  std::set<std::filesystem::path> targets;
+  std::erase_if(files, [&](const ListedFile& file) {
+    std::error_code broken;
+    const std::filesystem::path target = std::filesystem::canonical(file.path, broken);
+    return !broken && !targets.insert(target).second;
+  });
+  return files;
 }
 
 // A run that hung or was killed may have printed nothing, and then only its log's name tells.
@@ -145,7 +158,7 @@ void DropDataOfLogs(std::span<const ListedFile> files, std::span<FileContents> c
 
 LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptions& assumed,
                           const OtherFileReader& read_other) {
-  const std::vector<ListedFile> files = ListFiles(paths);
+  const std::vector<ListedFile> files = WithoutLinksToOthers(ListFiles(paths));
   std::vector<FileContents> contents(files.size());
   ParallelFor(files.size(),
               [&](size_t index) { contents[index] = Read(files[index].path, assumed); });

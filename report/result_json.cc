@@ -4,6 +4,7 @@
 
 #include "report/result.h"
 #include "trace/base/error.h"
+#include "trace/base/file_error.h"
 #include "trace/base/text.h"
 #include "trace/base/version1_notes.h"
 
@@ -33,10 +34,11 @@ void RefuseNewerVersion(std::string_view json, std::string_view path) {
   const std::string_view text = TextAfterKey(json, "\"format_version\"");
   const auto version = ParseInteger(text.substr(0, text.find_first_not_of("0123456789")));
   if (version > kResultFormatVersion) {
-    throw Error(
-        "{}: this result has format version {}, and this commreplay reads up to {}; upgrade "
+    throw FileError(
+        path,
+        "this result has format version {}, and this commreplay reads up to {}; upgrade "
         "commreplay",
-        path, *version, kResultFormatVersion);
+        *version, kResultFormatVersion);
   }
 }
 
@@ -118,7 +120,7 @@ Result ParseResult(std::string_view json, std::string_view path) {
     if (!status.ok()) throw Error("{}", Trim(message.substr(0, message.find('\n'))));
     CheckResult(result);
   } catch (const Error& error) {
-    throw Error("{}: this result is damaged ({}); write it again", path, error.what());
+    throw FileError(path, "this result is damaged ({}); write it again", error.what());
   }
   AddMissingIds(result);
   return result;

@@ -17,6 +17,9 @@ std::string Render(const Document& document, DocumentFormat format, std::string_
 // CSV or TSV without the line of keys, for a table too long to hold at once.
 std::string RenderRows(const Table& table, DocumentFormat format);
 
+// Whether a text has the layout of a rendered document: a title, an empty line and a headline.
+bool LooksLikeTextReport(std::string_view text);
+
 // For text and attribute values, in HTML and XML alike.
 std::string EscapeMarkup(std::string_view text);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "report/render/formats.h"
+#include "report/render/render.h"
 #include "report/render/shown.h"
 #include "trace/base/text.h"
 
@@ -14,6 +15,8 @@ constexpr size_t kPageWidth = 100;
 constexpr size_t kBarWidth = 12;
 constexpr size_t kLeastNameWidth = 14;
 constexpr std::string_view kIndent = "  ";
+constexpr std::string_view kAlarmingMark = "! ";
+constexpr std::string_view kPlainMark = "* ";
 
 // In terminal columns, which fmt knows for wide characters too.
 size_t WidthOf(std::string_view text) {
@@ -177,13 +180,18 @@ void AppendFacts(const std::vector<Fact>& facts, std::string& out) {
 
 }  // namespace
 
+bool LooksLikeTextReport(std::string_view text) {
+  const bool has_title = !TakeLine(text).empty() && TakeLine(text).empty();
+  return has_title && (text.starts_with(kAlarmingMark) || text.starts_with(kPlainMark));
+}
+
 std::string RenderText(const Document& document, std::string_view only_table) {
   std::string out;
   AppendWrapped("", document.title, out);
   if (!document.headlines.empty()) out += '\n';
   for (const Headline& headline : document.headlines) {
     const bool alarming = headline.tone == Tone::kWarning || headline.tone == Tone::kBad;
-    AppendWrapped(alarming ? "! " : "* ", headline.text, out);
+    AppendWrapped(alarming ? kAlarmingMark : kPlainMark, headline.text, out);
   }
   AppendFacts(document.facts, out);
   for (const ShownTable& table : ShowTables(document, only_table)) {

@@ -80,5 +80,26 @@ TEST_F(Outputs, OneThatFailsCostsNeitherTheOthersNorTheReport) {
   }
 }
 
+TEST_F(Outputs, AReportThatQuotesAFailureIsNoFailedRun) {
+  ASSERT_EQ(
+      RunCommreplay({"simulate", trace, "--system", "b200", "-o", folder.PathOf("1.json")}).status,
+      0);
+  const std::string died = folder.Write("2.log", "Segmentation fault\n");
+  const Words report = {"report", folder.path(), "-o", folder.PathOf("summary.txt")};
+  const Words compare = {"compare",
+                         "--baseline",
+                         folder.path(),
+                         "--candidate",
+                         folder.path(),
+                         "-o",
+                         folder.PathOf("gate.txt")};
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(RunCommreplay(report).status, 0);
+    EXPECT_EQ(RunCommreplay(compare).status, 1);
+  }
+  fs::remove(died);
+  EXPECT_EQ(RunCommreplay(compare).status, 0);
+}
+
 }  // namespace
 }  // namespace commreplay

@@ -11,12 +11,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <set>
 
 #include "trace/base/descriptor.h"
-#include "trace/base/error.h"
+#include "trace/base/file_error.h"
 #include "trace/base/input_guard.h"
 #include "trace/base/limits.h"
 #include "trace/base/units.h"
@@ -34,8 +35,8 @@ constexpr size_t kMaxCopiedBytes = 64 << 10;
 
 void CheckSize(const std::string& path, size_t size_bytes) {
   if (size_bytes > kMaxFileBytes) {
-    throw Error("{}: holds more than {}, the limit for one file; record fewer steps", path,
-                FormatBytes(kMaxFileBytes));
+    throw FileError(path, "holds more than {}, the limit for one file; record fewer steps",
+                    FormatBytes(kMaxFileBytes));
   }
 }
 
@@ -48,13 +49,31 @@ bool ExpandsTooMuch(size_t zipped_bytes, size_t unzipped_bytes) {
   return unzipped_bytes > kHarmlessBytes && unzipped_bytes / kMaxExpansion > zipped_bytes;
 }
 
+// Links to folders are followed last, so that a folder is listed once, under its real name.
 std::vector<std::string> FilesUnder(const std::string& folder) {
+  // A link that leads back up would take in everything beside the folder.
+  std::set<fs::path> entered;
+  for (fs::path above = fs::canonical(folder); above.has_relative_path();) {
+    above = above.parent_path();
+    entered.insert(above);
+  }
+  const auto enter = [&](const fs::path& path) {
+    return entered.insert(fs::canonical(path)).second;
+  };
   std::vector<std::string> files;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().native().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file() || !entry->exists()) {  // A broken link must be reported.
-      files.push_back(entry->path());
+  for (std::deque<fs::path> roots = {folder}; !roots.empty(); roots.pop_front()) {
+    if (!enter(roots.front())) continue;
+    for (auto entry = fs::recursive_directory_iterator(roots.front()); entry != fs::end(entry);
+         ++entry) {
+      if (entry->path().filename().native().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (entry->is_regular_file() || !entry->exists()) {  // A broken link must be reported.
+        files.push_back(entry->path());
+      } else if (entry->is_directory() && entry->is_symlink()) {
+        roots.push_back(entry->path());
+      } else if (entry->is_directory() && !enter(entry->path())) {
+        entry.disable_recursion_pending();
+      }
     }
   }
   std::sort(files.begin(), files.end(), [](const std::string& a, const std::string& b) {
@@ -70,10 +89,11 @@ InputFile::InputFile(std::string path, bool salvage) : path_(std::move(path)) {
   Load();
   if (bytes_.starts_with(kGzipMagic) && !InflateAtOnce()) InflateStream();
   if (gzip_was_cut_ && !salvage) {
-    throw Error(
-        "{}: the gzip stream ends early, at offset {} of its contents; copy the file again, or "
+    throw FileError(
+        path_,
+        "the gzip stream ends early, at offset {} of its contents; copy the file again, or "
         "keep a trace's whole records with --salvage",
-        path_, bytes_.size());
+        bytes_.size());
   }
   if (bytes_.starts_with(kUtf8Mark)) bytes_.remove_prefix(kUtf8Mark.size());
 }
@@ -82,23 +102,23 @@ void InputFile::Load() {
   const Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status {};
   if (!file.is_open() || fstat(file.get(), &status) != 0) {
-    throw Error("{}: {}", path_, std::strerror(errno));
+    throw FileError(path_, "{}", std::strerror(errno));
   }
-  if (!S_ISREG(status.st_mode)) throw Error("{}: is not a regular file", path_);
+  if (!S_ISREG(status.st_mode)) throw FileError(path_, "is not a regular file");
   const auto size = static_cast<size_t>(status.st_size);
   CheckSize(path_, size);
   if (size <= kMaxCopiedBytes) {
     copy_.resize(size + kPaddingBytes);
     const ssize_t got = read(file.get(), copy_.data(), size);
-    if (got < 0) throw Error("{}: {}", path_, std::strerror(errno));
-    if (got != status.st_size) throw Error("{}: shrank while it was being read", path_);
+    if (got < 0) throw FileError(path_, "{}", std::strerror(errno));
+    if (got != status.st_size) throw FileError(path_, "shrank while it was being read");
     bytes_ = {copy_.data(), size};
     return;
   }
   // Mapping the file over the start of a larger region leaves zeros behind it as padding.
   memory_ = Mapping(size + kPaddingBytes);
   if (mmap(memory_.data(), size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file.get(), 0) == MAP_FAILED) {
-    throw Error("{}: {}", path_, std::strerror(errno));
+    throw FileError(path_, "{}", std::strerror(errno));
   }
   bytes_ = {memory_.data(), size};
 }
@@ -148,15 +168,16 @@ void InputFile::InflateStream() {
     size += kChunkBytes - stream.avail_out;
     CheckSize(path_, size);
     if (ExpandsTooMuch(bytes_.size() - rest.size(), size)) {
-      throw Error("{}: expands more than {} times, the limit; if it is a trace, unzip it first",
-                  path_, kMaxExpansion);
+      throw FileError(path_,
+                      "expands more than {} times, the limit; if it is a trace, unzip it first",
+                      kMaxExpansion);
     }
     inflated.Resize(size + kChunkBytes + kPaddingBytes);
     // Another stream may follow. Anything else is padding, as for gzip itself.
     if (status == Z_STREAM_END && rest.starts_with(kGzipMagic[0])) status = inflateReset(&stream);
   }
   if (status != Z_STREAM_END && status != Z_BUF_ERROR) {
-    throw Error("{}: the gzip data is damaged; copy the file again", path_);
+    throw FileError(path_, "the gzip data is damaged; copy the file again");
   }
   gzip_was_cut_ = status == Z_BUF_ERROR;
   memory_ = std::move(inflated);
@@ -165,7 +186,7 @@ void InputFile::InflateStream() {
 
 void RefuseUtf16(const InputFile& file) {
   if (file.head().starts_with("\xFF\xFE") || file.head().starts_with("\xFE\xFF")) {
-    throw Error("{}: is UTF-16 text; save it as UTF-8", file.path());
+    throw FileError(file.path(), "is UTF-16 text; save it as UTF-8");
   }
 }
 
@@ -177,14 +198,14 @@ std::vector<ListedFile> ListFiles(std::span<const std::string> paths) {
   };
   for (const std::string& path : paths) {
     try {
-      if (!fs::exists(path)) throw Error("{}: no such file or folder", path);
+      if (!fs::exists(path)) throw FileError(path, "no such file or folder");
       if (fs::is_directory(path)) {
         for (const std::string& file : FilesUnder(path)) add(file, false);
       } else {
         add(path, true);
       }
     } catch (const fs::filesystem_error& error) {
-      throw Error("{}: {}", path, error.code().message());
+      throw FileError(path, "{}", error.code().message());
     }
   }
   return files;
