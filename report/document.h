@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,6 +53,14 @@ struct Column {
   Shown shown = kAlways;
   bool with_bar = false;  // Draws each value's share of the largest.
 };
+
+// For tables whose columns, and so whose rows, are put together from shared parts.
+template <typename Item>
+std::vector<Item> Concat(std::initializer_list<std::vector<Item>> parts) {
+  std::vector<Item> whole;
+  for (const std::vector<Item>& part : parts) whole.insert(whole.end(), part.begin(), part.end());
+  return whole;
+}
 
 struct Table {
   std::string name;  // For --table.

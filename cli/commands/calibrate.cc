@@ -59,10 +59,10 @@ Command CalibrateCommand() {
       .operands = "FILES...",
       .summary = "Fit a system to your own measurements",
       .description =
-          "FILES are nccl-tests logs, results of replay or stats, CSV files with the columns "
-          "op,bytes,ranks,gpus_per_node,time_us, or folders of them. Starting from --system, it "
-          "fits what the data determine, keeps the rest, and writes a whole system that holds "
-          "any overrides too.",
+          "FILES are the logs, JSON or CSV of nccl-tests and rccl-tests, results of replay or "
+          "stats, CSV files with the columns op,bytes,ranks,gpus_per_node,time_us, or folders of "
+          "them. Starting from --system, it fits what the data determine, keeps the rest, and "
+          "writes a whole system that holds any overrides too.",
       .flags = {SystemFlags(),
                 LogFlags(),
                 {"Output",

@@ -27,11 +27,9 @@ Command CheckCommand() {
               "Joins the ranks' calls into operations and proves that their order cannot "
               "deadlock, as simulate and replay do before they start. On the Flight Recorder dumps "
               "of a hung job, it says which ranks are missing from which operation; on the job's "
-              "output, "
-              "which ranks PyTorch's watchdog timed out on, and which not.\n"
+              "output, which ranks PyTorch's watchdog timed out on, and which not.\n"
               "Exits with 1 on a time-out, a mismatch, a deadlock, or a wait for a rank without a "
-              "dump. Calls "
-              "count from 0.",
+              "dump. Calls count from 0.",
           .flags = {TraceFlags(), OutputFlags()},
           .examples = {"commreplay check traces/pipeline-param"},
           .run = RunCheck};

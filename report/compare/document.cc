@@ -6,7 +6,6 @@
 
 #include "report/compare/charts.h"
 #include "report/compare/findings.h"
-#include "report/concat.h"
 #include "report/traits.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"

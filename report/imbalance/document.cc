@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "report/concat.h"
 #include "report/result.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "report/concat.h"
 #include "report/overview/charts.h"
 #include "report/overview/scaling.h"
 #include "trace/base/units.h"

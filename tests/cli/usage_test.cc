@@ -85,7 +85,8 @@ TEST(Check, SaysWhetherATraceCanRun) {
   EXPECT_EQ(differing.status, 1);
   EXPECT_TRUE(Mentions(differing.out, {"Mismatches (1)", "5 elements", "4 elements"}));
 
-  const Outcome one_stage = RunCommreplay({"check", SourcePath("traces/pipeline-param/0.json")});
+  const Outcome one_stage =
+      RunCommreplay({"check", "--format", "json", SourcePath("traces/pipeline-param/0.json")});
   EXPECT_EQ(one_stage.status, 0);
   EXPECT_TRUE(Mentions(one_stage.out, {"cannot be simulated", "also profile rank 2"}));
 }
