@@ -34,12 +34,11 @@ size_t Hash(const Program& program) {
   Hasher hasher;
   // A Call has padding, so its bytes will not do. The binding stops compiling if a field is added.
   for (const auto& [op, dtype, reduction, even, library, group_slot, in_bytes, out_bytes, peer,
-                    source, splits, stream, coalesced, wait_after, step, block, sequence,
-                    compute_ns, overlap_ns] : program.calls) {
+                    source, splits, stream, coalesced, wait_after, step, block, sequence] :
+       program.calls) {
     hasher.Add(op, dtype, reduction, even, library, group_slot, block);
     const auto add = [&](auto... figures) { hasher.Add(figures.value_or(-1)...); };
-    add(in_bytes, out_bytes, peer, source, splits, stream, coalesced, wait_after, step, sequence,
-        compute_ns, overlap_ns);
+    add(in_bytes, out_bytes, peer, source, splits, stream, coalesced, wait_after, step, sequence);
   }
   for (const Splits& splits : program.splits) {
     hasher.Add(Hash(splits.send_bytes), Hash(splits.recv_bytes));

@@ -8,7 +8,7 @@
 #include "sim/pricer.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
-#include "trace/pacing.h"
+#include "trace/compute/infer.h"
 
 namespace commreplay {
 namespace {

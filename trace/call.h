@@ -50,10 +50,6 @@ struct Call {
   // A collective's number in its group: equal on all members, and rising from call to call, though
   // coalesced calls may share one. Sends and receives pair in order, whatever this says.
   Maybe<int64_t> sequence;
-  // Compute, where the source states it; gaps that follow from recorded times are not stored. The
-  // first lies before this call and after any wait, the second after it and before any wait.
-  Maybe<int64_t> compute_ns;
-  Maybe<int64_t> overlap_ns;
 
   friend bool operator==(const Call&, const Call&) = default;
 };

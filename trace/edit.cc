@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "trace/base/limits.h"
-#include "trace/launch.h"
 #include "trace/splits.h"
 #include "trace/work_edit.h"
 
@@ -38,38 +37,6 @@ Program Rearranged(const Program& old, std::span<const int32_t> order) {
   return program;
 }
 
-// Hands the compute around the calls that were dropped to those that were kept, on the same side
-// of each wait that is left.
-void PassOnCompute(const Program& old, std::span<const int32_t> kept, Program& program) {
-  std::vector<bool> follows_wait(old.calls.size() + 1);
-  const std::vector<Launch> launches = Launches(old);
-  for (const Launch& launch : launches) {
-    const auto first_kept = std::ranges::lower_bound(kept, launch.first_call);
-    if (first_kept == kept.end() || *first_kept >= launch.end_call) continue;
-    follows_wait[launches[launch.awaited_before - 1].end_call] = true;
-  }
-  Maybe<int64_t> pending_ns;
-  const auto add = [](Maybe<int64_t> time_ns, Maybe<int64_t>& total_ns) {
-    if (time_ns) total_ns = std::min(total_ns.value_or(0) + *time_ns, kMaxDurationNs);
-  };
-  size_t next = 0;
-  bool has_waited = true;
-  for (int32_t index = 0; index < std::ssize(old.calls); ++index) {
-    if (next < kept.size() && kept[next] == index) {
-      add(std::exchange(pending_ns, {}), program.calls[next++].compute_ns);
-      has_waited = false;
-    } else {
-      add(old.calls[index].compute_ns, pending_ns);
-      add(old.calls[index].overlap_ns, pending_ns);
-    }
-    if (follows_wait[index + 1] && !std::exchange(has_waited, true)) {
-      add(std::exchange(pending_ns, {}), program.calls[next - 1].overlap_ns);
-    }
-  }
-  // Nothing can follow the last wait, and a pass would be far too short without its tail.
-  if (!kept.empty()) add(pending_ns, program.calls.back().overlap_ns);
-}
-
 void RearrangeTimes(RankTrace& rank, std::span<const int32_t> order) {
   if (rank.times.empty()) return;
   std::vector<CallTime> times;
@@ -91,7 +58,6 @@ void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> o
 }
 
 void ShiftClock(RankTrace& rank, int64_t shift_ns) {
-  constexpr int64_t kLatestStartNs = int64_t{1} << 62;  // As far as Validate() allows.
   const auto shift = [&](Maybe<int64_t>& moment_ns) {
     if (moment_ns) moment_ns = std::clamp(*moment_ns + shift_ns, -kMaxDurationNs, kLatestStartNs);
   };
@@ -99,8 +65,7 @@ void ShiftClock(RankTrace& rank, int64_t shift_ns) {
   shift(rank.work_origin_ns);
 }
 
-int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep,
-                  TheirCompute compute) {
+int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep) {
   // `keep` may look at the trace, so nothing changes until it has seen every call.
   using Choice = std::pair<int32_t, std::vector<int32_t>>;  // A program and its calls that stay.
   std::map<Choice, std::vector<int32_t>> ranks_by_choice;
@@ -118,9 +83,7 @@ int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& kee
   }
   for (const auto& [choice, rank_indices] : ranks_by_choice) {
     const auto& [old, kept] = choice;
-    Program program = Rearranged(trace.programs[old], kept);
-    if (compute == TheirCompute::kStays) PassOnCompute(trace.programs[old], kept, program);
-    trace.programs.push_back(std::move(program));
+    trace.programs.push_back(Rearranged(trace.programs[old], kept));
     std::map<int32_t, int32_t> new_work;  // By the old.
     for (const int32_t rank_index : rank_indices) {
       RankTrace& rank = trace.ranks[rank_index];

@@ -8,19 +8,16 @@
 
 namespace commreplay {
 
-// Gives a rank a program of its own that holds all its calls, in this order of their indices. Times
-// and waits follow the calls. Compact() the trace afterwards.
+// Gives a rank a program of its own that holds all its calls, in this order of their indices.
+// Times, waits and work follow the calls. Compact() the trace afterwards.
 void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> order);
 
 // Moves every moment that the rank recorded. Durations and gaps stay.
 void ShiftClock(RankTrace& rank, int64_t shift_ns);
 
-// Whether calls are taken out of the job, or a stretch of time out of the trace.
-enum class TheirCompute : bool { kStays, kGoes };
-
-// Drops the calls for which keep(rank index, call index) is false, and returns how many. Ranks that
-// shared a program and lose the same calls still share one.
-int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep,
-                  TheirCompute compute = TheirCompute::kStays);
+// Drops the calls for which keep(rank index, call index) is false, and returns how many. The work
+// around them stays; trace/compute/cut.h drops that too. Ranks that shared a program or a graph and
+// lose the same calls still share one.
+int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep);
 
 }  // namespace commreplay

@@ -11,9 +11,9 @@
 //
 //   for each launch, in order:
 //     wait for the launches that are `awaited` before it
-//     if paced, compute for its gap (see trace/pacing.h)
 //     issue the launch
-//     if paced, compute for its overlap
+//
+// A paced run takes its waits from the rank's work instead; see trace/work.h.
 //
 // An issued launch starts when its `predecessors` have ended. Its calls then progress
 // independently, and it ends when all have. A send does not end before its receive has started.

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "trace/pacing.h"
-
 namespace commreplay {
 
 std::string_view Name(Source source) {

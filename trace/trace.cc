@@ -25,14 +25,13 @@ uint64_t HashTraffic(const Program& program) {
   return hasher.value();
 }
 
-// Ranks with equal traffic may each have their own compute, so that alone would make a poor hash.
+// Ranks with equal traffic may differ in the rest, so that alone would make a poor hash.
 uint64_t HashProgram(const Program& program) {
   Hasher hasher;
   hasher.Add(HashTraffic(program));
   for (const Call& call : program.calls) {
     hasher.Add(call.stream.value_or(-1), call.coalesced.value_or(-1), call.wait_after.value_or(-1),
-               call.step.value_or(-1), call.block, call.sequence.value_or(-1),
-               call.compute_ns.value_or(-1), call.overlap_ns.value_or(-1));
+               call.step.value_or(-1), call.block, call.sequence.value_or(-1));
   }
   return hasher.value();
 }
@@ -133,6 +132,16 @@ int64_t CountCalls(const Trace& trace) {
   int64_t calls = 0;
   for (const RankTrace& rank : trace.ranks) calls += std::ssize(CallsOf(trace, rank));
   return calls;
+}
+
+Maybe<int64_t> TraceStartNs(const Trace& trace) {
+  Maybe<int64_t> start_ns;
+  for (const RankTrace& rank : trace.ranks) {
+    for (const CallTime& time : rank.times) {
+      if (time.start_ns) start_ns = std::min(*time.start_ns, start_ns.value_or(*time.start_ns));
+    }
+  }
+  return start_ns;
 }
 
 bool IsUnfinished(const Trace& trace, const Call& call) {

@@ -101,6 +101,9 @@ Maybe<int32_t> IndexOfRank(const Trace& trace, int32_t rank);
 // Summed over ranks.
 int64_t CountCalls(const Trace& trace);
 
+// The earliest recorded start on any rank.
+Maybe<int64_t> TraceStartNs(const Trace& trace);
+
 bool IsUnfinished(const Trace& trace, const Call& call);
 int64_t CountUnfinished(const Trace& trace);
 
@@ -116,7 +119,7 @@ Maybe<int32_t> Stride(const Group& group);
 // For messages: `group "7" (ranks 0-3)`.
 std::string Describe(const Group& group);
 
-// Makes ranks with equal programs share one, and drops unused programs and groups.
+// Makes ranks with equal programs or graphs share one, and drops what no rank uses.
 void Compact(Trace& trace);
 
 // Sixteen hex digits that identify the traffic: ops, sizes, types, groups and peers, but neither

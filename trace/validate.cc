@@ -60,10 +60,6 @@ const char* FaultOf(const Call& call, const Program& program, std::span<const in
   }
   if (!IsWithin(call.block, 0, blocks - 1)) return "its block does not exist";
   if (call.wait_after.value_or(0) < 0) return "it is waited for before it is issued";
-  if (!IsWithin(call.compute_ns.value_or(0), 0, kMaxDurationNs) ||
-      !IsWithin(call.overlap_ns.value_or(0), 0, kMaxDurationNs)) {
-    return "the compute around it takes an impossible time";
-  }
   if (!call.splits) return nullptr;
   if (call.op != Op::kAllToAll || !IsIndexOf(*call.splits, program.splits)) {
     return "its splits do not exist";
@@ -80,7 +76,9 @@ void ValidateTimes(const RankTrace& rank, size_t calls) {
   if (!rank.times.empty() && rank.times.size() != calls) {
     throw Error("rank {} has {} times for {} calls", rank.rank, rank.times.size(), calls);
   }
-  constexpr int64_t kLatestStartNs = int64_t{1} << 62;  // The year 2116, as a Unix time.
+  if (!IsWithin(rank.work_origin_ns.value_or(0), -kMaxDurationNs, kLatestStartNs)) {
+    throw Error("rank {}: its work starts at an impossible time", rank.rank);
+  }
   for (const CallTime& time : rank.times) {
     if (!IsWithin(time.duration_ns.value_or(0), 0, kMaxDurationNs) ||
         !IsWithin(time.start_ns.value_or(0), -kMaxDurationNs, kLatestStartNs)) {
@@ -148,7 +146,7 @@ void Validate(const Trace& trace) {
   }
 
   std::set<std::pair<int32_t, std::vector<int32_t>>> checked_programs;
-  std::set<std::pair<int32_t, int32_t>> checked_work;
+  std::set<std::pair<int32_t, size_t>> checked_work;  // With the number of calls.
   int32_t previous_rank = -1;
   for (const RankTrace& rank : trace.ranks) {
     if (!IsWithin(rank.rank, previous_rank + 1, trace.world_size - 1)) {
@@ -161,8 +159,9 @@ void Validate(const Trace& trace) {
     const auto [use, is_new] =
         checked_programs.emplace(rank.program, ValidatedSlotSizes(trace, rank, sorted_members));
     if (is_new) ValidateCalls(trace, rank, use->second);
-    if (rank.work && checked_work.emplace(*rank.work, rank.program).second)
+    if (rank.work && checked_work.emplace(*rank.work, CallsOf(trace, rank).size()).second) {
       ValidateWork(trace, rank);
+    }
   }
   if (CountCalls(trace) > kMaxCalls) {
     throw Error("there are more than {} calls over all ranks, the limit", FormatCount(kMaxCalls));

@@ -64,6 +64,9 @@ std::vector<ActivityId> CallActivities(const WorkGraph& graph) {
 }
 
 void Validate(const WorkGraph& graph, int64_t calls) {
+  if (graph.lanes.empty() || graph.labels.empty() || !graph.labels.front().empty()) {
+    throw Error("the work needs a lane, and an empty label as its first");
+  }
   // No path is longer than this sum, so no time that is worked out from the graph can overflow.
   constexpr double kMaxTotalNs = 4e18;
   double total_ns = 0;

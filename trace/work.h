@@ -36,6 +36,10 @@ enum class WorkSource : uint8_t {
   kGpuProfile,
 };
 
+inline bool HasTimeline(WorkSource source) {
+  return source == WorkSource::kCpuProfile || source == WorkSource::kGpuProfile;
+}
+
 using ActivityId = int32_t;
 inline constexpr ActivityId kStartOfWork = -1;
 

@@ -84,13 +84,11 @@ class Reorderer {
 }  // namespace
 
 void LeaveCallsOut(std::span<const int32_t> kept, WorkGraph& graph) {
-  const bool is_profile =
-      graph.source == WorkSource::kCpuProfile || graph.source == WorkSource::kGpuProfile;
   int32_t call = 0;
   for (Activity& activity : graph.activities) {
     if (activity.kind != WorkKind::kCall || std::ranges::binary_search(kept, call++)) continue;
     activity.kind = WorkKind::kFixedCommunication;
-    if (!is_profile) activity.duration_ns = 0;
+    if (!HasTimeline(graph.source)) activity.duration_ns = 0;
   }
 }
 

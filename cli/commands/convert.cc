@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/flags/trace.h"
 #include "cli/flags/trace_output.h"
+#include "trace/compute/infer.h"
 #include "trace/fill/schedule.h"
 
 namespace commreplay {
@@ -12,7 +13,10 @@ ExitStatus Convert(const Arguments& arguments) {
       arguments.Has("fill") || arguments.Text("to") == "param" || arguments.Text("to") == "chakra";
   Trace trace = LoadTrace(arguments, arguments.operands(),
                           needs_calls ? Needs::kCalls : Needs::kCallsOrTimeouts);
-  if (arguments.Has("fill")) trace = PrepareToRun(std::move(trace)).trace;
+  if (arguments.Has("fill")) {
+    trace = PrepareToRun(std::move(trace)).trace;
+    DropImpliedWork(trace);
+  }
   WriteTrace(arguments, trace);
   return ExitStatus::kDone;
 }

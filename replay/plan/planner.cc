@@ -9,9 +9,9 @@
 #include "replay/plan/alignment.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/infer.h"
 #include "trace/compute/play.h"
 #include "trace/launch.h"
-#include "trace/pacing.h"
 
 namespace commreplay {
 namespace {

@@ -8,6 +8,7 @@
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
 #include "tests/support/random_trace.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
@@ -108,8 +109,8 @@ TEST(Engine, ALateOperationSlowsOneThatIsUnderWay) {
   System system = PlainSystem();
   system.kernel.launch_us = 0;
   std::vector<Call> calls = {AllReduceOfTwo(0, 1), AllReduceOfTwo(1, 2)};
-  calls[1].compute_ns = 600'000;
-  const Timings timings = Simulated(TraceOf({calls, calls}, {{{0, 1}}}), {Mode::kPaced}, system);
+  const Timings timings = Simulated(
+      WithCompute(TraceOf({calls, calls}, {{{0, 1}}}), {{1, 600'000}}), {Mode::kPaced}, system);
   EXPECT_EQ(LatencyUs(timings, 0, 0), 600 + 2 * 400);
   EXPECT_EQ(TotalUs(timings, 0), 2000);
 }
@@ -283,11 +284,9 @@ TEST(Engine, RootedOpsAndPermutesLoadTheRightLinks) {
 
 TEST(Engine, PacedComputeHidesCommunicationUntilTheWait) {
   std::vector<Call> calls = {AllReduceOfTwo(0, 1), AllReduceOfTwo(0, 1, 4)};
-  calls[0].compute_ns = 300'000;
   calls[0].wait_after = 1;
-  calls[1].compute_ns = 700'000;
   calls[1].wait_after = 0;
-  const Trace trace = TraceOf({calls, calls});
+  const Trace trace = WithCompute(TraceOf({calls, calls}), {{0, 300'000}, {1, 700'000}});
   const Timings paced = Simulated(trace, {Mode::kPaced});
   EXPECT_EQ(TotalUs(paced, 0), 300 + 1010 + 10);
   EXPECT_TRUE(paced.notes.entries().empty());
@@ -296,10 +295,10 @@ TEST(Engine, PacedComputeHidesCommunicationUntilTheWait) {
 
 TEST(Engine, PacedComputeBeforeAWaitHidesTheCallThatItWaitsFor) {
   const auto total_us = [](int64_t overlap_ns) {
-    std::vector<Call> calls = {AllReduceOfTwo(), AllReduceOfTwo()};
-    calls[0].overlap_ns = calls[1].overlap_ns = overlap_ns;
-    calls[1].compute_ns = 50'000;
-    return TotalUs(Simulated(TraceOf({calls, calls}), {Mode::kPaced}), 0);
+    const std::vector<Call> calls(2, AllReduceOfTwo());
+    const Trace trace = WithCompute(TraceOf({calls, calls}),
+                                    {Overlap(0, overlap_ns), {1, 50'000}, Overlap(1, overlap_ns)});
+    return TotalUs(Simulated(trace, {Mode::kPaced}), 0);
   };
   EXPECT_EQ(total_us(3'000'000), 3000 + 50 + 3000);
   EXPECT_EQ(total_us(400'000), 1010 + 50 + 1010);
@@ -327,8 +326,8 @@ TEST(Engine, PacedKeepsTheStartsOfCallsWithoutDurationsAndSaysSo) {
 
 TEST(Engine, ASlowRankHoldsBackOnlyItsGroups) {
   std::vector<Call> calls = {AllReduceOfTwo(1)};
-  calls[0].compute_ns = 100'000;
-  const Trace trace = TraceOf({calls, calls, calls, calls}, {{{0, 1}, {2, 3}}});
+  const Trace trace =
+      WithCompute(TraceOf({calls, calls, calls, calls}, {{{0, 1}, {2, 3}}}), {{0, 100'000}});
   const Timings timings = Simulated(trace, {Mode::kPaced, {{1, 3.0}}});
   EXPECT_EQ(TotalUs(timings, 0), 3 * 1110);
   EXPECT_EQ(LatencyUs(timings, 0, 0), 200 + 3 * 1010);
@@ -362,6 +361,9 @@ void ExpectCausal(const Schedule& schedule, const Timings& timings) {
     const std::span<const CallRef> members = MembersOf(schedule, operation);
     for (const CallRef member : members) EXPECT_EQ(end_ns(member), end_ns(members[0]));
   }
+  // Reordering can only make a program's waits earlier. A graph keeps them where they were.
+  const bool keeps_waits =
+      timings.mode != Mode::kPaced || schedule.trace.notes.Count(NoteId::kCallsReordered) == 0;
   for (const RankTrace& rank : schedule.trace.ranks) {
     const std::vector<Launch> launches = Launches(schedule.trace.programs[rank.program]);
     for (int32_t later = 0; later < std::ssize(launches); ++later) {
@@ -373,7 +375,7 @@ void ExpectCausal(const Schedule& schedule, const Timings& timings) {
         const bool one_communicator = first.group_slot == second.group_slot &&
                                       !IsPointToPoint(first.op) && !IsPointToPoint(second.op);
         if (!one_communicator && earlier.stream != launches[later].stream &&
-            earlier.awaited_before > later) {
+            (earlier.awaited_before > later || !keeps_waits)) {
           continue;
         }
         EXPECT_LE(end_ns({rank.rank, earlier.end_call - 1}), start_ns);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "trace/compute/infer.h"
 #include "trace/fill/matrix.h"
 
 namespace commreplay {
@@ -54,6 +55,7 @@ class RandomJob {
       const int32_t first = dice_.Below(std::ssize(calls) - 1);
       std::swap(calls[first], calls[first + 1]);
     }
+    StateWork(RandomCompute(), trace_);
     Compact(trace_);
     Validate(trace_);
     return std::move(trace_);
@@ -83,8 +85,6 @@ class RandomJob {
     call.even = call.op == Op::kAllToAll && dice_.OneIn(2);
     if (dice_.OneIn(3)) call.wait_after = dice_.Below(4);
     if (dice_.OneIn(4)) call.stream = dice_.Below(3);
-    if (dice_.OneIn(3)) call.compute_ns = dice_.Below(20'000);
-    if (call.compute_ns.value_or(1) % 3 == 0) call.overlap_ns = *call.compute_ns / 3;
     if (call.op == Op::kRecv) call.coalesced = number;
     call.step = number / 8;
     while (dice_.OneIn(2)) {
@@ -92,6 +92,21 @@ class RandomJob {
       call.block = trace_.blocks.Enter(call.block, names[dice_.Below(std::ssize(names))]);
     }
     return call;
+  }
+
+  // By program. Ranks with equally many calls compute alike.
+  std::vector<std::vector<StatedCompute>> RandomCompute() {
+    const int64_t seed = dice_.Bits(32);
+    std::vector<std::vector<StatedCompute>> by_program;
+    for (const Program& program : trace_.programs) {
+      Dice dice(seed);
+      std::vector<StatedCompute>& stated = by_program.emplace_back();
+      for (int32_t call = 0; call < std::ssize(program.calls); ++call) {
+        if (dice.OneIn(3)) stated.push_back({call, dice.Below(20'000)});
+        if (dice.OneIn(9)) stated.push_back({call + 1, dice.Below(7000), /*overlaps=*/true});
+      }
+    }
+    return by_program;
   }
 
   int32_t RandomElements() { return dice_.Below(options_.most_elements + 1); }

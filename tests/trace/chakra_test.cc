@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
 #include "trace/base/note_ids.h"
@@ -176,24 +177,28 @@ TEST(Chakra, OrdersByDataDependenciesAndIgnoresControlCycles) {
 
 TEST(Chakra, ControlDependenciesOrderAFileThatHasNoOthers) {
   const Trace trace = ReadTwins(Comm(2, kAllReduce, 8, {}, NumberField(4, 1)) + Compute(1, 5));
-  EXPECT_EQ(Column(trace, &Call::compute_ns), Numbers{5000});
+  EXPECT_EQ(ReadyTimesNs(trace), (Numbers{5000, 5000}));
 }
 
-TEST(Chakra, ComputeBecomesGapsAndACallIsAwaitedOnlyWhenNeeded) {
+TEST(Chakra, AllComputeIsKeptAndACallIsAwaitedOnlyWhenNeeded) {
   // The second call overlaps the first, which only the compute before the third needs.
   const Trace trace = ReadTwins(Compute(0, 10) + Comm(1, kAllReduce, 1, {0}) + Compute(2, 20, {0}) +
                                 Comm(3, kAllReduce, 2, {2}) + Compute(4, 30, {1, 2}) +
                                 Comm(5, kAllReduce, 3, {4}) + Compute(6, 40, {5}));
-  EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{10'000, 20'000, 30'000}));
+  EXPECT_EQ(ReadyTimesNs(trace), (Numbers{10'000, 30'000, 60'000, 100'000}));
+  EXPECT_EQ(ReadyTimesNs(trace, 50'000), (Numbers{10'000, 30'000, 90'000, 180'000}));
   EXPECT_EQ(Column(trace, &Call::wait_after), (Numbers{1, 1, 0}));
-  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kComputeOutsideGaps), 2);
 }
 
 TEST(Chakra, HostAndDeviceComputeOverlapButEachRunsOneNodeAtATime) {
   const Trace trace =
       ReadTwins(Compute(1, 10) + Compute(2, 20) + Compute(3, 25, {}, Number("is_cpu_op", 1)) +
                 Comm(4, kAllReduce, 8, {1, 2, 3}));
-  EXPECT_EQ(Column(trace, &Call::compute_ns), Numbers{30'000});
+  EXPECT_EQ(ReadyTimesNs(trace).front(), 30'000);
+  const Trace streams =
+      ReadTwins(Compute(1, 10, {}, Number("stream", 1)) + Compute(2, 20, {}, Number("stream", 2)) +
+                Comm(4, kAllReduce, 8, {1, 2}));
+  EXPECT_EQ(ReadyTimesNs(streams).front(), 20'000);
 }
 
 TEST(Chakra, ARecordedStreamKeepsItsOrderAndItsEarlierKernels) {
@@ -202,15 +207,14 @@ TEST(Chakra, ARecordedStreamKeepsItsOrderAndItsEarlierKernels) {
             Comm(3, kBroadcast, 2, {}, Number("tid", 14)) + Compute(4, 6, {}, Number("tid", 7)) +
             Compute(5, 1, {}, Number("tid", 7)) + Comm(6, kAllReduce, 3, {}, Number("tid", 14))});
   EXPECT_EQ(Column(trace, &Call::in_bytes), (Numbers{1, 2, 3}));
-  EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{50'000, 0, 7000}));
+  EXPECT_EQ(ReadyTimesNs(trace), (Numbers{50'000, 50'000, 57'000, 57'000}));
 }
 
 TEST(Chakra, ComputeThatDoesNotNeedACallOverlapsIt) {
   for (const Ids& needs : {Ids{2, 3}, Ids{3, 2}}) {
     const Trace trace = ReadTwins(Comm(1, kAllReduce, 8) + Compute(2, 5, {1}) + Compute(3, 40) +
                                   Comm(4, kAllReduce, 16, needs));
-    EXPECT_EQ(Column(trace, &Call::overlap_ns), (Numbers{40'000, -1}));
-    EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{0, 5000}));
+    EXPECT_EQ(ReadyTimesNs(trace, 30'000), (Numbers{0, 45'000, 75'000}));
   }
 }
 
@@ -240,7 +244,7 @@ TEST(Chakra, ARingThatSendsFirstBecomesBatches) {
   }
   const Trace trace = Read(ranks);
   EXPECT_EQ(Column(trace, &Call::coalesced), (Numbers{0, 0, 1, 1}));
-  EXPECT_EQ(Column(trace, &Call::compute_ns), (Numbers{0, 0, 7000, 0}));
+  EXPECT_EQ(ReadyTimesNs(trace, 100), (Numbers{0, 0, 7100, 7100, 7200}));
   EXPECT_EQ(Launches(trace.programs[0])[0].awaited_before, 1);
   EXPECT_EQ(PrepareToRun(trace).operations.size(), 6);
 }
@@ -267,7 +271,7 @@ TEST(Chakra, ALongChainWrittenBackwardsNeedsNoRecursion) {
   constexpr uint64_t kLength = 200'000;
   std::string nodes = Comm(kLength, kAllReduce, 8, {kLength - 1});
   for (uint64_t id = kLength - 1; id > 0; --id) nodes += Compute(id, 1, {id - 1});
-  EXPECT_EQ(Column(Read({nodes + Compute(0, 1)}), &Call::compute_ns), Numbers{kLength * 1000});
+  EXPECT_EQ(ReadyTimesNs(Read({nodes + Compute(0, 1)})).front(), kLength * 1000);
 }
 
 TEST(Chakra, RefusesBadInputWithThePlace) {

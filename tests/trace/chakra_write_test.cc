@@ -2,6 +2,7 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/paths.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
 #include "trace/base/note_ids.h"
@@ -31,8 +32,6 @@ void ExpectSameCalls(const Trace& written, const Trace& read) {
       EXPECT_EQ(GroupOf(read, read.ranks[rank], call).members,
                 GroupOf(written, written.ranks[rank], original).members);
       call.wait_after = original.wait_after;
-      call.compute_ns = original.compute_ns;
-      call.overlap_ns = original.overlap_ns;
       call.block = original.block;
       call.group_slot = original.group_slot;
       EXPECT_TRUE(call == original) << "rank " << rank << ", call " << index;
@@ -69,13 +68,12 @@ TEST(WriteChakra, EveryOpComesBack) {
 }
 
 TEST(WriteChakra, ComputeComesBackOnItsSideOfTheWait) {
-  std::vector<Call> calls(2, Collective(Op::kAllReduce, 8, 1));
-  calls[0].overlap_ns = 30'000;
-  calls[1].compute_ns = 4000;
+  const Trace trace = WithCompute(TraceOf({std::vector(2, Collective(Op::kAllReduce, 8, 1))}),
+                                  {Overlap(0, 30'000), {1, 4000}, {2, 9000}});
   Notes notes;
-  const Trace read = WriteAndRead(TraceOf({calls}), notes);
-  EXPECT_EQ(Column(read, &Call::overlap_ns), (Numbers{30'000, -1}));
-  EXPECT_EQ(Column(read, &Call::compute_ns), (Numbers{0, 4000}));
+  const Trace read = WriteAndRead(trace, notes);
+  EXPECT_EQ(ReadyTimesNs(read, 1000), (Numbers{0, 34'000, 44'000}));
+  EXPECT_EQ(ReadyTimesNs(read, 50'000), (Numbers{0, 54'000, 113'000}));
 }
 
 TEST(WriteChakra, TheSamplesComeBack) {
@@ -91,12 +89,12 @@ TEST(WriteChakra, TheSamplesComeBack) {
 
 TEST(WriteChakra, KeepsGapsOverlapAndIdleRanks) {
   std::vector<Call> calls(3, Collective(Op::kAllReduce, 8, 1, 1));
-  for (Call& call : calls) call.compute_ns = 1500;
   calls[0].wait_after = 1;
   calls[1].wait_after = 1;
   Notes notes;
-  const Trace read = WriteAndRead(TraceOf({calls, {}}, {{{0}, {1}}}), notes);
-  EXPECT_EQ(Column(read, &Call::compute_ns), (Numbers{1000, 2000, 1000}));
+  const Trace read = WriteAndRead(
+      WithCompute(TraceOf({calls, {}}, {{{0}, {1}}}), {{0, 1500}, {1, 1500}, {2, 1500}}, 0), notes);
+  EXPECT_EQ(ReadyTimesNs(read), (Numbers{1000, 3000, 4000, 4000}));
   EXPECT_EQ(Column(read, &Call::wait_after), (Numbers{1, 1, 0}));
   EXPECT_EQ(read.ranks.size(), 2);
 }

@@ -2,6 +2,7 @@
 
 #include "tests/support/harness.h"
 #include "tests/support/paths.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "trace/base/error.h"
 #include "trace/formats/ctrace/json.h"
@@ -23,7 +24,11 @@ TEST(Ctrace, OpensVersion1) {
   EXPECT_EQ(trace.ranks[0].times[0], (CallTime{1'700'000'000'000'000'000, 12'000}));
   EXPECT_EQ(trace.programs[0].calls[3].out_bytes, 16);
   EXPECT_EQ(trace.programs[0].calls[5].in_bytes, int64_t{5} << 30);
-  EXPECT_EQ(DecodeCtrace(Version1("overlap.ctrace")).programs[0].calls[0].overlap_ns, 700);
+  EXPECT_EQ(ReadyTimesNs(trace).front(), 1500);
+  const WorkGraph overlap = DecodeCtrace(Version1("overlap.ctrace")).work.at(0);
+  const ActivityId call = CallActivities(overlap).front();
+  EXPECT_EQ(overlap.activities.at(call + 1).duration_ns, 700);
+  EXPECT_TRUE(std::ranges::equal(DependenciesOf(overlap, call), DependenciesOf(overlap, call + 1)));
 }
 
 TEST(Ctrace, EveryCutAndEveryAlteredByteIsRefused) {

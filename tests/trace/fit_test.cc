@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tests/support/harness.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
 #include "trace/fill/matrix.h"
@@ -153,7 +154,7 @@ TEST(Fit, RecordedLatenciesGiveWayToTheGapsBetweenThem) {
   EXPECT_TRUE(fitted.ranks[3].times.empty());
   EXPECT_EQ(fitted.clock, Clock::kNone);
   ASSERT_EQ(fitted.programs.size(), 1);
-  EXPECT_EQ(fitted.programs[0].calls[1].compute_ns, 700);
+  EXPECT_EQ(ReadyTimesNs(fitted, 0, 3), (std::vector<int64_t>{0, 700, 700}));
 }
 
 TEST(Rebalance, EveryPairGetsAnEqualShareOfTheSameTotal) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tests/support/harness.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
 #include "trace/fill/schedule.h"
@@ -40,8 +41,11 @@ TEST(ProgramBuilder, KeepsComputeOnItsSideOfAWait) {
   builder.Await(in_flight);
   builder.Compute(4);
   builder.Run(Collective(Op::kAllReduce, 8, 2));
-  EXPECT_EQ(program.calls[0].overlap_ns, 30);
-  EXPECT_EQ(program.calls[1].compute_ns, 4);
+  Trace trace = TraceOf({program.calls, program.calls});
+  trace.work = {std::move(builder).Finish()};
+  trace.ranks[0].work = 0;
+  EXPECT_EQ(ReadyTimesNs(trace, 10), (std::vector<int64_t>{0, 34, 44}));
+  EXPECT_EQ(ReadyTimesNs(trace, 50), (std::vector<int64_t>{0, 54, 104}));
 }
 
 TEST(Sweep, ASizeIsTheLargerBuffer) {
@@ -118,13 +122,30 @@ TEST(Llm, TensorParallelismReducesActivationsFourTimesALayer) {
   const std::vector<Call> calls = CallsOn(GenerateLlm(llm), 0, "tensor");
   ASSERT_EQ(calls.size(), 8);
   EXPECT_EQ(calls[0].in_bytes, 256);
-  EXPECT_EQ(calls[1].compute_ns, 2 * 16 * 768 / 2);
-  EXPECT_EQ(calls[4].compute_ns, 2 * *calls[1].compute_ns);
+  const std::vector<int64_t> ready_ns = ReadyTimesNs(GenerateLlm(llm));
+  EXPECT_EQ(ready_ns[1] - ready_ns[0], 2 * 16 * 768 / 2);
+  EXPECT_EQ(ready_ns[4] - ready_ns[3], 2 * (ready_ns[1] - ready_ns[0]));
   llm.layers = 1;
   llm.sequence_parallel = true;
   EXPECT_EQ(OpsOf(CallsOn(GenerateLlm(llm), 0, "tensor")),
             "all_gather reduce_scatter all_gather reduce_scatter "
             "all_gather all_gather reduce_scatter all_gather all_gather reduce_scatter");
+}
+
+TEST(Llm, GradientsFillTheReductionsAndCallsNameTheirSites) {
+  Llm llm = Tiny();
+  llm.dp = 4;
+  llm.tflops = 1e-3;
+  const Trace trace = GenerateLlm(llm);
+  ASSERT_EQ(trace.work.size(), 1);
+  const WorkGraph& graph = trace.work[0];
+  const std::vector<ActivityId> calls = CallActivities(graph);
+  ASSERT_EQ(graph.gradients.size(), 2 * llm.layers);
+  EXPECT_EQ(graph.gradients[0].bytes + graph.gradients[1].bytes,
+            *trace.programs[0].calls[0].in_bytes);
+  EXPECT_LT(graph.gradients[0].after, graph.gradients[1].after);
+  EXPECT_LT(graph.gradients[1].after, calls[0]);
+  EXPECT_EQ(graph.labels[graph.activities[calls[0]].label], "gradient reduction");
 }
 
 TEST(Llm, ThePipelineRunsOneForwardOneBackward) {

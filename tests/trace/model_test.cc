@@ -1,9 +1,10 @@
 #include "tests/support/harness.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
 #include "trace/edit.h"
 #include "trace/fill/schedule.h"
-#include "trace/pacing.h"
+#include "trace/launch.h"
 #include "trace/transform/select.h"
 
 namespace commreplay {
@@ -38,22 +39,17 @@ TEST(Launch, CoalescedCallsAreOneLaunchAndWaitsFallBetweenLaunches) {
 TEST(Launch, AGapRunsFromTheEndOfWhatWasAwaited) {
   Trace trace = TraceOf({{AllReduce(8), AllReduce(8)}});
   trace.ranks[0].times = {{1000, 50}, {1200, 10}};
-  const std::vector<Hold> holds = Holds(trace.programs[0].calls, trace.ranks[0].times,
-                                        Launches(trace.programs[0]), TraceStartNs(trace));
-  EXPECT_EQ(holds[1].due_ns, 200);
-  EXPECT_EQ(holds[1].gap_ns, 150);
+  EXPECT_EQ(ReadyTimesNs(trace, 7), (std::vector<int64_t>{0, 157, 164}));
 }
 
 TEST(Edit, WaitsComputeAndTimesSurviveADroppedCall) {
   std::vector calls(4, AllReduce(8));
   calls[0].wait_after = 2;
-  calls[1].compute_ns = 30;
-  calls[2].compute_ns = 12;
-  Trace trace = TraceOf({calls});
+  Trace trace = WithCompute(TraceOf({calls}), {{1, 30}, {2, 12}});
   trace.ranks[0].times = {{0, 1}, {10, 1}, {20, 1}, {30, 1}};
   EXPECT_EQ(KeepCalls(trace, [](int32_t, int32_t call) { return call != 1; }), 1);
   EXPECT_EQ(CallAt(trace, {0, 0}).wait_after, 1);
-  EXPECT_EQ(CallAt(trace, {0, 1}).compute_ns, 42);
+  EXPECT_EQ(ReadyTimesNs(trace)[1], 42);
   EXPECT_EQ(trace.ranks[0].times[1].start_ns, 20);
 }
 

@@ -1,5 +1,6 @@
 #include "trace/export/param.h"
 #include "tests/support/harness.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
 #include "trace/fill/schedule.h"
@@ -153,14 +154,12 @@ TEST(Param, ComputeStaysOnItsSideOfAWait) {
   };
   const Trace trace = ReadRank0({start, compute(1), wait, compute(2), Entry("all_reduce"),
                                  compute(3), start, compute(4), wait, compute(5)});
-  using Times = std::vector<Maybe<int64_t>>;
-  EXPECT_EQ(Column(trace, &Call::overlap_ns), (Times{1000, {}, 4000}));
-  EXPECT_EQ(Column(trace, &Call::compute_ns), (Times{{}, 2000, 3000}));
-  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kComputeOutsideGaps), 1);
+  using Times = std::vector<int64_t>;
+  EXPECT_EQ(ReadyTimesNs(trace), (Times{0, 3000, 6000, 15'000}));
+  EXPECT_EQ(ReadyTimesNs(trace, 10'000), (Times{0, 12'000, 25'000, 40'000}));
 
   const Trace between = ReadRank0({start, Entry("all_reduce"), compute(6), wait, start});
-  EXPECT_EQ(Column(between, &Call::compute_ns), (Times{{}, {}, 6000}));
-  EXPECT_EQ(CountOfNotes(between.notes, NoteId::kComputeBetweenWaits), 1);
+  EXPECT_EQ(ReadyTimesNs(between, 1000), (Times{0, 0, 7000, 8000}));
 }
 
 TEST(Param, ComputeBeforeAnotherRanksCallIsKept) {
@@ -169,7 +168,7 @@ TEST(Param, ComputeBeforeAnotherRanksCallIsKept) {
                                       Entry("send", R"("src_rank": 1, "dst_rank": 0)"),
                                       Entry("recv", R"("src_rank": 1, "dst_rank": 0)")})}});
   for (const int32_t rank : {0, 1}) {
-    EXPECT_EQ(Column(trace, &Call::compute_ns, rank), std::vector<Maybe<int64_t>>{2000});
+    EXPECT_EQ(ReadyTimesNs(trace, 0, rank).front(), 2000);
   }
 }
 
@@ -179,7 +178,7 @@ TEST(Param, WhatIsNotACallIsCounted) {
        Entry("incast"), Entry("incast"), Entry("all_gather_object", R"("latency_us": 7)")});
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedComputeEntries), 1);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp, "incast"), 2);
-  EXPECT_EQ(Column(trace, &Call::compute_ns), std::vector<Maybe<int64_t>>{2500});
+  EXPECT_EQ(ReadyTimesNs(trace).front(), 2500);
   EXPECT_EQ(trace.ranks[0].times[0].duration_ns, 7000);
   EXPECT_EQ(trace.clock, Clock::kHost);
 }

@@ -6,6 +6,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/random_trace.h"
 #include "tests/support/seeds.h"
+#include "trace/compute/infer.h"
 #include "trace/edit.h"
 #include "trace/export/param.h"
 #include "trace/fill/schedule.h"
@@ -114,9 +115,11 @@ TEST(Property, AFittedTraceRuns) {
     const int32_t ranks = grows ? trace.world_size * AnyFrom(2, 3) : AnyFrom(2, trace.world_size);
     const auto is_collective = [](const Call& call) { return !IsPointToPoint(call.op); };
     RC_PRE(grows || std::ranges::any_of(trace.programs[0].calls, is_collective));
-    const Trace fitted = FitToRanks(trace, ranks);
+    Trace fitted = FitToRanks(trace, ranks);
     RC_ASSERT(std::ssize(fitted.ranks) == ranks);
-    RC_ASSERT(EncodeCtraceJson(PrepareToRun(fitted).trace) == EncodeCtraceJson(fitted));
+    const Trace prepared = PrepareToRun(fitted).trace;
+    InferMissingWork(fitted);
+    RC_ASSERT(EncodeCtraceJson(prepared) == EncodeCtraceJson(fitted));
   }));
 }
 

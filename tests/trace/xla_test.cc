@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/stated_work.h"
 #include "tests/support/traces.h"
 #include "tests/support/wire.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/steps.h"
 #include "trace/fill/schedule.h"
 #include "trace/formats/xla/hlo_scan.h"
 #include "trace/formats/xla/instruction.h"
@@ -163,6 +165,29 @@ TEST(XlaJson, AStartAndItsDoneAreOneCall) {
   EXPECT_FALSE(trace.ranks[0].times[2].duration_ns);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kCallsBeforeRecording), 1);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedCalls), 1);
+}
+
+TEST(XlaJson, ComputeHidesAnAsynchronousCallAndWaitsForOthers) {
+  JsonProcess tpu = Tpu(0);
+  tpu.Add("while.1", 0, 900).Add("fusion.1", 0, 100).Hlo(kAllReduce, 100, 200);
+  tpu.Hlo("%all-gather-start.1 = (f32[2], f32[4]) all-gather-start(%a), replica_groups={{0,1}}",
+          300, 1);
+  tpu.Add("fusion.2", 301, 399);
+  tpu.Hlo("%d = f32[4] all-gather-done((f32[2], f32[4]) %all-gather-start.1)", 700, 100);
+  tpu.Add("fusion.3", 800, 100);
+  const Trace trace = ReadJson(tpu.On("Steps").Add("4", 0, 900).text());
+  EXPECT_EQ(RecordedStepTimeNs(trace), 900'000.0);
+  EXPECT_NEAR(ReadyTimesNs(trace, 50'000).back(), (100 + 50 + 400 + 100) * 1000, 11'000);
+  EXPECT_NEAR(ReadyTimesNs(trace, 1'000'000).back(), (100 + 1000 + 1000 + 100) * 1000, 11'000);
+}
+
+TEST(XlaJson, AGpusStreamWaitsForTheCallThatLeftItIdle) {
+  JsonProcess gpu(1, "/device:GPU:0");
+  gpu.On("Stream #1(Compute)").Add("gemm", 0, 100).Add("gemm", 100, 50).Add("gemm", 400, 100);
+  gpu.On("Stream #2(Collectives)").Add("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 100, 300);
+  const Trace trace = ReadJson(gpu.text());
+  EXPECT_EQ(ReadyTimesNs(trace, 10'000), (std::vector<int64_t>{100'000, 250'000}));
+  EXPECT_EQ(ReadyTimesNs(trace, 600'000).back(), 800'000);
 }
 
 TEST(XlaJson, APermutesGroupIsWhatItsPairsConnect) {

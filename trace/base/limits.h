@@ -13,5 +13,6 @@ inline constexpr int32_t kMaxCallsPerRank = 1 << 27;
 inline constexpr int64_t kMaxCalls = int64_t{1} << 30;  // Summed over ranks.
 inline constexpr int64_t kMaxMessageBytes = int64_t{1} << 44;
 inline constexpr int64_t kMaxDurationNs = int64_t{1} << 52;  // 52 days.
+inline constexpr int64_t kLatestStartNs = int64_t{1} << 62;  // The year 2116, as a Unix time.
 
 }  // namespace commreplay

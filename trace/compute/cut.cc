@@ -185,8 +185,7 @@ int64_t CutCalls(Trace& trace, const CallFates& fates, const StepFilter& keeps_s
   }
   const std::vector<WorkGraph> graphs = std::exchange(trace.work, {});
   const int64_t dropped = KeepCalls(
-      trace, [&](int32_t rank, int32_t call) { return fates[rank][call] == CallFate::kKept; },
-      TheirCompute::kGoes);
+      trace, [&](int32_t rank, int32_t call) { return fates[rank][call] == CallFate::kKept; });
   for (const auto& [choice, rank_indices] : ranks_by_choice) {
     CutWork cut = Cut(graphs[choice.first], choice.second, keeps_step);
     for (const int32_t index : rank_indices) {

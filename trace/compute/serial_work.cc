@@ -1,5 +1,6 @@
 #include "trace/compute/serial_work.h"
 
+#include <algorithm>
 #include <array>
 
 namespace commreplay {
@@ -14,10 +15,20 @@ constexpr int16_t kHoldLane = 2;
 SerialWork::SerialWork(WorkSource source)
     : graph_{.source = source, .lanes = {"compute", "calls", "recorded starts"}} {}
 
+void SerialWork::SetLabel(std::string_view label) {
+  std::vector<std::string>& labels = graph_.labels;
+  label_ = static_cast<int32_t>(std::ranges::find(labels, label) - labels.begin());
+  if (label_ == std::ssize(labels)) labels.emplace_back(label);
+}
+
 ActivityId SerialWork::AddToThread(WorkKind kind, int64_t duration_ns) {
-  const ActivityId id = AddActivity(
-      graph_, {.kind = kind, .lane = kThreadLane, .step = step_, .duration_ns = duration_ns},
-      next_after_);
+  const ActivityId id = AddActivity(graph_,
+                                    {.kind = kind,
+                                     .lane = kThreadLane,
+                                     .label = label_,
+                                     .step = step_,
+                                     .duration_ns = duration_ns},
+                                    next_after_);
   next_after_ = {{id}};
   return id;
 }
@@ -29,10 +40,13 @@ void SerialWork::Compute(int64_t duration_ns) {
 void SerialWork::Issue(int64_t recorded_ns) {
   // Joined once, or every later call would list all the waits so far.
   if (next_after_.size() > 1) AddToThread(WorkKind::kHost, 0);
-  calls_.push_back(AddActivity(
-      graph_,
-      {.kind = WorkKind::kCall, .lane = kCallLane, .step = step_, .duration_ns = recorded_ns},
-      next_after_));
+  calls_.push_back(AddActivity(graph_,
+                               {.kind = WorkKind::kCall,
+                                .lane = kCallLane,
+                                .label = label_,
+                                .step = step_,
+                                .duration_ns = recorded_ns},
+                               next_after_));
 }
 
 void SerialWork::Await(int32_t call) { next_after_.push_back({calls_[call]}); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,8 @@ class SerialWork {
 
   // What is added from here on belongs to this step.
   void EnterStep(Maybe<int32_t> step) { step_ = step; }
+  // And has this label.
+  void SetLabel(std::string_view label);
 
   void Compute(int64_t duration_ns);
   // The program's next call, which runs beside the compute until it is awaited.
@@ -33,6 +36,7 @@ class SerialWork {
 
   WorkGraph graph_;
   Maybe<int32_t> step_;
+  int32_t label_ = 0;
   std::vector<Dependency> next_after_;  // What the thread's next activity depends on.
   std::vector<ActivityId> calls_;
   ActivityId last_hold_ = kStartOfWork;

@@ -3,13 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
+#include <set>
+#include <utility>
+#include <vector>
 
 #include "trace/base/note_ids.h"
 #include "trace/base/output_file.h"
+#include "trace/compute/infer.h"
+#include "trace/compute/play.h"
 #include "trace/export/chakra_nodes.h"
 #include "trace/json/writer.h"
-#include "trace/pacing.h"
+#include "trace/launch.h"
 
 namespace commreplay {
 namespace {
@@ -31,77 +35,95 @@ void WriteGroupFile(const Trace& trace, std::span<const GroupEncoding> encodings
 
 using NodeIds = std::vector<uint64_t>;
 
-// What a rank has waited for, and its next launch therefore depends on. What an awaited launch
-// itself depended on is dropped, so that blocking calls form a plain chain.
-class Frontier {
+// Writes a rank's work as nodes, with its streams' order as further dependencies. A communicator's
+// order is left to the library that runs the file: stated, it would read as a wait of the whole
+// rank.
+class RankEncoder {
  public:
-  void AddAwaited(int32_t launch, const NodeIds& nodes, int32_t before_launch) {
-    while (!entries_.empty() && entries_.front().since_launch <= launch) entries_.pop_front();
-    for (const uint64_t node : nodes) entries_.push_back({node, before_launch});
-  }
-  void ReplaceBy(uint64_t node, int32_t before_launch) { entries_ = {{node, before_launch}}; }
+  RankEncoder(const Trace& trace, const RankTrace& rank, const WorkGraph& work, int64_t start_ns,
+              std::span<const GroupEncoding> encodings)
+      : work_(work),
+        times_(PlayWork(work, start_ns)),
+        launches_(GraphOf(trace.programs[rank.program])),
+        launch_nodes_(launches_.size()),
+        encoder_(trace, rank, encodings) {}
 
-  [[nodiscard]] NodeIds nodes() const {
-    NodeIds nodes;
-    for (const Entry& entry : entries_) nodes.push_back(entry.node);
-    return nodes;
+  std::string Encode() && {
+    int32_t call = 0;
+    for (ActivityId id = 0; id < std::ssize(work_.activities); ++id) {
+      NodeIds after;
+      int64_t ready_ns = 0;
+      for (const auto& [on, lag_ns] : DependenciesOf(work_, id)) {
+        if (on == kStartOfWork) continue;
+        after.insert(after.end(), nodes_[on].begin(), nodes_[on].end());
+        ready_ns = std::max(ready_ns, times_[on].end_ns);
+      }
+      after = Fewest(std::move(after));
+      const WorkKind kind = work_.activities[id].kind;
+      if (kind != WorkKind::kCall) {
+        nodes_.push_back(Compute(ready_ns, times_[id].end_ns, kind == WorkKind::kHost, after));
+        continue;
+      }
+      // A launch's latency is no reason to queue behind the device's compute.
+      constexpr int64_t kLongestLatencyNs = 50'000;
+      if (times_[id].start_ns - ready_ns > kLongestLatencyNs) {
+        after = Compute(ready_ns, times_[id].start_ns, /*on_host=*/false, after);
+      }
+      nodes_.push_back(AddCall(call++, after));
+    }
+    // ASTRA-sim refuses a file without nodes.
+    if (waits_.empty()) encoder_.AddCompute(0, /*on_host=*/false, {});
+    return std::move(encoder_).Finish();
   }
 
  private:
-  struct Entry {
-    uint64_t node = 0;
-    int32_t since_launch = 0;
-  };
-  std::deque<Entry> entries_;
-};
-
-// States the streams and waits of trace/launch.h as dependencies. A communicator's order is left to
-// the library that runs the file: stated, it would read as a wait of the whole rank.
-std::string EncodeRank(const Trace& trace, const RankTrace& rank,
-                       std::span<const GroupEncoding> encodings, Maybe<int64_t> origin_ns) {
-  // Past this many, an empty compute node stands for them, which keeps the file's size linear.
-  constexpr size_t kMaxSharedDependencies = 16;
-  const LaunchGraph graph = GraphOf(trace.programs[rank.program]);
-  const std::vector<Launch>& launches = graph.launches;
-  const std::vector<Hold> holds = Holds(CallsOf(trace, rank), rank.times, launches, origin_ns);
-  std::vector<NodeIds> nodes_of(launches.size());
-  chakra::Encoder encoder(trace, rank, encodings);
-  const auto join = [&](NodeIds nodes) {
-    return nodes.size() > kMaxSharedDependencies ? NodeIds{encoder.AddCompute(0, nodes)} : nodes;
-  };
-  Frontier frontier;
-  int64_t owed_ns = 0;  // Durations are whole microseconds; the rest passes to the next gap.
-  for (int32_t index = 0; index < std::ssize(launches); ++index) {
-    const Launch& launch = launches[index];
-    for (const int32_t awaited : graph.awaited[index]) {
-      frontier.AddAwaited(awaited, nodes_of[awaited], index);
+  // Leaves out what another of the nodes waits for, so that blocking calls form a plain chain. If
+  // many are left, an empty node stands for them, which keeps the file's size linear.
+  NodeIds Fewest(NodeIds nodes) {
+    constexpr size_t kMaxSharedDependencies = 16;
+    std::set<uint64_t> needed(nodes.begin(), nodes.end());
+    for (const uint64_t node : nodes) {
+      for (const uint64_t earlier : waits_[node]) needed.erase(earlier);
     }
-    owed_ns += holds[index].gap_ns.value_or(0);
-    NodeIds dependencies = frontier.nodes();
-    if (owed_ns >= 1000 || dependencies.size() > kMaxSharedDependencies) {
-      dependencies = {encoder.AddCompute(owed_ns / 1000, dependencies)};
-      frontier.ReplaceBy(dependencies.front(), index);
-      owed_ns %= 1000;
-    }
-    if (const int64_t overlap_ns = holds[index].overlap_ns; overlap_ns >= 1000) {
-      frontier.ReplaceBy(encoder.AddCompute(overlap_ns / 1000, dependencies), index + 1);
-    }
-    owed_ns += holds[index].overlap_ns % 1000;
-    for (const int32_t before : graph.predecessors[index]) {
-      if (launches[before].stream != launch.stream) continue;
-      dependencies.insert(dependencies.end(), nodes_of[before].begin(), nodes_of[before].end());
-    }
-    std::sort(dependencies.begin(), dependencies.end());
-    dependencies.erase(std::unique(dependencies.begin(), dependencies.end()), dependencies.end());
-    NodeIds nodes;
-    for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
-      encoder.AddCall(call, dependencies, nodes);
-    }
-    nodes_of[index] = join(std::move(nodes));
+    nodes.assign(needed.begin(), needed.end());
+    if (nodes.size() <= kMaxSharedDependencies) return nodes;
+    waits_.emplace_back();
+    return {encoder_.AddCompute(0, /*on_host=*/false, nodes)};
   }
-  if (launches.empty()) encoder.AddCompute(0, {});  // ASTRA-sim refuses a file without nodes.
-  return std::move(encoder).Finish();
-}
+
+  // Chakra has no lags, so they are part of the time. That is in whole microseconds, and rounding
+  // both ends keeps the errors from adding up.
+  NodeIds Compute(int64_t from_ns, int64_t until_ns, bool on_host, const NodeIds& after) {
+    const int64_t duration_us = until_ns / 1000 - from_ns / 1000;
+    if (duration_us <= 0) return after;
+    waits_.push_back(after);
+    return {encoder_.AddCompute(duration_us, on_host, after)};
+  }
+
+  NodeIds AddCall(int32_t call, const NodeIds& after) {
+    const int32_t launch = launches_.launch_of_call[call];
+    std::set<uint64_t> all(after.begin(), after.end());
+    for (const int32_t before : launches_.predecessors[launch]) {
+      if (launches_.launches[before].stream != launches_.launches[launch].stream) continue;
+      all.insert(launch_nodes_[before].begin(), launch_nodes_[before].end());
+    }
+    NodeIds added;
+    encoder_.AddCall(call, NodeIds(all.begin(), all.end()), added);
+    waits_.resize(waits_.size() + added.size(), after);
+    NodeIds& of_launch = launch_nodes_[launch];
+    of_launch.insert(of_launch.end(), added.begin(), added.end());
+    if (call + 1 == launches_.launches[launch].end_call) of_launch = Fewest(std::move(of_launch));
+    return added;
+  }
+
+  const WorkGraph& work_;
+  std::vector<ActivityTime> times_;
+  LaunchGraph launches_;
+  std::vector<NodeIds> nodes_;         // By activity: those that end with it.
+  std::vector<NodeIds> launch_nodes_;  // The same by launch.
+  std::vector<NodeIds> waits_;         // By node: its dependencies, other than on its stream.
+  chakra::Encoder encoder_;
+};
 
 void NoteLimits(const Trace& trace, Notes& notes) {
   const auto note_calls = [&](NoteId id, std::string_view text, const auto& applies) {
@@ -154,10 +176,14 @@ void NoteLimits(const Trace& trace, Notes& notes) {
 
 void WriteChakra(const Trace& trace, const std::string& prefix, Notes& notes) {
   const std::vector<GroupEncoding> encodings = chakra::EncodeGroups(trace);
-  const Maybe<int64_t> origin_ns = PacingOriginNs(trace);
-  for (const RankTrace& rank : trace.ranks) {
-    WriteFile(fmt::format("{}.{}.et", prefix, rank.rank),
-              EncodeRank(trace, rank, encodings, origin_ns));
+  Trace paced = trace;
+  InferMissingWork(paced);
+  const std::vector<int64_t> starts_ns = WorkStartsNs(paced);
+  for (size_t index = 0; index < paced.ranks.size(); ++index) {
+    const RankTrace& rank = paced.ranks[index];
+    WriteFile(
+        fmt::format("{}.{}.et", prefix, rank.rank),
+        RankEncoder(paced, rank, paced.work[*rank.work], starts_ns[index], encodings).Encode());
   }
   WriteGroupFile(trace, encodings, prefix + ".groups.json");
   NoteLimits(trace, notes);

@@ -9,7 +9,7 @@
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/json/writer.h"
-#include "trace/pacing.h"
+#include "trace/launch.h"
 
 namespace commreplay {
 namespace {
@@ -205,7 +205,7 @@ class RankWriter {
     if (time.start_ns) entry.Number("startTime_ns", *time.start_ns - *trace_start_ns_);
     notes_.Add(NoteId::kExportedWithoutTimes,
                "PARAM has no place for durations, compute times or streams.",
-               time.duration_ns || call.compute_ns || call.overlap_ns || call.stream ? 1 : 0);
+               time.duration_ns || rank_.work || call.stream ? 1 : 0);
     if (call.block != kNoBlock) entry.List("markers", trace_.blocks.Path(call.block));
     return entry;
   }

@@ -1,6 +1,7 @@
 #include "trace/generate/llm.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -61,6 +62,7 @@ void RunOneStep(const Llm& llm, int32_t number, LlmStage& stage, BlockId block,
   const auto exchange_with = [&](int32_t neighbour, bool sends, bool receives) {
     if (neighbour < 0 || neighbour == llm.pp) return;
     builder.SetBlock(block);
+    builder.SetLabel("pipeline transfer");
     const Call both[] = {stage.Transfer(Op::kSend, neighbour),
                          stage.Transfer(Op::kRecv, neighbour)};
     sends&& receives ? builder.RunTogether(both) : builder.Run(both[sends ? 0 : 1]);
@@ -84,8 +86,8 @@ void RunOneStep(const Llm& llm, int32_t number, LlmStage& stage, BlockId block,
   stage.OptimizerStep();
 }
 
-void WriteProgram(const Llm& llm, std::span<const Routing> routings, int32_t stage_number,
-                  int32_t expert_position, BlockTree& blocks, Program& program) {
+WorkGraph WriteProgram(const Llm& llm, std::span<const Routing> routings, int32_t stage_number,
+                       int32_t expert_position, BlockTree& blocks, Program& program) {
   ProgramBuilder builder(program);
   LlmStage stage(llm, routings, stage_number, expert_position, blocks, builder);
   const BlockId pipeline = llm.pp > 1 ? blocks.Enter(kNoBlock, "pipeline") : kNoBlock;
@@ -93,6 +95,7 @@ void WriteProgram(const Llm& llm, std::span<const Routing> routings, int32_t sta
     builder.SetStep(step);
     RunOneStep(llm, stage_number, stage, pipeline, builder);
   }
+  return std::move(builder).Finish();
 }
 
 // The calls of one rank of each stage, before memory is spent on them: every microbatch adds as
@@ -166,13 +169,14 @@ Trace GenerateLlm(const Llm& llm) {
     for (int32_t position = 0; position < programs_per_stage; ++position) {
       Program& program = trace.programs.emplace_back();
       program.calls.reserve(calls_by_stage[stage]);
-      WriteProgram(llm, routings, stage, position, trace.blocks, program);
+      trace.work.push_back(WriteProgram(llm, routings, stage, position, trace.blocks, program));
     }
   }
   LlmGrid(llm).AddRanks(trace);
   for (RankTrace& rank : trace.ranks) {
     const int32_t replica = rank.rank / llm.tp;
     rank.program = replica / llm.dp * programs_per_stage + replica % programs_per_stage;
+    rank.work = rank.program;
   }
   AddNotes(llm, trace.notes);
   Compact(trace);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <string_view>
 #include <utility>
 
 namespace commreplay {
@@ -89,26 +90,29 @@ void LlmStage::RunUnits(Direction direction, bool reduces_gradients) {
     ProgramBuilder::InFlight needed = std::exchange(prefetched, gather(turn + 1));
     builder_.Await(needed);
     Enter(direction, unit_at(turn));
-    RunUnit(unit_at(turn), direction);
+    RunUnit(unit_at(turn), direction, reduces_gradients);
     if (!reduces_gradients) continue;
     StartOnParameters(llm_.sharding == Sharding::kNone ? Op::kAllReduce : Op::kReduceScatter,
                       unit_at(turn), gradients_);
   }
 }
 
-void LlmStage::RunUnit(const Unit& unit, Direction direction) {
+void LlmStage::RunUnit(const Unit& unit, Direction direction, bool reduces_gradients) {
   const int64_t tokens = llm_.Tokens();
-  const auto region = [&](double forward_flops) {
+  const auto region = [&](std::string_view label, double forward_flops) {
+    builder_.SetLabel(label);
     EnterTensorRegion(direction);
     Compute(forward_flops, direction);
     LeaveTensorRegion();
   };
   // The embedding has only the end of a region, and the output layer only the start.
   if (unit.kind == Unit::kEmbedding) {
+    builder_.SetLabel("embedding");
     if (direction == Direction::kForward) return LeaveTensorRegion();
     return EnterTensorRegion(Direction::kForward);
   }
   if (unit.kind == Unit::kOutput) {
+    builder_.SetLabel("output layer");
     EnterTensorRegion(Direction::kForward);
     Compute(Flops(static_cast<double>(tokens), int64_t{llm_.vocabulary} * llm_.hidden), direction);
     if (direction == Direction::kBackward) return LeaveTensorRegion();
@@ -120,18 +124,24 @@ void LlmStage::RunUnit(const Unit& unit, Direction direction) {
   const double attention_flops =
       Flops(static_cast<double>(tokens),
             AttentionParameters(llm_) + int64_t{llm_.sequence_length} * llm_.hidden);
-  if (direction == Direction::kForward) region(attention_flops);
+  if (direction == Direction::kForward) region("attention", attention_flops);
   if (unit.routing == nullptr) {
-    region(Flops(static_cast<double>(tokens), FfnParameters(llm_, llm_.ffn)));
+    region("feed-forward", Flops(static_cast<double>(tokens), FfnParameters(llm_, llm_.ffn)));
+    if (reduces_gradients && grid_[Dimension::kData].slot) {
+      early_gradient_bytes_ =
+          MessageBytes(FfnParameters(llm_, llm_.ffn) / llm_.tp, llm_.gradient_dtype);
+      builder_.FinishGradient(early_gradient_bytes_);
+    }
   } else {
     RunExperts(unit, direction);
   }
-  if (direction == Direction::kBackward) region(attention_flops);
+  if (direction == Direction::kBackward) region("attention", attention_flops);
 }
 
 void LlmStage::RunExperts(const Unit& unit, Direction direction) {
   const BlockId layer = Enter(direction, unit);
   const Routing& routing = *unit.routing;
+  builder_.SetLabel("experts");
   EnterTensorRegion(direction);
   builder_.SetBlock(blocks_.Enter(layer, "dispatch"));
   Exchange(routing, direction == Direction::kForward ? llm_.dispatch_dtype : llm_.dtype, true);
@@ -182,6 +192,7 @@ void LlmStage::LeaveTensorRegion() {
 
 void LlmStage::OptimizerStep() {
   builder_.SetBlock(blocks_.Enter(kNoBlock, "optimizer"));
+  builder_.SetLabel("gradient norm");
   builder_.Await(gradients_);
   builder_.Run(Collective(Op::kAllReduce, Dimension::kJob, 1, Dtype::kFloat32));  // Their norm.
   if (llm_.sharding != Sharding::kOptimizer) return;
@@ -214,11 +225,16 @@ void LlmStage::RunOnTensorGroup(Op op, int64_t elements, Dtype dtype) {
 
 void LlmStage::StartOnParameters(Op op, const Unit& unit, ProgramBuilder::InFlight& in_flight) {
   const Dtype dtype = Reduces(op) ? llm_.gradient_dtype : llm_.dtype;
+  builder_.SetLabel(Reduces(op) ? "gradient reduction" : "parameter gather");
   for (const auto& [dimension, parameters] :
        {std::pair(Dimension::kData, unit.dense_parameters),
         std::pair(Dimension::kExpertData, unit.expert_parameters)}) {
     if (!grid_[dimension].slot || parameters == 0) continue;
-    builder_.Start(Collective(op, dimension, parameters, dtype), in_flight);
+    const Call call = Collective(op, dimension, parameters, dtype);
+    if (Reduces(op) && dimension == Dimension::kData) {
+      builder_.FinishGradient(*call.in_bytes - std::exchange(early_gradient_bytes_, 0));
+    }
+    builder_.Start(call, in_flight);
   }
 }
 

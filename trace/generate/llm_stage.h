@@ -45,7 +45,7 @@ class LlmStage {
   BlockId Enter(Direction direction, const Unit& unit);
 
   void RunUnits(Direction direction, bool reduces_gradients);
-  void RunUnit(const Unit& unit, Direction direction);
+  void RunUnit(const Unit& unit, Direction direction, bool reduces_gradients);
   void RunExperts(const Unit& unit, Direction direction);
   void Exchange(const Routing& routing, Dtype dtype, bool to_experts);
   void Compute(double forward_flops, Direction direction);
@@ -63,6 +63,8 @@ class LlmStage {
   ProgramBuilder& builder_;
   std::vector<Unit> units_;
   ProgramBuilder::InFlight gradients_;
+  int64_t early_gradient_bytes_ =
+      0;  // Of this unit's gradients, those that are ready before its end.
 };
 
 }  // namespace commreplay

@@ -7,8 +7,8 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/compute/infer.h"
 #include "trace/fill/schedule.h"
-#include "trace/transform/gaps.h"
 #include "trace/transform/resize.h"
 
 namespace commreplay {

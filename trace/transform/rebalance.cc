@@ -5,9 +5,9 @@
 #include <map>
 
 #include "trace/base/note_ids.h"
+#include "trace/compute/infer.h"
 #include "trace/match/clocks.h"
 #include "trace/splits.h"
-#include "trace/transform/gaps.h"
 
 namespace commreplay {
 namespace {

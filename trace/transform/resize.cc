@@ -9,6 +9,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/compute/infer.h"
 #include "trace/edit.h"
 #include "trace/fill/matrix.h"
 #include "trace/splits.h"
@@ -37,6 +38,7 @@ class Resizer {
   Trace Resize() {
     if (CountCalls(old_) / old_.world_size > kMaxCalls / new_.world_size) ThrowTooManyCalls();
     for (int32_t rank = 0; rank < new_.world_size; ++rank) AddRank(rank);
+    DropImpliedWork(new_);
     const int64_t dropped = KeepCalls(new_, [&](int32_t rank, int32_t call) {
       const Call& kept = CallAt(new_, {rank, call});
       return !IsPointToPoint(kept.op) || kept.peer;

@@ -9,10 +9,10 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/compute/cut.h"
+#include "trace/compute/infer.h"
 #include "trace/edit.h"
 #include "trace/match/clocks.h"
 #include "trace/match/join.h"
-#include "trace/transform/gaps.h"
 
 namespace commreplay {
 namespace {
@@ -122,22 +122,6 @@ bool CutsAStep(const Trace& trace, const CallFates& fates, Selection selection) 
   return false;
 }
 
-// Without durations a call keeps its recorded start, whatever is dropped before it.
-bool LeavesHoles(const Trace& trace, const CallFates& fates) {
-  for (size_t rank = 0; rank < fates.size(); ++rank) {
-    const std::span<const Call> calls = CallsOf(trace, trace.ranks[rank]);
-    const std::vector<CallTime>& times = trace.ranks[rank].times;
-    bool has_begun = false;
-    for (size_t call = 0; call < times.size(); ++call) {
-      if (fates[rank][call] != CallFate::kKept) continue;
-      const bool keeps_start = times[call].start_ns && !calls[call].compute_ns;
-      if (std::exchange(has_begun, true) && fates[rank][call - 1] != CallFate::kKept && keeps_start)
-        return true;
-    }
-  }
-  return false;
-}
-
 void SpreadToAllMembers(const MatchedTrace& matched, CallFates& fates) {
   for (const Operation& operation : matched.operations) {
     if (!operation.complete) continue;
@@ -163,12 +147,6 @@ int64_t KeepStretches(Trace& trace, const Selection& selection) {
     trace.notes.Add(NoteId::kStepCut,
                     "--max-ops ends within a step, so no time is given for a step.");
   }
-  if (LeavesHoles(trace, fates)) {
-    trace.coverage.partial_steps = true;
-    trace.notes.Add(NoteId::kDroppedCallsKeepTime,
-                    "The trace has starts but no durations, so a paced run keeps the time of the "
-                    "calls that were left out between others, and no time is given for a step.");
-  }
   std::function<bool(int32_t)> keeps_step;
   if (selection.blocks.empty() && !selection.max_ops) {
     keeps_step = [&](int32_t step) { return IsSelected(step, selection.steps); };
@@ -184,7 +162,7 @@ Trace Select(Trace trace, const Selection& selection) {
   if (by_op_alone && selection.ops.empty()) return trace;
   RequireSteps(trace, selection.steps);
   trace = AlignClocks(std::move(trace));
-  StateGaps(trace);
+  InferTimedWork(trace);
   int64_t dropped = by_op_alone ? 0 : KeepStretches(trace, selection);
   dropped += KeepCalls(trace, [&](int32_t rank_index, int32_t call) {
     return HasSelectedOp(CallAt(trace, {rank_index, call}), selection.ops);

@@ -5,6 +5,7 @@
 
 #include "tests/replay/launched/spans.h"
 #include "tests/support/random_trace.h"
+#include "tests/support/stated_work.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
@@ -95,8 +96,9 @@ TEST_P(Backends, OverlapsStreamsAndTimesAnAsynchronousCallToItsEnd) {
 
 TEST_P(Backends, StartsACallWhenTheOneBeforeItOnItsStreamHasEnded) {
   const Call blocking = With(AllReduce(64), &Call::wait_after, 0);
-  const Trace trace = TraceOf({{With(blocking, &Call::wait_after, 1), blocking},
-                               {With(blocking, &Call::compute_ns, kHoldNs), blocking}});
+  const Trace trace =
+      WithCompute(TraceOf({{With(blocking, &Call::wait_after, 1), blocking}, {blocking, blocking}}),
+                  {{0, kHoldNs}}, 1);
   const std::vector<Span> spans = SpansOfRank0(For(trace), {"--mode", "paced", "--warmup", "0"});
   ASSERT_EQ(spans.size(), 2);
   EXPECT_GE(spans[1].start_us + 1, spans[0].end_us);

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "tests/replay/launched/launcher.h"
+#include "tests/support/stated_work.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -18,9 +19,7 @@ Trace AllReduces(int32_t ranks, int64_t bytes = 64) {
 // Rank 1 spends nearly all of a pass before its call, and so rank 0 inside its own.
 Trace WaitingForRank1(int64_t compute_ns = 50'000'000) {
   const Call call = Collective(Op::kAllReduce, 64, 2);
-  Call late = call;
-  late.compute_ns = compute_ns;
-  return TraceOf({{call}, {late}});
+  return WithCompute(TraceOf({{call}, {call}}), {{0, compute_ns}}, 1);
 }
 
 int CountMessages(std::string_view text) {

@@ -7,6 +7,7 @@
 #include "tests/replay/launched/spans.h"
 #include "tests/support/paths.h"
 #include "tests/support/random_trace.h"
+#include "tests/support/stated_work.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
@@ -43,10 +44,11 @@ TEST(Nccl, DoesNotChargeACallForItsPlaceInTheLaunchOrder) {
   // Rank 0's third call has a stream to itself, but NCCL starts it after the second.
   const Call pending = With(AllReduce(64, 1), &Call::wait_after, 2);
   const Trace trace =
-      TraceOf({{pending, With(pending, &Call::wait_after, 1), AllReduce(64, 2)},
-               {With(AllReduce(64, 1), &Call::compute_ns, kHoldNs), AllReduce(64, 1)},
-               {AllReduce(64, 2)}},
-              {{{0, 1}, {2}}, {{0, 2}, {1}}});
+      WithCompute(TraceOf({{pending, With(pending, &Call::wait_after, 1), AllReduce(64, 2)},
+                           {AllReduce(64, 1), AllReduce(64, 1)},
+                           {AllReduce(64, 2)}},
+                          {{{0, 1}, {2}}, {{0, 2}, {1}}}),
+                  {{0, kHoldNs}}, 1);
   const std::vector<Span> spans =
       SpansOfRank0(Launcher("nccl", trace), {"--mode", "paced", "--warmup", "0"});
   ASSERT_EQ(spans.size(), 3);

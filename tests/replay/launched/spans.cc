@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tests/support/stated_work.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -29,11 +30,12 @@ std::vector<Span> SpansOfRank0(const Launcher& launcher, Words flags) {
 }
 
 Trace TwoGroupsAndALateRank(int32_t first_waits_after) {
-  const Call late = With(AllReduce(64, 1), &Call::compute_ns, kHoldNs);
-  return TraceOf({{With(AllReduce(64, 1), &Call::wait_after, first_waits_after), AllReduce(64, 2)},
-                  {late},
-                  {AllReduce(64, 2)}},
-                 {{{0, 1}, {2}}, {{0, 2}, {1}}});
+  return WithCompute(
+      TraceOf({{With(AllReduce(64, 1), &Call::wait_after, first_waits_after), AllReduce(64, 2)},
+               {AllReduce(64, 1)},
+               {AllReduce(64, 2)}},
+              {{{0, 1}, {2}}, {{0, 2}, {1}}}),
+      {{0, kHoldNs}}, 1);
 }
 
 }  // namespace commreplay

@@ -166,6 +166,7 @@ Node ReadPlace(const wire::Node& node) {
     if (name == kStream) stream = Small(attribute, -kMaxInt64, kMaxInt64);
   }
   if (place.lane && stream && !place.on_host) place.lane = stream;
+  if (!place.lane && !place.on_host) place.stream = stream;
   return place;
 }
 

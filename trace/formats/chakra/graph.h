@@ -36,7 +36,8 @@ class Adjacency {
 struct Node {
   Maybe<int32_t> call;  // An index into Graph::program's calls. Other nodes are compute.
   bool on_host = false;
-  Maybe<int32_t> lane;  // The thread or stream that it ran on, if it is from a recording.
+  Maybe<int32_t> lane;    // The thread or stream that it ran on, if it is from a recording.
+  Maybe<int32_t> stream;  // That a generator gave it.
   int64_t compute_ns = 0;
 };
 

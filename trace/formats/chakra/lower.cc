@@ -1,10 +1,13 @@
 #include "trace/formats/chakra/lower.h"
 
-#include <algorithm>
-#include <array>
-#include <utility>
+#include <fmt/core.h>
 
-#include "trace/base/note_ids.h"
+#include <algorithm>
+#include <map>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 namespace commreplay::chakra {
 namespace {
@@ -16,133 +19,180 @@ bool FollowsOnStream(const Call& first, const Call& second) {
                           !IsPointToPoint(second.op));
 }
 
-// Times here are on a clock that only compute advances. As in ASTRA-sim, the host and the device
-// each run one compute node at a time.
+// Where a node stands among the program's calls. A launch is known by its first call, and the end
+// of the program by the number of calls.
+struct Place {
+  Maybe<int32_t> call;
+  int32_t launch = 0;         // Of a call.
+  int32_t needed_before = 0;  // The first launch that depends on the node, however indirectly.
+  // A send releases its dependents when it is posted, and those may be issued with it or before it.
+  // They then wait only for what it waits for, as if it were compute that takes no time.
+  bool is_passed = false;
+  int32_t after_call = -1;  // The last call that it has to wait for, however indirectly.
+};
+
 class Lowering {
  public:
-  Lowering(const Graph& graph, std::vector<Call>& calls)
-      : graph_(graph), calls_(calls), states_(graph.nodes.size()) {}
+  Lowering(const Graph& graph, std::span<const NodeIndex> order, RankRecording& rank)
+      : graph_(graph),
+        order_(order),
+        rank_(rank),
+        places_(graph.nodes.size(), {.needed_before = static_cast<int32_t>(order.size())}) {}
 
-  void AddLaunch(std::span<const NodeIndex> nodes) {
-    int64_t needed_ns = now_ns_;
-    after_waits_ns_ = {};
-    for (const NodeIndex node : nodes) {
-      const Call& call = graph_.program.calls[*graph_.nodes[node].call];
-      for (const NodeIndex dependency : graph_.dependencies[node]) {
-        const Maybe<int32_t> issued = states_[dependency].issued_as;
-        if (issued && FollowsOnStream(calls_[*issued], call)) continue;
-        needed_ns = std::max(needed_ns, Finish(dependency));
-      }
+  void AddCalls() {
+    std::vector<Call>& calls = rank_.program.calls;
+    const auto count = static_cast<int32_t>(order_.size());
+    calls.reserve(count);
+    int32_t launch = 0;
+    for (int32_t index = 0; index < count; ++index) {
+      const int32_t in_file = *graph_.nodes[order_[index]].call;
+      Call& call = calls.emplace_back(graph_.program.calls[in_file]);
+      call.wait_after = count - index - 1;
+      if (!call.coalesced || call.coalesced != calls[launch].coalesced) launch = index;
+      places_[order_[index]].call = index;
+      places_[order_[index]].launch = launch;
+      if (!graph_.times.empty()) rank_.times.push_back(graph_.times[in_file]);
     }
-    if (after_waits_ns_ && needed_ns - *after_waits_ns_ > now_ns_) {
-      const int64_t overlap_end_ns = needed_ns - *after_waits_ns_;
-      calls_.back().overlap_ns = overlap_end_ns - std::exchange(now_ns_, overlap_end_ns);
-    }
-    for (const NodeIndex node : nodes) {
-      // Even a send that an earlier launch has passed through is yet to be waited for.
-      states_[node] = {.issued_as = static_cast<int32_t>(calls_.size())};
-      Call& call = calls_.emplace_back(graph_.program.calls[*graph_.nodes[node].call]);
-      call.compute_ns = needed_ns - std::exchange(now_ns_, needed_ns);
+    for (auto node = static_cast<NodeIndex>(places_.size()); node-- > 0;) {
+      const Place& place = places_[node];
+      if (place.call) Require(node, place.launch, &calls[*place.call]);
+      if (ActsAsCompute(node)) Require(node, place.needed_before, nullptr);
     }
   }
 
-  [[nodiscard]] bool has_gaps() const { return now_ns_ > 0; }
-
-  [[nodiscard]] int64_t UnneededComputeNodes() const {
-    int64_t count = 0;
-    for (size_t node = 0; node < states_.size(); ++node) {
-      count += !states_[node].end_ns && graph_.nodes[node].compute_ns > 0 ? 1 : 0;
+  // Compute follows the last call that it waits for, so that none is held up behind compute that
+  // waits longer. What an earlier launch needs goes first.
+  void AddWork() {
+    std::vector<std::tuple<int32_t, int32_t, NodeIndex>> turns;
+    for (NodeIndex node = 0; node < std::ssize(places_); ++node) {
+      if (!ActsAsCompute(node)) continue;
+      Place& place = places_[node];
+      for (const NodeIndex dependency : graph_.dependencies[node]) {
+        const Place& before = places_[dependency];
+        place.after_call =
+            std::max(place.after_call,
+                     IsAwaited(before, place.needed_before) ? *before.call : before.after_call);
+      }
+      turns.emplace_back(place.after_call, place.needed_before, node);
     }
-    return count;
+    std::ranges::sort(turns);
+    // Our own files of a recording hold its idle time as compute.
+    const bool is_inferred = graph_.in_issue_order && !graph_.times.empty();
+    work_ = {.source = is_inferred ? WorkSource::kInferred : WorkSource::kStated,
+             .lanes = {"calls"}};
+    compute_ids_.resize(places_.size());
+    for (const auto& [after_call, needed_before, node] : turns) {
+      while (call_ids_.size() < order_.size() &&
+             places_[order_[call_ids_.size()]].launch <= after_call) {
+        AddNextCall();
+      }
+      AddCompute(node);
+    }
+    while (call_ids_.size() < order_.size()) AddNextCall();
+    rank_.work = std::move(work_);
   }
 
  private:
-  struct State {
-    Maybe<int32_t> issued_as;  // An index into the calls.
-    Maybe<int64_t> end_ns;
-    // The call before which the node is waited for, or a call that it depends on is.
-    size_t held_up_before = 0;
+  struct Lane {
+    int16_t number = 0;
+    Maybe<ActivityId> latest;
   };
 
-  // Runs or waits for a node and all that it needs, and returns when it ends. A send that is issued
-  // with or after its dependents only passes its own dependencies on.
-  int64_t Finish(NodeIndex root) {
-    for (Open(root); !stack_.empty();) {
-      auto& [node, next] = stack_.back();
-      const std::span<const NodeIndex> dependencies = graph_.dependencies[node];
-      if (next < dependencies.size()) {
-        Open(dependencies[next++]);
-        continue;
-      }
-      int64_t end_ns = 0;
-      size_t& held_up_before = states_[node].held_up_before;
-      for (const NodeIndex before : dependencies) {
-        end_ns = std::max(end_ns, states_[before].end_ns.value_or(0));
-        held_up_before = std::max(held_up_before, states_[before].held_up_before);
-      }
-      if (const Node& compute = graph_.nodes[node]; compute.compute_ns > 0) {
-        int64_t& free_ns = free_ns_[compute.on_host ? 1 : 0];
-        end_ns = free_ns = std::max(end_ns, free_ns) + compute.compute_ns;
-        if (after_waits_ns_ && held_up_before == calls_.size()) {
-          after_waits_ns_ = *after_waits_ns_ + compute.compute_ns;
-        }
-      }
-      states_[node].end_ns = end_ns;
-      stack_.pop_back();
-    }
-    return *states_[root].end_ns;
+  static bool IsAwaited(const Place& place, int32_t before_launch) {
+    return place.call && place.launch < before_launch;
   }
 
-  void Open(NodeIndex node) {
-    State& state = states_[node];
-    if (state.end_ns) return;
-    if (!state.issued_as) {
-      stack_.emplace_back(node, 0);
-      return;
+  [[nodiscard]] bool ActsAsCompute(NodeIndex node) const {
+    return !places_[node].call || places_[node].is_passed;
+  }
+
+  // Has the node's dependencies end before a launch. `issued` is the node's call, if that is meant.
+  void Require(NodeIndex node, int32_t launch, const Call* issued) {
+    for (const NodeIndex dependency : graph_.dependencies[node]) {
+      Place& before = places_[dependency];
+      if (!IsAwaited(before, launch)) {
+        before.is_passed = true;
+        before.needed_before = std::min(before.needed_before, launch);
+        continue;
+      }
+      Call& awaited = rank_.program.calls[*before.call];
+      if (issued != nullptr && FollowsOnStream(awaited, *issued)) continue;
+      awaited.wait_after = std::min(*awaited.wait_after, launch - *before.call - 1);
     }
-    const int32_t index = *state.issued_as;
-    calls_[index].wait_after = static_cast<int32_t>(calls_.size()) - index - 1;
-    state.end_ns = now_ns_;
-    state.held_up_before = calls_.size();
-    after_waits_ns_ = after_waits_ns_.value_or(0);
+  }
+
+  [[nodiscard]] std::vector<Dependency> WaitsOf(NodeIndex node, int32_t launch) const {
+    std::vector<Dependency> after;
+    for (const NodeIndex dependency : graph_.dependencies[node]) {
+      const Place& before = places_[dependency];
+      after.push_back(
+          {IsAwaited(before, launch) ? call_ids_[*before.call] : compute_ids_[dependency]});
+    }
+    return after;
+  }
+
+  void AddNextCall() {
+    const size_t index = call_ids_.size();
+    const Activity call{
+        .kind = WorkKind::kCall,
+        .step = rank_.program.calls[index].step,
+        .duration_ns = rank_.times.empty() ? 0 : rank_.times[index].duration_ns.value_or(0)};
+    const NodeIndex node = order_[index];
+    call_ids_.push_back(AddActivity(work_, call, WaitsOf(node, places_[node].launch)));
+  }
+
+  // As in ASTRA-sim, the host and the device, or each of its streams, run one node at a time.
+  void AddCompute(NodeIndex index) {
+    const Node& node = graph_.nodes[index];
+    const std::vector<Call>& calls = rank_.program.calls;
+    const int32_t launch = places_[index].needed_before;
+    std::vector<Dependency> after = WaitsOf(index, launch);
+    Lane& lane = LaneOf(node);
+    const bool takes_turns = node.compute_ns > 0 && !node.lane && !graph_.in_issue_order;
+    if (takes_turns && lane.latest) after.push_back({*lane.latest});
+    const Activity activity{
+        .kind = node.on_host || node.compute_ns == 0 ? WorkKind::kHost : WorkKind::kCompute,
+        .lane = lane.number,
+        .step = calls.empty() ? Maybe<int32_t>()
+                              : calls[std::min<size_t>(launch, calls.size() - 1)].step,
+        .duration_ns = node.compute_ns};
+    compute_ids_[index] = AddActivity(work_, activity, after);
+    if (takes_turns) lane.latest = compute_ids_[index];
+  }
+
+  Lane& LaneOf(const Node& node) {
+    constexpr size_t kMaxLanes = 1 << 10;  // They only show the work.
+    const Maybe<int32_t> number = node.lane ? node.lane : node.stream;
+    const auto [entry, is_new] = lanes_.try_emplace({node.on_host, number.value_or(-1)});
+    if (is_new && work_.lanes.size() < kMaxLanes) {
+      entry->second.number = static_cast<int16_t>(work_.lanes.size());
+      work_.lanes.push_back(number
+                                ? fmt::format("{} {}", node.on_host ? "thread" : "stream", *number)
+                                : std::string(node.on_host ? "host" : "compute"));
+    }
+    return entry->second;
   }
 
   const Graph& graph_;
-  std::vector<Call>& calls_;
-  std::vector<State> states_;
-  std::vector<std::pair<NodeIndex, size_t>> stack_;
-  int64_t now_ns_ = 0;
-  // If the launch being added waits for calls, the compute that needs them. The rest overlaps them.
-  Maybe<int64_t> after_waits_ns_;
-  std::array<int64_t, 2> free_ns_{};  // The device and the host.
+  std::span<const NodeIndex> order_;
+  RankRecording& rank_;
+  std::vector<Place> places_;  // By node.
+  WorkGraph work_;
+  std::vector<ActivityId> call_ids_;     // By call, so far.
+  std::vector<ActivityId> compute_ids_;  // By node.
+  std::map<std::pair<bool, int32_t>, Lane> lanes_;
 };
 
 }  // namespace
 
 void LowerToProgram(Graph& graph, std::span<const NodeIndex> order, RankRecording& rank) {
-  std::vector<Call>& calls = rank.program.calls;
-  calls.reserve(order.size());
-  const auto coalesced_at = [&](size_t at) {
-    return graph.program.calls[*graph.nodes[order[at]].call].coalesced;
-  };
-  Lowering lowering(graph, calls);
-  for (size_t first = 0, end = 0; first < order.size(); first = end) {
-    ++end;
-    while (end < order.size() && coalesced_at(first) && coalesced_at(end) == coalesced_at(first))
-      ++end;
-    lowering.AddLaunch(order.subspan(first, end - first));
-  }
-  for (size_t index = 0; index < calls.size(); ++index) {
-    Call& call = calls[index];
-    if (!call.wait_after) call.wait_after = static_cast<int32_t>(calls.size() - index - 1);
-    if (!lowering.has_gaps()) call.compute_ns = {};
-    if (!graph.times.empty()) rank.times.push_back(graph.times[*graph.nodes[order[index]].call]);
+  Lowering lowering(graph, order, rank);
+  lowering.AddCalls();
+  if (std::ranges::any_of(graph.nodes, [](const Node& node) { return node.compute_ns > 0; })) {
+    lowering.AddWork();
   }
   rank.clock = rank.times.empty() ? Clock::kNone : graph.clock;
   rank.program.splits = std::move(graph.program.splits);
-  graph.notes.Add(NoteId::kComputeOutsideGaps,
-                  "Compute nodes that no call depends on are in no gap, so a paced run omits them.",
-                  calls.empty() ? 0 : lowering.UnneededComputeNodes());
 }
 
 }  // namespace commreplay::chakra

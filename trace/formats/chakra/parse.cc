@@ -72,8 +72,7 @@ class GraphBuilder {
               host_calls_);
     notes.Add(NoteId::kUntypedNodes, "Collective nodes without a comm_type were skipped.",
               untyped_);
-    notes.Add(NoteId::kComputeWithoutDuration,
-              "Compute nodes without a duration leave no gap between calls.",
+    notes.Add(NoteId::kComputeWithoutDuration, "Compute nodes without a duration take no time.",
               total_compute_ns_ == 0 && !graph_.in_issue_order ? compute_nodes_ : 0);
     if (!graph_.times.empty()) graph_.times.resize(graph_.program.calls.size());
     SortByDependencies(stated_, graph_);

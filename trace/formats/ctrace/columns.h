@@ -11,7 +11,7 @@
 
 namespace commreplay {
 
-// Calls and times as columns, both ways. proto/ctrace.proto states the rules.
+// Calls, times and graphs as columns, both ways. proto/ctrace.proto states the rules.
 
 // Few enough rows to stay in the processor's cache while each column is filled in.
 inline constexpr size_t kRowsPerMessage = 8192;
@@ -38,13 +38,31 @@ void VisitColumns(ctrace::Calls& calls, const auto& visit) {
   visit(*calls.mutable_step(), &Call::step, kValues);
   visit(*calls.mutable_block(), &Call::block, kValues);
   visit(*calls.mutable_sequence(), &Call::sequence, kDifferences);
-  visit(*calls.mutable_compute_ns(), &Call::compute_ns, kValues);
-  visit(*calls.mutable_overlap_ns(), &Call::overlap_ns, kValues);
 }
 
 void VisitColumns(ctrace::Times& times, const auto& visit) {
   visit(*times.mutable_start_ns(), &CallTime::start_ns, ColumnHolds::kDifferences);
   visit(*times.mutable_duration_ns(), &CallTime::duration_ns, ColumnHolds::kValues);
+}
+
+void VisitColumns(ctrace::Activities& activities, const auto& visit) {
+  using enum ColumnHolds;
+  visit(*activities.mutable_kind(), &Activity::kind, kValues);
+  visit(*activities.mutable_lane(), &Activity::lane, kValues);
+  visit(*activities.mutable_label(), &Activity::label, kValues);
+  visit(*activities.mutable_step(), &Activity::step, kValues);
+  visit(*activities.mutable_end_dependency(), &Activity::end_dependency, kDifferences);
+  visit(*activities.mutable_duration_ns(), &Activity::duration_ns, kValues);
+}
+
+void VisitColumns(ctrace::Dependencies& dependencies, const auto& visit) {
+  visit(*dependencies.mutable_on(), &Dependency::on, ColumnHolds::kDifferences);
+  visit(*dependencies.mutable_lag_ns(), &Dependency::lag_ns, ColumnHolds::kValues);
+}
+
+void VisitColumns(ctrace::Gradients& gradients, const auto& visit) {
+  visit(*gradients.mutable_after(), &Gradient::after, ColumnHolds::kDifferences);
+  visit(*gradients.mutable_bytes(), &Gradient::bytes, ColumnHolds::kValues);
 }
 
 // Entries are unsigned here, so that sums and differences wrap around.
@@ -94,21 +112,25 @@ Message ToColumns(std::span<const Row> rows) {
   return message;
 }
 
+template <typename Row, typename Field>
+void FromColumn(const auto& column, Field Row::*field, ColumnHolds holds, std::span<Row> rows) {
+  const size_t stored = column.size();
+  if (stored > rows.size()) ThrowDamagedCtrace("a column has too many entries");
+  if (stored == 0 && FieldOf<Field>(0) == Row().*field) return;
+  uint64_t last = 0;
+  uint64_t base = 0;
+  for (size_t index = 0; index < rows.size(); ++index) {
+    if (index < stored) last = static_cast<uint64_t>(column.data()[index]);
+    rows[index].*field = FieldOf<Field>(base + last);
+    if (holds == ColumnHolds::kDifferences) base += last;
+  }
+}
+
 template <typename Message, typename Row>
 void FromColumns(Message& message, std::span<Row> rows) {
-  VisitColumns(message,
-               [&]<typename Field>(const auto& column, Field Row::*field, ColumnHolds holds) {
-                 const size_t stored = column.size();
-                 if (stored > rows.size()) ThrowDamagedCtrace("a column has too many entries");
-                 if (stored == 0 && FieldOf<Field>(0) == Row().*field) return;
-                 uint64_t last = 0;
-                 uint64_t base = 0;
-                 for (size_t index = 0; index < rows.size(); ++index) {
-                   if (index < stored) last = static_cast<uint64_t>(column.data()[index]);
-                   rows[index].*field = FieldOf<Field>(base + last);
-                   if (holds == ColumnHolds::kDifferences) base += last;
-                 }
-               });
+  VisitColumns(message, [&](const auto& column, auto field, ColumnHolds holds) {
+    FromColumn(column, field, holds, rows);
+  });
 }
 
 }  // namespace commreplay

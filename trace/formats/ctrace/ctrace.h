@@ -19,8 +19,8 @@ bool LooksLikeCtrace(std::string_view bytes);
 Trace DecodeCtrace(std::string_view bytes);
 
 // The same trace with one rank, its program and its groups in order of slot, or without ranks if
-// that one was not recorded. Other ranks' calls and times are not touched, so those of a mapped
-// file are not read.
+// that one was not recorded. It has no work. Other ranks' calls and times are not touched, so those
+// of a mapped file are not read.
 Trace DecodeCtraceRank(std::string_view bytes, int32_t rank);
 
 }  // namespace commreplay

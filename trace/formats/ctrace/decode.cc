@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "trace/base/limits.h"
 #include "trace/base/parallel.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 #include "trace/formats/ctrace/columns.h"
+#include "trace/formats/ctrace/compute_around.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/version1.h"
 
@@ -13,6 +16,7 @@ namespace {
 
 // A few compressed bytes can expand to any size.
 constexpr size_t kMaxCatalogBytes = size_t{256} << 20;
+constexpr int64_t kMaxWorkRows = int64_t{4} * kMaxCallsPerRank;
 
 // The catalog, and the sections that it points to.
 struct Index {
@@ -21,6 +25,7 @@ struct Index {
   std::vector<std::string_view> calls;   // By program.
   std::vector<std::string_view> splits;  // By program.
   std::vector<std::string_view> times;   // By the rank's place in the catalog.
+  std::vector<std::string_view> work;    // By graph: all four of its sections.
 };
 
 void Parse(const std::string& bytes, google::protobuf::MessageLite& message) {
@@ -58,6 +63,20 @@ void CheckReferences(const ctrace::Catalog& catalog) {
   }
 }
 
+// Returns the size of the graph's sections.
+uint64_t CheckWork(const ctrace::Work& work, uint64_t& stored_rows) {
+  uint64_t bytes = std::min<uint64_t>(work.names_section_bytes(), kMaxFileBytes);
+  for (const auto* section : {&work.activities(), &work.dependencies(), &work.gradients()}) {
+    stored_rows += section->count();
+    if (section->count() > kMaxWorkRows || stored_rows > kMaxCalls) {
+      throw Error("has more activities or dependencies than the limit of {} a rank and {} in all",
+                  FormatCount(kMaxWorkRows), FormatCount(kMaxCalls));
+    }
+    bytes += std::min<uint64_t>(section->bytes(), kMaxFileBytes);
+  }
+  return bytes;
+}
+
 Index ReadIndex(std::string_view file) {
   auto [version, catalog_section, rest] = SplitSections(file);
   // Protocol Buffers parses messages laid end to end as their merger.
@@ -77,12 +96,17 @@ Index ReadIndex(std::string_view file) {
   for (const ctrace::Rank& rank : index.catalog.ranks()) {
     index.times.push_back(TakeBytes(rest, rank.times_section_bytes()));
   }
+  uint64_t stored_rows = 0;
+  for (const ctrace::Work& work : index.catalog.work()) {
+    index.work.push_back(TakeBytes(rest, CheckWork(work, stored_rows)));
+  }
   if (!rest.empty()) ThrowDamagedCtrace("its index does not cover it");
   return index;
 }
 
+// Calls also(message, the index of its first row) for each message.
 template <typename Message, typename Row>
-std::vector<Row> DecodeRows(std::string_view section, size_t count) {
+std::vector<Row> DecodeRows(std::string_view section, size_t count, const auto&... also) {
   constexpr size_t kLeastFrameBytes = 16;  // Our header and zstd's.
   std::vector<Row> rows;
   // The index may claim more than the section can hold.
@@ -92,12 +116,13 @@ std::vector<Row> DecodeRows(std::string_view section, size_t count) {
     Parse(TakeFrame(section), message);
     const size_t first = rows.size();
     if (message.count() > std::min(kRowsPerMessage, count - first)) {
-      ThrowDamagedCtrace("it has more calls than its index says");
+      ThrowDamagedCtrace("it has more rows than its index says");
     }
     rows.resize(first + message.count());
     FromColumns(message, std::span(rows).subspan(first));
+    (also(message, first), ...);
   }
-  if (rows.size() != count) ThrowDamagedCtrace("it has fewer calls than its index says");
+  if (rows.size() != count) ThrowDamagedCtrace("it has fewer rows than its index says");
   return rows;
 }
 
@@ -110,9 +135,27 @@ void RefuseStrayFields(const Call& call) {
   if (call.even && call.splits) ThrowDamagedCtrace("an even all_to_all does not take splits");
 }
 
-Program DecodeProgram(const Index& index, int32_t number) {
+void ReadStatedCompute(const ctrace::Calls& calls, size_t first,
+                       std::vector<StatedCompute>& stated) {
+  if (calls.compute_ns().empty() && calls.overlap_ns().empty()) return;
+  std::vector<ComputeAround> rows(calls.count());
+  FromColumn(calls.compute_ns(), &ComputeAround::compute_ns, ColumnHolds::kValues, std::span(rows));
+  FromColumn(calls.overlap_ns(), &ComputeAround::overlap_ns, ColumnHolds::kValues, std::span(rows));
+  for (const ComputeAround& row : rows) {
+    for (const Maybe<int64_t> time_ns : {row.compute_ns, row.overlap_ns}) {
+      if (IsIndexOf(time_ns.value_or(0), kMaxDurationNs + 1)) continue;
+      ThrowDamagedCtrace("the compute around a call takes an impossible time");
+    }
+    Append(row, static_cast<int32_t>(first++), stated);
+  }
+}
+
+Program DecodeProgram(const Index& index, int32_t number, std::vector<StatedCompute>& stated) {
   Program program{.calls = DecodeRows<ctrace::Calls, Call>(
-                      index.calls[number], index.catalog.programs(number).call_count())};
+                      index.calls[number], index.catalog.programs(number).call_count(),
+                      [&](const ctrace::Calls& calls, size_t first) {
+                        ReadStatedCompute(calls, first, stated);
+                      })};
   std::ranges::for_each(program.calls, RefuseStrayFields);
   ctrace::SplitsList list;
   int64_t shares = 0;
@@ -128,6 +171,36 @@ Program DecodeProgram(const Index& index, int32_t number) {
     }
   }
   return program;
+}
+
+WorkGraph DecodeWork(const ctrace::Work& entry, std::string_view sections) {
+  const auto take = [&](const ctrace::Work::Section& section) {
+    return TakeBytes(sections, section.bytes());
+  };
+  WorkGraph graph{.source = FromWireNumber<WorkSource>(entry.source()),
+                  .gpu_model = Printable(entry.gpu_model()),
+                  .activities = DecodeRows<ctrace::Activities, Activity>(
+                      take(entry.activities()), entry.activities().count()),
+                  .dependencies = DecodeRows<ctrace::Dependencies, Dependency>(
+                      take(entry.dependencies()), entry.dependencies().count()),
+                  .gradients = DecodeRows<ctrace::Gradients, Gradient>(take(entry.gradients()),
+                                                                       entry.gradients().count()),
+                  .lanes = {},
+                  .labels = {}};
+  size_t name_bytes = 0;
+  const auto add = [&](const auto& names, std::vector<std::string>& list) {
+    for (const std::string& name : names) {
+      name_bytes += sizeof(std::string) + name.size();
+      if (name_bytes > kMaxCatalogBytes) ThrowDamagedCtrace("its labels are past the size limit");
+      list.push_back(Printable(name));
+    }
+  };
+  for (ctrace::Names names; !sections.empty();) {
+    Parse(TakeFrame(sections), names);
+    add(names.lanes(), graph.lanes);
+    add(names.labels(), graph.labels);
+  }
+  return graph;
 }
 
 RankTrace DecodeRank(const Index& index, int32_t place) {
@@ -214,19 +287,39 @@ Trace DecodeCtrace(std::string_view bytes) {
   trace.programs.resize(index.calls.size());
   trace.ranks.resize(index.times.size());
   const auto programs = static_cast<int32_t>(trace.programs.size());
+  std::vector<std::vector<StatedCompute>> stated(programs);
   ParallelFor(trace.programs.size() + trace.ranks.size(), [&](size_t task) {
     if (const auto number = static_cast<int32_t>(task); number < programs) {
-      trace.programs[number] = DecodeProgram(index, number);
+      trace.programs[number] = DecodeProgram(index, number, stated[number]);
     } else {
-      trace.ranks[number - programs] = DecodeRank(index, number - programs);
+      RankTrace& rank = trace.ranks[number - programs] = DecodeRank(index, number - programs);
+      const ctrace::Rank& entry = index.catalog.ranks(number - programs);
+      if (entry.has_work()) rank.work = entry.work();
+      if (entry.has_work_origin_ns()) rank.work_origin_ns = entry.work_origin_ns();
     }
+  });
+  trace.work.resize(index.work.size());
+  ParallelFor(trace.work.size(), [&](size_t number) {
+    trace.work[number] =
+        DecodeWork(index.catalog.work(static_cast<int>(number)), index.work[number]);
   });
   Validate(trace);
 
-  // Validate looks only at the programs that a rank runs, so no other may stay.
-  std::vector<bool> is_run(programs, false);
-  for (const RankTrace& rank : trace.ranks) is_run[rank.program] = true;
-  if (std::find(is_run.begin(), is_run.end(), false) != is_run.end()) Compact(trace);
+  // Validate looks only at the programs and graphs that a rank runs, so no other may stay.
+  std::set<int32_t> used_programs;
+  std::set<int32_t> used_work;
+  for (const RankTrace& rank : trace.ranks) {
+    used_programs.insert(rank.program);
+    if (rank.work) used_work.insert(*rank.work);
+  }
+  const bool has_unused =
+      used_programs.size() < trace.programs.size() || used_work.size() < trace.work.size();
+  const size_t stored_graphs = trace.work.size();
+  StateWork(stated, trace);
+  // Programs that differed only in their compute are now equal.
+  const bool has_migrated = trace.work.size() > stored_graphs;
+  if (has_migrated) Validate(trace);
+  if (has_unused || has_migrated) Compact(trace);
   return trace;
 }
 
@@ -239,7 +332,8 @@ Trace DecodeCtraceRank(std::string_view bytes, int32_t rank) {
   if (entry != entries.end()) {
     RankTrace& own =
         trace.ranks.emplace_back(DecodeRank(index, static_cast<int32_t>(entry - entries.begin())));
-    trace.programs.push_back(DecodeProgram(index, std::exchange(own.program, 0)));
+    std::vector<StatedCompute> unwanted;
+    trace.programs.push_back(DecodeProgram(index, std::exchange(own.program, 0), unwanted));
     for (GroupId& group : own.groups) {
       trace.groups.push_back(DecodeGroup(index.catalog.groups(group)));
       group = static_cast<GroupId>(trace.groups.size()) - 1;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "trace/base/parallel.h"
 #include "trace/formats/ctrace/columns.h"
@@ -57,6 +58,41 @@ std::string EncodeSplits(const Program& program) {
     writer.Added(entry);
   }
   return writer.Finish();
+}
+
+std::string EncodeNames(const WorkGraph& graph) {
+  constexpr size_t kFullBytes = size_t{1} << 20;
+  constexpr size_t kTagAndLengthBytes = 2;
+  std::string section;
+  ctrace::Names names;
+  size_t pending_bytes = 0;
+  for (const std::vector<std::string>* list : {&graph.lanes, &graph.labels}) {
+    for (const std::string& name : *list) {
+      *(list == &graph.lanes ? names.add_lanes() : names.add_labels()) = name;
+      pending_bytes += name.size() + kTagAndLengthBytes;
+      if (pending_bytes < kFullBytes) continue;
+      AppendFrame(std::exchange(names, {}).SerializeAsString(), section);
+      pending_bytes = 0;
+    }
+  }
+  if (pending_bytes > 0) AppendFrame(names.SerializeAsString(), section);
+  return section;
+}
+
+constexpr size_t kSectionsPerGraph = 4;
+
+void EncodeWork(const WorkGraph& graph, std::span<const std::string> sections,
+                ctrace::Work& entry) {
+  const auto describe = [](size_t count, const std::string& bytes, ctrace::Work::Section& section) {
+    section.set_count(count);
+    section.set_bytes(bytes.size());
+  };
+  entry.set_source(static_cast<ctrace::WorkSource>(WireNumber(graph.source)));
+  entry.set_gpu_model(graph.gpu_model);
+  describe(graph.activities.size(), sections[0], *entry.mutable_activities());
+  describe(graph.dependencies.size(), sections[1], *entry.mutable_dependencies());
+  describe(graph.gradients.size(), sections[2], *entry.mutable_gradients());
+  entry.set_names_section_bytes(sections[3].size());
 }
 
 void EncodeGroup(const Group& group, ctrace::Group& entry) {
@@ -136,6 +172,14 @@ std::string EncodeCatalog(const Trace& trace, std::span<const std::string> secti
     entry.mutable_groups()->Add(rank.groups.begin(), rank.groups.end());
     entry.set_host(rank.host);
     entry.set_times_section_bytes(section++->size());
+    if (rank.work) entry.set_work(*rank.work);
+    if (rank.work_origin_ns) entry.set_work_origin_ns(*rank.work_origin_ns);
+    writer.Added(entry);
+  }
+  for (const WorkGraph& graph : trace.work) {
+    ctrace::Work& entry = *catalog.add_work();
+    EncodeWork(graph, {section, kSectionsPerGraph}, entry);
+    section += kSectionsPerGraph;
     writer.Added(entry);
   }
   return writer.Finish();
@@ -145,13 +189,22 @@ std::string EncodeCatalog(const Trace& trace, std::span<const std::string> secti
 
 std::string EncodeCtrace(const Trace& trace) {
   const size_t first_times = 2 * trace.programs.size();
-  std::vector<std::string> sections(first_times + trace.ranks.size());
+  const size_t first_work = first_times + trace.ranks.size();
+  std::vector<std::string> sections(first_work + kSectionsPerGraph * trace.work.size());
   ParallelFor(trace.programs.size(), [&](size_t index) {
     sections[2 * index] = EncodeRows<ctrace::Calls>(trace.programs[index].calls);
     sections[2 * index + 1] = EncodeSplits(trace.programs[index]);
   });
   ParallelFor(trace.ranks.size(), [&](size_t index) {
     sections[first_times + index] = EncodeRows<ctrace::Times>(trace.ranks[index].times);
+  });
+  ParallelFor(trace.work.size(), [&](size_t index) {
+    const WorkGraph& graph = trace.work[index];
+    const auto own = std::span(sections).subspan(first_work + kSectionsPerGraph * index);
+    own[0] = EncodeRows<ctrace::Activities>(graph.activities);
+    own[1] = EncodeRows<ctrace::Dependencies>(graph.dependencies);
+    own[2] = EncodeRows<ctrace::Gradients>(graph.gradients);
+    own[3] = EncodeNames(graph);
   });
   return JoinSections(EncodeCatalog(trace, sections), sections);
 }

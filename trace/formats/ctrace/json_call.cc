@@ -77,6 +77,9 @@ Enum Named(JsonValue name, std::optional<Enum> (*parse)(std::string_view),
 
 Maybe<int32_t> Optional32(JsonValue value) { return value ? Int32Of(value) : Maybe<int32_t>(); }
 Maybe<int64_t> Optional64(JsonValue value) { return value ? value.Integer() : Maybe<int64_t>(); }
+Maybe<int64_t> OptionalDuration(JsonValue value) {
+  return value ? value.Integer(0, kMaxDurationNs) : Maybe<int64_t>();
+}
 
 }  // namespace
 
@@ -106,22 +109,20 @@ void WriteJsonCall(const Call& call, const CallTime& time, const Program& progra
       .Number("stream", call.stream)
       .Number("coalesced", call.coalesced)
       .Number("wait_after", call.wait_after)
-      .Number("compute_ns", call.compute_ns)
-      .Number("overlap_ns", call.overlap_ns)
       .Number("start_ns", time.start_ns)
       .Number("duration_ns", time.duration_ns)
       .Number("step", call.step);
   if (call.block != kNoBlock) object.List("blocks", blocks.Path(call.block));
 }
 
-CallTime ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
+CallLine ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
   Call call{.op = Named(object["op"], ParseOp, "an op such as all_reduce")};
   const std::string_view peer = HasRoot(call.op) ? "root" : "peer";
-  RefuseOtherKeys(
-      object, {"program",    "op",       "group_slot",  "dtype",      "bytes",      "in_bytes",
-               "out_bytes",  "even",     "send_bytes",  "recv_bytes", "reduction",  peer,
-               "source",     "sequence", "stream",      "coalesced",  "wait_after", "compute_ns",
-               "overlap_ns", "start_ns", "duration_ns", "step",       "blocks",     "library"});
+  RefuseOtherKeys(object, {"program",     "op",         "group_slot", "dtype",      "bytes",
+                           "in_bytes",    "out_bytes",  "even",       "send_bytes", "recv_bytes",
+                           "reduction",   peer,         "source",     "sequence",   "stream",
+                           "coalesced",   "wait_after", "compute_ns", "overlap_ns", "start_ns",
+                           "duration_ns", "step",       "blocks",     "library",    "activity"});
   RefuseKeysOfOtherOps(object, call.op);
   if (object["dtype"]) call.dtype = Named(object["dtype"], ParseDtype, "a type such as bfloat16");
   if (object["reduction"]) {
@@ -138,15 +139,16 @@ CallTime ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
   call.stream = Optional32(object["stream"]);
   call.coalesced = Optional32(object["coalesced"]);
   call.wait_after = Optional32(object["wait_after"]);
-  call.compute_ns = Optional64(object["compute_ns"]);
-  call.overlap_ns = Optional64(object["overlap_ns"]);
   call.step = Optional32(object["step"]);
   if (const JsonValue names = object["blocks"]) {
     for (const JsonValue& name : names.Array())
       call.block = blocks.Enter(call.block, name.String());
   }
   program.calls.push_back(call);
-  return {Optional64(object["start_ns"]), Optional64(object["duration_ns"])};
+  return {
+      .time = {Optional64(object["start_ns"]), Optional64(object["duration_ns"])},
+      .compute = {OptionalDuration(object["compute_ns"]), OptionalDuration(object["overlap_ns"])},
+      .activity = Optional32(object["activity"])};
 }
 
 }  // namespace commreplay

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <map>
+#include <utility>
+#include <vector>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -7,22 +9,13 @@
 #include "trace/formats/ctrace/container.h"
 #include "trace/formats/ctrace/json.h"
 #include "trace/formats/ctrace/json_call.h"
+#include "trace/formats/ctrace/json_work.h"
 #include "trace/formats/ctrace/version1.h"
 #include "trace/formats/ctrace/wire_enums.h"
 #include "trace/json/records.h"
 
 namespace commreplay {
 namespace {
-
-template <typename Enum>
-Enum EnumOf(JsonValue name) {
-  std::vector<std::string> names;
-  for (const Enum value : kByWireNumber<Enum>) {
-    if (Lowercase(name.String()) == Name(value)) return value;
-    names.emplace_back(Name(value));
-  }
-  name.Refuse("one of " + Join(names, ", "));
-}
 
 std::vector<int32_t> Int32sOf(JsonValue list) {
   std::vector<int32_t> numbers;
@@ -52,7 +45,7 @@ class JsonDecoder {
     if (trace_.world_size == 0) throw Error("\"world_size\" is missing");
     if (version_ == 1) MigrateFromVersion1(trace_);
     LinkPrograms();
-    Validate(trace_);
+    LinkWork();
     Compact(trace_);
     return std::move(trace_);
   }
@@ -60,14 +53,15 @@ class JsonDecoder {
  private:
   struct TimedProgram {
     Program program;
-    std::vector<CallTime> times;
-    Maybe<int32_t> index;  // In the trace, once a rank runs it.
+    std::vector<CallLine> lines;
+    std::vector<CallTime> times;  // Once a rank runs it.
+    Maybe<int32_t> index;         // In the trace, once a rank runs it.
   };
 
   void ReadCall(JsonValue call) {
     const JsonValue number = call.Object()["program"];
     TimedProgram& into = programs_[number ? Int32Of(number) : 0];
-    into.times.push_back(ReadJsonCall(call, into.program, trace_.blocks));
+    into.lines.push_back(ReadJsonCall(call, into.program, trace_.blocks));
   }
 
   void ReadMember(JsonValue member) {
@@ -91,6 +85,11 @@ class JsonDecoder {
       ForEachItem(member, [&](JsonValue timeout) { ReadTimeout(timeout); });
     } else if (key == "groups") {
       ForEachItem(member, [&](JsonValue group) { ReadGroup(group); });
+    } else if (key == "work") {
+      ForEachItem(member, [&](JsonValue object) {
+        const WorkGraph& graph = graphs_.emplace_back(ReadJsonWork(object));
+        Validate(graph, std::ssize(CallActivities(graph)));
+      });
     } else if (key == "ranks") {
       ForEachItem(member, [&](JsonValue rank) { ReadRank(rank); });
     } else {
@@ -142,11 +141,15 @@ class JsonDecoder {
   }
 
   void ReadRank(JsonValue object) {
-    RefuseOtherKeys(object, {"rank", "program", "groups", "host"});
+    RefuseOtherKeys(object, {"rank", "program", "groups", "host", "work", "work_origin_ns"});
     trace_.ranks.push_back({.rank = Int32Of(object["rank"]),
                             .program = object["program"] ? Int32Of(object["program"]) : 0,
                             .groups = Int32sOf(object["groups"]),
                             .host = Printable(object["host"].Text())});
+    RankTrace& rank = trace_.ranks.back();
+    if (object["work"]) rank.work = Int32Of(object["work"]);
+    if (object["work"] && object["work_origin_ns"])
+      rank.work_origin_ns = object["work_origin_ns"].Integer();
   }
 
   // A program whose every line was deleted is empty, not missing.
@@ -158,9 +161,11 @@ class JsonDecoder {
       if (!source.index) {
         source.index = static_cast<int32_t>(trace_.programs.size());
         trace_.programs.push_back(std::move(source.program));
-        if (std::ranges::count(source.times, CallTime()) == std::ssize(source.times)) {
-          source.times.clear();
+        if (std::ranges::any_of(source.lines,
+                                [](const CallLine& line) { return line.time != CallTime(); })) {
+          for (const CallLine& line : source.lines) source.times.push_back(line.time);
         }
+        lines_.push_back(std::move(source.lines));
       }
       times += std::ssize(source.times);
       if (times > kMaxCalls) throw Error("its ranks have more calls in all than the limit");
@@ -178,9 +183,40 @@ class JsonDecoder {
     }
   }
 
+  // Validates the trace too. A rank without a graph gets one if its lines state compute.
+  void LinkWork() {
+    std::map<std::pair<int32_t, int32_t>, int32_t> fitted;  // By graph and program.
+    int64_t activities = 0;
+    for (RankTrace& rank : trace_.ranks) {
+      if (!rank.work) continue;
+      if (*rank.work < 0 || *rank.work >= std::ssize(graphs_)) {
+        throw Error("\"work\" has no item {}; delete that key from rank {}", *rank.work, rank.rank);
+      }
+      const auto [entry, is_new] =
+          fitted.try_emplace({*rank.work, rank.program}, trace_.work.size());
+      if (is_new) {
+        trace_.work.push_back(FitToLines(graphs_[*rank.work], lines_[rank.program]));
+        activities += std::ssize(trace_.work.back().activities);
+        if (activities > kMaxCallsPerRank) throw Error("its ranks have more work than the limit");
+      }
+      rank.work = entry->second;
+    }
+    Validate(trace_);
+    std::vector<std::vector<StatedCompute>> stated(lines_.size());
+    for (size_t program = 0; program < lines_.size(); ++program) {
+      int32_t call = 0;
+      for (const CallLine& line : lines_[program]) Append(line.compute, call++, stated[program]);
+    }
+    const size_t stored_graphs = trace_.work.size();
+    StateWork(stated, trace_);
+    if (trace_.work.size() > stored_graphs) Validate(trace_);
+  }
+
   int64_t version_ = kCtraceVersion;
   Trace trace_;
   std::map<int32_t, TimedProgram> programs_;  // By their numbers in the file.
+  std::vector<std::vector<CallLine>> lines_;  // By program in the trace.
+  std::vector<WorkGraph> graphs_;             // As the file has them.
 };
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "trace/formats/ctrace/container.h"
 #include "trace/formats/ctrace/json.h"
 #include "trace/formats/ctrace/json_call.h"
+#include "trace/formats/ctrace/json_work.h"
 
 namespace commreplay {
 namespace {
@@ -63,14 +65,15 @@ void WriteGroups(const Trace& trace, JsonWriter& json) {
   json.End();
 }
 
-// Times stand in their calls' lines, so ranks share a program here only if their times are equal
-// too. Writes the ranks, and returns the first of each program.
+// Times and activities stand in their calls' lines, so ranks share a program here only if those are
+// equal too. Writes the ranks, and returns the first of each program.
 std::vector<const RankTrace*> WriteRanks(const Trace& trace, JsonWriter& json) {
   std::vector<const RankTrace*> firsts;
-  std::map<int32_t, int32_t> latest_by_program;
+  std::map<std::pair<int32_t, int32_t>, int32_t> latest_by_program;  // And by graph.
   json.Key("ranks").BeginList(JsonLayout::kItemPerLine);
   for (const RankTrace& rank : trace.ranks) {
-    const auto [latest, is_new] = latest_by_program.try_emplace(rank.program);
+    const auto [latest, is_new] =
+        latest_by_program.try_emplace({rank.program, rank.work.value_or(-1)});
     if (is_new || firsts[latest->second]->times != rank.times) {
       latest->second = static_cast<int32_t>(firsts.size());
       firsts.push_back(&rank);
@@ -80,6 +83,8 @@ std::vector<const RankTrace*> WriteRanks(const Trace& trace, JsonWriter& json) {
         .Number("program", latest->second)
         .List("groups", rank.groups)
         .Text("host", rank.host)
+        .Number("work", rank.work)
+        .Number("work_origin_ns", rank.work_origin_ns)
         .End();
   }
   json.End();
@@ -91,10 +96,13 @@ void WriteCalls(const Trace& trace, const std::vector<const RankTrace*>& firsts,
   for (int32_t number = 0; number < std::ssize(firsts); ++number) {
     const RankTrace& rank = *firsts[number];
     const Program& program = trace.programs[rank.program];
+    const std::vector<ActivityId> activities =
+        rank.work ? CallActivities(trace.work[*rank.work]) : std::vector<ActivityId>();
     for (size_t index = 0; index < program.calls.size(); ++index) {
       json.BeginObject().Number("program", number);
       WriteJsonCall(program.calls[index], rank.times.empty() ? CallTime() : rank.times[index],
                     program, trace.blocks, json);
+      if (rank.work) json.Number("activity", activities[index]);
       json.End();
     }
   }
@@ -115,6 +123,11 @@ std::string EncodeCtraceJson(const Trace& trace) {
   WriteTimeouts(trace, json);
   WriteGroups(trace, json);
   WriteCalls(trace, WriteRanks(trace, json), json);
+  if (!trace.work.empty()) {
+    json.Key("work").BeginList(JsonLayout::kItemPerLine);
+    for (const WorkGraph& graph : trace.work) WriteJsonWork(graph, json);
+    json.End();
+  }
   return json.End().Take();
 }
 

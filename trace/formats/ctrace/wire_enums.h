@@ -45,6 +45,13 @@ template <>
 inline constexpr auto kByWireNumber<NoteKind> =
     std::array{NoteKind::kSkipped, NoteKind::kRepaired, NoteKind::kAssumed, NoteKind::kChanged,
                NoteKind::kCaution};
+template <>
+inline constexpr auto kByWireNumber<WorkKind> =
+    std::array{WorkKind::kHost, WorkKind::kCompute, WorkKind::kCopy, WorkKind::kCall,
+               WorkKind::kFixedCommunication};
+template <>
+inline constexpr auto kByWireNumber<WorkSource> = std::array{
+    WorkSource::kInferred, WorkSource::kStated, WorkSource::kCpuProfile, WorkSource::kGpuProfile};
 
 static_assert(kByWireNumber<Op>.size() == kOpCount && kByWireNumber<Dtype>.size() == kDtypeCount);
 

@@ -68,18 +68,18 @@ void AddEveryRank(ParamScript script, Recording& recording) {
   std::vector<int32_t> others;
   for (int32_t rank = 0; rank < job_size; ++rank) {
     if (named[rank]) {
-      recording.ranks.push_back(RankViewOf(script, {&rank, 1}, recording.notes));
+      recording.ranks.push_back(RankViewOf(script, {&rank, 1}));
     } else {
       others.push_back(rank);
     }
   }
   if (others.empty()) return;
-  recording.ranks.push_back(RankViewOf(std::move(script), others, recording.notes));
+  recording.ranks.push_back(RankViewOf(std::move(script), others));
 }
 
 void AddRank(ParamScript script, int32_t rank, Recording& recording) {
   const int64_t calls = std::ssize(script.issues);
-  recording.ranks.push_back(RankViewOf(std::move(script), {&rank, 1}, recording.notes));
+  recording.ranks.push_back(RankViewOf(std::move(script), {&rank, 1}));
   recording.notes.Add(NoteId::kOtherRanksEntries,
                       "Skipped entries that are for another rank than their file's, as PARAM does.",
                       calls - std::ssize(recording.ranks.back().program.calls));

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <unordered_map>
 #include <utility>
 
 #include "trace/base/error.h"
-#include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/infer.h"
 
 namespace commreplay {
 namespace {
@@ -50,12 +49,12 @@ void DropOthersCalls(ParamScript& script, int32_t rank) {
   if (!recording.times.empty()) recording.times.resize(kept);
 }
 
-// The first and the last of the script's waits that hold the rank up before a call.
-struct WaitRange {
-  size_t first = 0;
-  size_t last = 0;
+// A call, and the number of the script's wait for it. One past the last is the end of the script.
+struct AwaitedCall {
+  size_t wait = 0;
+  int32_t before_call = 0;
+  int32_t call = 0;
 };
-using WaitsByCall = std::unordered_map<int32_t, WaitRange>;
 
 // The calls that have a request and have not been waited for.
 class OpenRequests {
@@ -83,16 +82,16 @@ class OpenRequests {
   std::map<std::pair<int64_t, int32_t>, std::set<int32_t>> calls_;  // By request and group slot.
 };
 
-// A call that nothing waits for blocks, unless it is an isend or irecv.
-WaitsByCall PlaceWaits(ParamScript& script) {
+// A call that nothing waits for blocks, unless it is an isend or irecv. Returns the waits in
+// order, if there is compute to place among them.
+std::vector<AwaitedCall> PlaceWaits(ParamScript& script) {
   std::vector<Call>& calls = script.recording.program.calls;
-  WaitsByCall waits_before;
+  std::vector<AwaitedCall> awaited;
   size_t number = 0;
   const auto await = [&](int32_t index, int32_t before_call) {
     if (calls[index].wait_after) return;
     calls[index].wait_after = before_call - index - 1;
-    if (script.computes.empty()) return;
-    waits_before.try_emplace(before_call, WaitRange{number}).first->second.last = number;
+    if (!script.computes.empty()) awaited.push_back({number, before_call, index});
   };
   OpenRequests requests;
   std::vector<int32_t> in_flight;
@@ -116,39 +115,28 @@ WaitsByCall PlaceWaits(ParamScript& script) {
   for (int32_t index = 0; index < std::ssize(calls); ++index) {
     if (script.issues[index].returns_at_once) await(index, static_cast<int32_t>(calls.size()));
   }
-  return waits_before;
+  return awaited;
 }
 
-void PlaceCompute(ParamScript& script, const WaitsByCall& waits_before, int64_t ranks,
-                  Notes& notes) {
-  std::vector<Call>& calls = script.recording.program.calls;
-  int64_t between_waits = 0;
-  int64_t after_all = 0;
-  for (const auto& [next, before_wait, time_ns] : script.computes) {
-    const auto add_to = [added_ns = time_ns](Maybe<int64_t>& total_ns) {
-      total_ns = std::min(total_ns.value_or(0) + added_ns, kMaxDurationNs);
-    };
-    const auto waits = waits_before.find(next);
-    const bool has_waits = waits != waits_before.end();
-    const bool has_waited = next == 0 || !calls[next - 1].wait_after ||
-                            (has_waits && waits->second.first < before_wait);
-    const bool will_wait = has_waits && waits->second.last >= before_wait;
-    if (will_wait && !has_waited) {
-      add_to(calls[next - 1].overlap_ns);
-    } else if (next < std::ssize(calls)) {
-      add_to(calls[next].compute_ns);
-      between_waits += will_wait ? 1 : 0;
-    } else {
-      ++after_all;
+void PlaceCompute(ParamScript& script, std::span<const AwaitedCall> awaited) {
+  if (script.computes.empty()) return;
+  RankRecording& recording = script.recording;
+  std::vector<StatedCompute> stated;
+  auto next = awaited.begin();
+  for (const auto& [before_call, before_wait, time_ns] : script.computes) {
+    StatedCompute compute{.before_call = before_call, .duration_ns = time_ns};
+    for (; next != awaited.end() && next->wait < before_wait; ++next) {
+      if (next->before_call == before_call) compute.after_calls.push_back(next->call);
     }
+    compute.overlaps = next != awaited.end() && next->before_call == before_call;
+    if (before_call > 0 && !recording.program.calls[before_call - 1].wait_after) {
+      compute.after_calls.push_back(before_call - 1);
+    }
+    stated.push_back(std::move(compute));
   }
-  notes.Add(NoteId::kComputeBetweenWaits,
-            "Compute entries between two waits, with no call between them, come after both.",
-            between_waits * ranks);
-  notes.Add(NoteId::kComputeOutsideGaps,
-            "Compute entries after a rank's last call and a wait are in no gap, so a paced run "
-            "omits them.",
-            after_all * ranks);
+  InferredWork work = InferWork(recording.program, recording.times, stated);
+  recording.work = std::move(work.graph);
+  recording.work_origin_ns = work.origin_ns;
 }
 
 // A transfer on a group of two names both its members, even if no init declares them.
@@ -172,11 +160,10 @@ bool RunsWholeScript(const ParamScript& script, int32_t rank) {
   return true;
 }
 
-RankRecording RankViewOf(ParamScript script, std::span<const int32_t> ranks, Notes& notes) {
+RankRecording RankViewOf(ParamScript script, std::span<const int32_t> ranks) {
   const int32_t rank = ranks.front();
   if (!RunsWholeScript(script, rank)) DropOthersCalls(script, rank);
-  const WaitsByCall waits_before = PlaceWaits(script);
-  PlaceCompute(script, waits_before, std::ssize(ranks), notes);
+  PlaceCompute(script, PlaceWaits(script));
   if (ranks.size() == 1) NamePairs(script.recording, rank);
   script.recording.rank = rank;
   script.recording.same_for_ranks.assign(ranks.begin() + 1, ranks.end());

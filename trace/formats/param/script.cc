@@ -68,7 +68,8 @@ Maybe<int32_t> PeerOf(JsonValue rank) {
 
 // Scripts that convert from microseconds leave fractions.
 Maybe<int64_t> StartNs(JsonValue start) {
-  if (!start || start.IfInteger()) return start.IfInteger();
+  if (!start) return {};
+  if (start.IfInteger()) return start.Integer(-kMaxDurationNs, kLatestStartNs);
   if (std::abs(start.Real()) > kMaxDurationNs) start.Refuse("a time in nanoseconds");
   return std::llround(start.Real());
 }

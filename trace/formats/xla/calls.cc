@@ -7,6 +7,7 @@
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/formats/xla/work.h"
 
 namespace commreplay::xla {
 namespace {
@@ -16,13 +17,6 @@ std::vector<Span<Label>> ByStart(std::vector<Span<Label>> spans) {
   std::stable_sort(spans.begin(), spans.end(),
                    [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
   return spans;
-}
-
-template <typename Label>
-const Label* LabelAt(const std::vector<Span<Label>>& spans, int64_t time_ns) {
-  const auto after = std::partition_point(
-      spans.begin(), spans.end(), [&](const auto& span) { return span.start_ns <= time_ns; });
-  return after != spans.begin() && time_ns <= after[-1].end_ns ? &after[-1].label : nullptr;
 }
 
 // An instruction may launch copies and barriers beside the kernel that communicates. That one is
@@ -105,6 +99,7 @@ class DeviceReader {
     notes_.Add(NoteId::kUntimedCalls, "Calls whose -done is not in the profile are untimed.",
                std::ssize(pending_));
     rank_.clock = clock;
+    AddWork(profile_, device, collectives_, steps_, rank_);
     return std::move(rank_);
   }
 
@@ -122,11 +117,12 @@ class DeviceReader {
     for (const std::optional<NoteText>& each : {note, site.instruction.caution}) {
       if (each) notes_.Add(each->id, each->text);
     }
+    (placed ? collectives_.calls : collectives_.others).push_back(run);
     if (!placed) return false;
     Call call = *placed;
     call.stream = run.stream;
-    if (const int32_t* step = LabelAt(steps_, run.start_ns)) call.step = *step;
-    const std::string* module = LabelAt(modules_, run.start_ns);
+    if (const int32_t* step = LabelAt<int32_t>(steps_, run.start_ns)) call.step = *step;
+    const std::string* module = LabelAt<std::string>(modules_, run.start_ns);
     const std::string& block = module != nullptr ? *module : site.module_name;
     if (!block.empty()) call.block = rank_.blocks.Enter(kNoBlock, block);
     rank_.program.calls.push_back(call);
@@ -236,6 +232,7 @@ class DeviceReader {
   std::vector<Span<int32_t>> steps_;
   std::map<int32_t, Placement> placements_;
   std::vector<Pending> pending_;
+  Collectives collectives_;
 };
 
 void Assign(const std::vector<int32_t>& devices, DeviceGroups& groups) {

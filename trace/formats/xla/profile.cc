@@ -90,20 +90,45 @@ void ProfileBuilder::AddEvent(const Track& track, const Event& event) {
   } else if (track.kind == TrackKind::kModules) {
     device.modules.push_back({event.start_ns, event.start_ns + event.duration_ns,
                               std::string(event.name.substr(0, event.name.rfind('(')))});
-  } else if (const Maybe<int32_t> site = SiteOf(track, event)) {
-    Run run{.site = *site, .stream = track.stream, .start_ns = event.start_ns};
-    // The event's own duration was moved onto the host's clock, which may stretch it.
-    run.duration_ns = event.device_duration_ps.value_or(0) > 0
-                          ? (*event.device_duration_ps - 500) / 1000 + 1
-                          : event.duration_ns;
-    if (track.kind == TrackKind::kStream) {
-      run.launch = event.correlation_id.value_or(0);
-      if (!InstructionFromKernel(event.name)) {
-        run.kernel = kernels_.emplace(event.name, kernels_.size() + 1).first->second;
-      }
-    }
-    device.runs[track.kind].push_back(run);
+  } else {
+    AddExecution(track, event, device);
   }
+}
+
+void ProfileBuilder::AddExecution(const Track& track, const Event& event, Device& device) {
+  const bool on_stream = track.kind == TrackKind::kStream;
+  const int64_t launch = on_stream ? event.correlation_id.value_or(0) : 0;
+  const Maybe<int32_t> site = SiteOf(track, event);
+  const bool copies =
+      on_stream && (event.name.starts_with("Memcpy") || event.name.starts_with("Memset"));
+  if (track.kind != TrackKind::kAsyncOps) {
+    device.executed[track.kind].push_back({.kind = site     ? WorkKind::kCall
+                                                   : copies ? WorkKind::kCopy
+                                                            : WorkKind::kCompute,
+                                           .name = NameOf(event),
+                                           .thread = track.thread,
+                                           .stream = track.stream,
+                                           .launch = launch,
+                                           .start_ns = event.start_ns,
+                                           .end_ns = event.start_ns + event.duration_ns});
+  }
+  if (!site) return;
+  Run run{.site = *site, .stream = track.stream, .launch = launch, .start_ns = event.start_ns};
+  // The event's own duration was moved onto the host's clock, which may stretch it.
+  run.duration_ns = event.device_duration_ps.value_or(0) > 0
+                        ? (*event.device_duration_ps - 500) / 1000 + 1
+                        : event.duration_ns;
+  if (on_stream && !InstructionFromKernel(event.name)) {
+    run.kernel = kernels_.emplace(event.name, kernels_.size() + 1).first->second;
+  }
+  device.runs[track.kind].push_back(run);
+}
+
+int32_t ProfileBuilder::NameOf(const Event& event) {
+  const std::string_view name = event.hlo_op.empty() ? event.name : event.hlo_op;
+  if (const auto known = names_.find(name); known != names_.end()) return known->second;
+  profile_.names.push_back(Printable(name));
+  return names_.emplace(name, names_.size()).first->second;
 }
 
 Maybe<int32_t> ProfileBuilder::SiteOf(const Track& track, const Event& event) {

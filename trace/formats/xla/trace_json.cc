@@ -82,6 +82,7 @@ class JsonReader {
     Track& track = entry->second;
     if (!is_new) return track;
     track = xla::ClassifyTrack(names_[{id.first, std::nullopt}], names_[id]);
+    track.thread = static_cast<int32_t>(tracks_.size());
     if (track.kind != xla::TrackKind::kOther && track.kind != xla::TrackKind::kHost &&
         process_of_device_.try_emplace(track.device, id.first).first->second != id.first) {
       throw Error("two processes have a device {}; give each host's own file", track.device);

@@ -99,9 +99,11 @@ class PlaneReader {
     const std::unordered_map<int64_t, xla::Event> kinds = EventKinds();
     bool is_absolute = false;
     wire::Line line;
+    int32_t lines = 0;
     for (const std::string_view bytes : plane_.lines()) {
       if (!Decode(bytes, line)) throw Error("a line is damaged");
-      const xla::Track track = xla::ClassifyTrack(plane_.name(), line.name());
+      xla::Track track = xla::ClassifyTrack(plane_.name(), line.name());
+      track.thread = lines++;
       if (track.kind == xla::TrackKind::kOther) continue;
       is_absolute = is_absolute || line.origin_ns() > kYear2001Ns;
       for (const wire::Event& recorded : line.events()) {
