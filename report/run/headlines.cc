@@ -163,9 +163,7 @@ void AddWaiting(const Result& result, Headlines& headlines) {
        fmt::format("Rank {} causes {} of the waiting: it arrives last in {} of its operations.",
                    worst.rank(), WholePercent(worst_share),
                    WholePercent(worst.arrived_last_share()))});
-  if (!worst.has_cause()) return;
-  headlines.back().text += fmt::format(" The cause is {}: {} more than its peers.", worst.cause(),
-                                       FormatMicroseconds(worst.cause_us()));
+  if (!PathNames(result, worst)) headlines.back().text += CauseSentence(worst);
 }
 
 void AddTimingCaveats(const Result& result, Headlines& headlines) {

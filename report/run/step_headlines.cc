@@ -65,14 +65,17 @@ std::string StepSentence(const Result& result, const Breakdown& parts) {
   return text;
 }
 
+bool HasNotableStraggler(const results::CriticalPath& path) {
+  return path.has_straggler_rank() && path.straggler_us() >= kNotablePart * path.total_us();
+}
+
 std::string BoundWords(const results::CriticalPath& path) {
   const std::string& bound = path.bound_by();
   if (bound == "host" || bound == "network") return "the " + bound;
   if (bound == "communication") return "communication, be it the network or a late rank";
   if (bound != "straggler") return bound;
-  return path.straggler_us() >= kNotablePart * path.total_us()
-             ? "a straggler"
-             : "waiting, taken to be for ranks that were not recorded";
+  return HasNotableStraggler(path) ? "a straggler"
+                                   : "waiting, taken to be for ranks that were not recorded";
 }
 
 std::string BoundSentence(const results::CriticalPath& path) {
@@ -84,7 +87,7 @@ std::string BoundSentence(const results::CriticalPath& path) {
   }
   std::string text = fmt::format("The job is bound by {}: its critical path is {}.",
                                  BoundWords(path), Listed(std::move(kinds)));
-  if (path.straggler_us() >= kNotablePart * path.total_us()) {
+  if (HasNotableStraggler(path)) {
     text += fmt::format(" {} of it is work that other ranks do faster, most on rank {}.",
                         WholePercent(path.straggler_us() / path.total_us()), path.straggler_rank());
   }
@@ -93,6 +96,17 @@ std::string BoundSentence(const results::CriticalPath& path) {
 
 }  // namespace
 
+bool PathNames(const Result& result, const results::Straggler& straggler) {
+  const results::CriticalPath& path = result.critical_path();
+  return HasNotableStraggler(path) && path.straggler_rank() == straggler.rank();
+}
+
+std::string CauseSentence(const results::Straggler& straggler) {
+  if (!straggler.has_cause()) return {};
+  return fmt::format(" Rank {} loses {} to {}.", straggler.rank(),
+                     FormatMicroseconds(straggler.cause_us()), straggler.cause());
+}
+
 std::vector<Headline> StepHeadlines(const Result& result) {
   const Breakdown& whole = result.breakdown();
   const Breakdown& parts = result.has_step_breakdown() ? result.step_breakdown() : whole;
@@ -100,6 +114,9 @@ std::vector<Headline> StepHeadlines(const Result& result) {
   std::vector<Headline> headlines = {{Tone::kPlain, StepSentence(result, parts)}};
   if (const results::CriticalPath& path = result.critical_path(); path.total_us() > 0) {
     headlines.push_back({Tone::kPlain, BoundSentence(path)});
+    for (const results::Straggler& straggler : result.stragglers()) {
+      if (PathNames(result, straggler)) headlines.back().text += CauseSentence(straggler);
+    }
   }
   if (result.call_sites().empty() || whole.exposed_us() <= kNotablePart * whole.span_us()) {
     return headlines;

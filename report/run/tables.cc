@@ -245,7 +245,7 @@ Table StragglersTable(const Result& result) {
                 straggler.arrived_last_share());
         row.Add({"waiting_caused_us", "waiting caused", kMicroseconds, kAlways, true},
                 straggler.waiting_caused_us());
-        row.Add({"cause_us", "over its peers", kMicroseconds, kIfRoom},
+        row.Add({"cause_us", "lost", kMicroseconds, kIfRoom},
                 KnownIf(straggler.has_cause_us(), straggler.cause_us()));
         row.Add({"cause", "cause"}, TextIf(straggler.has_cause(), straggler.cause()));
         row.Add({"cause_kind", "", kText, kDataOnly},
