@@ -43,6 +43,8 @@ void AddFailures(const Result& result, Headlines& headlines) {
 }
 
 void AddTotals(const Result& result, Headlines& headlines) {
+  // The step's headline has said this better.
+  if (result.has_breakdown() && result.source() == Name(Source::kRecorded)) return;
   const bool overlap =
       result.has_busy_per_rank_us() &&
       result.busy_per_rank_us() < (1 - kNotableOverlap) * result.time_per_rank_us();
@@ -163,7 +165,7 @@ void AddWaiting(const Result& result, Headlines& headlines) {
        fmt::format("Rank {} causes {} of the waiting: it arrives last in {} of its operations.",
                    worst.rank(), WholePercent(worst_share),
                    WholePercent(worst.arrived_last_share()))});
-  if (!PathNames(result, worst)) headlines.back().text += CauseSentence(worst);
+  if (!PathNames(result, worst)) headlines.back().text += CauseSentence(result, worst);
 }
 
 void AddTimingCaveats(const Result& result, Headlines& headlines) {

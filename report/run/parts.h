@@ -22,7 +22,7 @@ std::vector<Table> StepTables(const Result& result);
 // Whether the step's headlines name this straggler, with its cause.
 bool PathNames(const Result& result, const results::Straggler& straggler);
 // " Rank 3 loses 1.20 s to a slow host.", or nothing.
-std::string CauseSentence(const results::Straggler& straggler);
+std::string CauseSentence(const Result& result, const results::Straggler& straggler);
 
 // "17%". Never rounds a part up to the whole.
 std::string WholePercent(double share);

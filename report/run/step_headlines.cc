@@ -17,6 +17,8 @@ using results::Breakdown;
 // Smaller shares of a step, or of its critical path, are left to the tables.
 constexpr double kSmallestPart = 0.005;
 constexpr double kNotablePart = 0.05;
+// Healthy ranks differ by several percent.
+constexpr double kNotableStraggling = 0.1;
 
 // "a, b and c".
 std::string Listed(std::vector<std::string> parts) {
@@ -66,7 +68,7 @@ std::string StepSentence(const Result& result, const Breakdown& parts) {
 }
 
 bool HasNotableStraggler(const results::CriticalPath& path) {
-  return path.has_straggler_rank() && path.straggler_us() >= kNotablePart * path.total_us();
+  return path.has_straggler_rank() && path.straggler_us() >= kNotableStraggling * path.total_us();
 }
 
 std::string BoundWords(const results::CriticalPath& path) {
@@ -101,10 +103,13 @@ bool PathNames(const Result& result, const results::Straggler& straggler) {
   return HasNotableStraggler(path) && path.straggler_rank() == straggler.rank();
 }
 
-std::string CauseSentence(const results::Straggler& straggler) {
+std::string CauseSentence(const Result& result, const results::Straggler& straggler) {
   if (!straggler.has_cause()) return {};
-  return fmt::format(" Rank {} loses {} to {}.", straggler.rank(),
-                     FormatMicroseconds(straggler.cause_us()), straggler.cause());
+  const int steps = result.breakdown_by_step_size();
+  const bool recurs = steps > 1 && straggler.cause_kind() != "late_start";
+  return fmt::format(" Rank {} loses {}{} to {}.", straggler.rank(),
+                     FormatMicroseconds(straggler.cause_us()),
+                     recurs ? " in " + Plural(steps, "step") : "", straggler.cause());
 }
 
 std::vector<Headline> StepHeadlines(const Result& result) {
@@ -115,17 +120,19 @@ std::vector<Headline> StepHeadlines(const Result& result) {
   if (const results::CriticalPath& path = result.critical_path(); path.total_us() > 0) {
     headlines.push_back({Tone::kPlain, BoundSentence(path)});
     for (const results::Straggler& straggler : result.stragglers()) {
-      if (PathNames(result, straggler)) headlines.back().text += CauseSentence(straggler);
+      if (PathNames(result, straggler)) headlines.back().text += CauseSentence(result, straggler);
     }
   }
   if (result.call_sites().empty() || whole.exposed_us() <= kNotablePart * whole.span_us()) {
     return headlines;
   }
   if (const results::CallSite& site = result.call_sites(0); !site.name().empty()) {
+    // Communication that is no call has its kernel's name.
+    const std::string what =
+        site.op().empty() ? site.name() : fmt::format("{}, from \"{}\"", site.op(), site.name());
     headlines.push_back(
-        {Tone::kPlain, fmt::format("{} of the exposed time is {} in {}.",
-                                   WholePercent(site.exposed_us() / whole.exposed_us()),
-                                   site.op().empty() ? "communication" : site.op(), site.name())});
+        {Tone::kPlain, fmt::format("{} of the exposed time is {}.",
+                                   WholePercent(site.exposed_us() / whole.exposed_us()), what)});
   }
   return headlines;
 }

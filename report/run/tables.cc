@@ -240,12 +240,12 @@ Table StragglersTable(const Result& result) {
       result.stragglers(), [](RowWriter& row, const results::Straggler& straggler) {
         row.Add({"rank", "rank", kId}, static_cast<double>(straggler.rank()));
         row.Add({"host", "host"}, TextIf(straggler.has_host(), straggler.host()));
-        row.Add({"arrived_last", "arrived last", kCount}, straggler.arrived_last());
+        row.Add({"arrived_last", "arrived last", kCount, kIfRoom}, straggler.arrived_last());
         row.Add({"arrived_last_share", "of its operations", kShare},
                 straggler.arrived_last_share());
         row.Add({"waiting_caused_us", "waiting caused", kMicroseconds, kAlways, true},
                 straggler.waiting_caused_us());
-        row.Add({"cause_us", "lost", kMicroseconds, kIfRoom},
+        row.Add({"cause_us", "lost", kMicroseconds},
                 KnownIf(straggler.has_cause_us(), straggler.cause_us()));
         row.Add({"cause", "cause"}, TextIf(straggler.has_cause(), straggler.cause()));
         row.Add({"cause_kind", "", kText, kDataOnly},

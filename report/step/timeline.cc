@@ -104,6 +104,7 @@ void AddLanes(const PlayedPass& played, const Meetings& meetings, int32_t rank_i
 }
 
 // Joins short neighbours under the rank and kind that take longest in them, and then equal ones.
+// What is still too short to see goes to the segment before it.
 std::vector<PathSegment> Coarsen(std::span<const PathSegment> path, int64_t shortest_ns) {
   std::vector<PathSegment> coarse;
   for (size_t index = 0; index < path.size();) {
@@ -119,8 +120,9 @@ std::vector<PathSegment> Coarsen(std::span<const PathSegment> path, int64_t shor
              path[index].stretch.duration_ns() < shortest_ns);
     const auto [rank_index, kind] =
         std::ranges::max_element(parts_ns, {}, [](const auto& of) { return of.second; })->first;
-    if (!coarse.empty() && coarse.back().rank_index == rank_index &&
-        coarse.back().stretch.kind == kind) {
+    const bool is_sliver = 10 * sum_ns < shortest_ns;
+    if (!coarse.empty() && (is_sliver || (coarse.back().rank_index == rank_index &&
+                                          coarse.back().stretch.kind == kind))) {
       int64_t& end_ns = coarse.back().stretch.time.end_ns;
       end_ns = std::max(end_ns, joined.end_ns);
     } else {

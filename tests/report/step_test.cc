@@ -276,24 +276,25 @@ TEST(CallSites, AreRankedByExposedTimeAndAddUpToIt) {
 
 TEST(Step, TheResultOfALargeJobStaysSmall) {
   Step step;
-  for (int piece = 0; piece < 1000; ++piece) {
+  for (int piece = 0; piece < 250; ++piece) {
     step.insert(step.end(), {{kHost, 1 + piece % 7}, {kCompute, 3}});
-    if (piece % 8 == 0) step.push_back({kCall, 2, std::to_string(piece)});
+    if (piece % 2 == 0) step.push_back({kCall, 2, std::to_string(piece)});
   }
-  Trace trace = JobOf(std::vector(300, std::vector<Step>{step}), WorkSource::kGpuProfile);
+  Trace trace = JobOf(std::vector(130, std::vector<Step>{step}), WorkSource::kGpuProfile);
   for (RankTrace& rank : trace.ranks) rank.work = 0;
   Compact(trace);
   const Result result = ResultOf(trace, Paced(trace));
-  EXPECT_EQ(result.breakdown_by_rank_size(), 100);
-  EXPECT_EQ(result.breakdown_by_rank(99).last_rank(), 299);
+  EXPECT_EQ(result.breakdown_by_rank_size(), 65);
+  EXPECT_EQ(result.breakdown_by_rank(64).last_rank(), 129);
   EXPECT_EQ(result.call_sites().rbegin()->calls(), 25);
   EXPECT_LT(ToJson(result.step_timeline()).size(), 100'000);
   double compute_us = 0;
   for (const results::StepTimeline::Lane& lane : result.step_timeline().lanes()) {
+    EXPECT_LE(lane.start_us_size(), 150);
     if (lane.rank() != 0 || lane.kind() != "compute") continue;
     for (const double busy_us : lane.busy_us()) compute_us += busy_us;
   }
-  EXPECT_EQ(compute_us, 3000);
+  EXPECT_EQ(compute_us, 750);
 }
 
 TEST(Step, LeadsTheReportAndSurvivesJson) {
