@@ -25,8 +25,6 @@ struct RankTimes {
   Maybe<int64_t> total_ns;
   // Where batches were timed and calls were not; otherwise they follow from the calls.
   std::vector<int64_t> batches_ns;
-  // Paced: the part of the pass in which the rank waited for communication and did not compute.
-  Maybe<int64_t> exposed_ns;
   // Paced replay: how long after its recorded start each launch was issued.
   std::vector<int64_t> late_ns;
   // Simulated: how many times as long as its graph says the rank's work took.
