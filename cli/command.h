@@ -29,6 +29,7 @@ struct Command {
 Command StatsCommand();
 Command CheckCommand();
 Command SimulateCommand();
+Command AdviseCommand();
 Command ReplayCommand();
 Command ConvertCommand();
 Command GenerateSweepCommand();

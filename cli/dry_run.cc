@@ -6,7 +6,7 @@
 #include "cli/flags/system.h"
 #include "cli/flags/trace.h"
 #include "cli/messages.h"
-#include "sim/engine.h"
+#include "sim/predict.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
 #include "trace/fill/schedule.h"
@@ -45,12 +45,17 @@ void RunDry(const Arguments& arguments, std::span<const std::string> paths, Mode
   // The system comes first, since a wrong name should not cost the reading of a large trace.
   Notes notes;
   const System system = SystemFrom(arguments, notes);
-  const SlowRanks slow_ranks = SlowRanksFrom(arguments);
-  const Schedule schedule = PrepareToRun(LoadTrace(arguments, paths));
-  CheckRunReportFlags(arguments, schedule.trace);
-  Timings timings = Simulate(schedule, system, {mode, slow_ranks, ProgressBar("simulating")});
-  timings.notes.Merge(notes);
-  WriteRunReport(arguments, schedule, timings);
+  const std::optional<System> recorded_on = RecordedOnFrom(arguments);
+  const PredictionOptions options{
+      .simulation = {mode, SlowRanksFrom(arguments), ProgressBar("simulating")},
+      .what_ifs = WhatIfsFrom(arguments),
+      .check = [&](const Schedule& schedule) { CheckRunReportFlags(arguments, schedule.trace); }};
+  Prediction prediction =
+      Predict(LoadRecordedTrace(arguments, paths), system, options, recorded_on);
+  prediction.timings.notes.Merge(notes);
+  RunOutputs outputs = RunOutputsFrom(arguments);
+  outputs.summary.assumptions = prediction.assumptions;
+  WriteRunOutputs(outputs, prediction.schedule, prediction.timings, PrintMessage);
 }
 
 }  // namespace commreplay

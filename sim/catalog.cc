@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -32,6 +33,17 @@ System LoadSystem(const std::string& name_or_path) {
   const InputFile file(name_or_path);
   RefuseUtf16(file);
   return ParseSystem(file.bytes(), name_or_path);
+}
+
+std::optional<System> BuiltInSystemOf(std::string_view gpu_model) {
+  std::string model = Lowercase(gpu_model);
+  std::ranges::replace(model, '-', ' ');
+  const std::vector<std::string_view> words = Split(model, ' ');
+  for (const BuiltInSystem& system : BuiltInSystems()) {
+    const std::string_view gpu = system.name.substr(0, system.name.find('-'));
+    if (std::ranges::count(words, gpu) > 0) return ParseSystem(system.text, system.name);
+  }
+  return std::nullopt;
 }
 
 }  // namespace commreplay

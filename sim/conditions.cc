@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "sim/parameters.h"
 #include "sim/pricer.h"
@@ -34,6 +35,21 @@ std::string DescribeLastNode(const System& system, int32_t world_size) {
       "Compare with {} or {} ranks.",
       system.node.nodes_per_domain == 1 ? "last node" : "last node's NVLink domain", held, full,
       FormatCount(world_size - held), FormatCount(world_size - held + full));
+}
+
+// Counts operations. One without a size is not priced at all.
+void NoteOtherLibraries(const Schedule& schedule, Notes& notes) {
+  std::map<Library, int64_t> counts;
+  for (OperationId id = 0; id < std::ssize(schedule.operations); ++id) {
+    const Call& call = CallAt(schedule.trace, MembersOf(schedule, schedule.operations[id]).front());
+    if (BypassesNccl(call.library) && !schedule.KeptNs(id)) ++counts[call.library];
+  }
+  for (const auto& [library, count] : counts) {
+    notes.Add(NoteId::kNcclStandsIn,
+              fmt::format("Operations that ran on {} are priced as NCCL's, which may be slower.",
+                          Describe(library)),
+              count);
+  }
 }
 
 }  // namespace
@@ -70,6 +86,7 @@ Notes CautionsOn(const Schedule& schedule, const System& system, Mode mode,
               "Drained, each operation has the network to itself. Groups that run side by side "
               "would share NICs or uplinks, so take the time of a pass from --mode chained.");
   }
+  NoteOtherLibraries(schedule, notes);
   notes.Add(NoteId::kLastNodeSetsPace, DescribeLastNode(system, schedule.trace.world_size),
             limited_by_last_node);
   return notes;

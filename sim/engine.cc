@@ -15,7 +15,6 @@
 #include "sim/slow_ranks.h"
 #include "trace/compute/pacing.h"
 #include "trace/compute/play.h"
-#include "trace/compute/scale.h"
 
 namespace commreplay {
 namespace {
@@ -78,13 +77,6 @@ int64_t ArrivalNs(const RankState& state, int32_t call) {
   const int64_t start_ns = *state.times[call].start_ns;
   if (state.pacing == nullptr) return start_ns;
   return start_ns + state.pacing->unseen_wait_ns[state.graph->launch_of_call[call]];
-}
-
-Pacing SlowedPacing(const WorkGraph& work, const LaunchGraph& graph, double slowdown) {
-  if (slowdown == 1) return PacingOf(work, graph.launches);
-  WorkGraph slowed = work;
-  ScaleWork({slowdown, slowdown}, slowed);
-  return PacingOf(slowed, graph.launches);
 }
 
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
@@ -186,9 +178,8 @@ class Engine {
     RankState& state = ranks_[rank];
     const RankTrace& traced = schedule_.trace.ranks[rank];
     const WorkGraph& work = schedule_.trace.work[*traced.work];
-    const auto [entry, is_new] =
-        pacings_.try_emplace({*traced.work, traced.program, state.slowdown});
-    if (is_new) entry->second = SlowedPacing(work, *state.graph, state.slowdown);
+    const auto [entry, is_new] = pacings_.try_emplace({*traced.work, traced.program});
+    if (is_new) entry->second = PacingOf(work, state.graph->launches);
     // A profile's own waits, not the program's, decide which calls on different streams overlap.
     const bool is_profile =
         work.source == WorkSource::kCpuProfile || work.source == WorkSource::kGpuProfile;
@@ -333,8 +324,7 @@ class Engine {
   int64_t started_operations_ = 0;
   std::vector<LaunchGraph> graphs_;  // These two are by program.
   std::vector<std::vector<bool>> runs_alone_;
-  std::map<std::tuple<int32_t, int32_t, double>, Pacing>
-      pacings_;  // By work, program and slowdown.
+  std::map<std::pair<int32_t, int32_t>, Pacing> pacings_;  // By work and program.
   std::vector<int32_t> ready_launches_;
   int64_t now_ns_ = 0;  // Of the operations that share links.
   Pricer pricer_;
@@ -352,12 +342,8 @@ class Engine {
 }  // namespace
 
 Timings Simulate(const Schedule& schedule, const System& system, const SimulationOptions& options) {
-  if (options.slow_ranks.empty()) return Engine(schedule, system, options).Run();
   CheckSlowRanks(options.slow_ranks, schedule.trace.world_size);
-  const int64_t healthy_ns = PassNs(Engine(schedule, system, {.mode = options.mode}).Run());
-  Timings timings = Engine(schedule, system, options).Run();
-  NoteSlowRanks(options.slow_ranks, healthy_ns, timings);
-  return timings;
+  return Engine(schedule, system, options).Run();
 }
 
 }  // namespace commreplay

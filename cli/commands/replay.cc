@@ -8,9 +8,11 @@
 #include "cli/dry_run.h"
 #include "cli/flags/replay.h"
 #include "cli/flags/report.h"
+#include "cli/flags/system.h"
 #include "cli/flags/trace.h"
 #include "cli/messages.h"
 #include "replay/launcher.h"
+#include "sim/recorded_job.h"
 #include "trace/base/error.h"
 #include "trace/base/input_guard.h"
 #include "trace/fill/schedule.h"
@@ -46,9 +48,14 @@ std::optional<ParamOutput> ParamOutputFrom(const Arguments& arguments, int32_t w
 Schedule Load(const Arguments& arguments, int32_t ranks, ReplayWriter& writer) {
   if (const auto library = arguments.Text("nccl-library")) MarkAsInput(*library);
   CheckRunReportFlags(arguments);
-  Trace trace = LoadTrace(arguments, TracePaths(arguments));
+  const WhatIfs what_ifs = WhatIfsFrom(arguments);
+  const std::optional<System> recorded_on = RecordedOnFrom(arguments);
+  RecordedJob job = ExamineJob(LoadRecordedTrace(arguments, TracePaths(arguments)),
+                               ReplayModeFrom(arguments), recorded_on, /*target=*/{});
+  Trace trace = ApplyWhatIfs(std::move(job.trace), what_ifs);
   if (arguments.Has("auto-shrink")) trace = FitToRanks(std::move(trace), ranks);
   Schedule schedule = PrepareToRun(std::move(trace));
+  writer.Assume(WithShares(job.assumptions, schedule));
   writer.Prepare(schedule, ReplayOptionsFrom(arguments).timed_passes,
                  ParamOutputFrom(arguments, schedule.trace.world_size));
   return schedule;

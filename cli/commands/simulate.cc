@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/dry_run.h"
 #include "cli/flags/report.h"
+#include "cli/flags/system.h"
 #include "cli/flags/trace.h"
 
 namespace commreplay {
@@ -22,8 +23,11 @@ Command SimulateCommand() {
           "Runs the trace on a model of NCCL and of the machine, with no GPU. Ranks that were not "
           "recorded are filled in, and ranks fill nodes in order. The report gives each size's "
           "algorithm, protocol and limiting link.",
-      .flags =
-          {SimulateFlags(), {"Run", {ModeFlag()}}, TraceFlags(), WhatIfFlags(), RunReportFlags()},
+      .flags = {SimulateFlags(),
+                {"Run", {ModeFlag(), RecordedOnFlag()}},
+                TraceFlags(),
+                WhatIfFlags(),
+                RunReportFlags()},
       .examples =
           {"commreplay simulate traces/fsdp-nccl --system h100-sxm",
            "commreplay simulate traces/ddp-gloo --system a100-sxm --ranks 64 --fabric roce "

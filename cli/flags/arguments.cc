@@ -75,6 +75,7 @@ Arguments::Arguments(std::span<const FlagGroup> groups, const std::vector<std::s
       throw Error("{} needs a value, but {} follows it", typed[0], typed[1]);
     }
     std::vector<std::string>& values = values_[std::string(flag.name)];
+    if (flag.count == Flag::kLastWins) values.clear();
     for (const std::string& value : option.value) values.push_back(CheckedValue(flag, value));
   }
 }

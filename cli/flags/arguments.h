@@ -16,7 +16,7 @@ struct Flag {
   std::string_view help;
   // Other names. One of a single letter takes a single dash.
   std::vector<std::string_view> aliases;
-  enum Count { kOnce, kRepeatable, kManyWords } count = kOnce;
+  enum Count { kOnce, kRepeatable, kManyWords, kLastWins } count = kOnce;
 };
 
 struct FlagGroup {

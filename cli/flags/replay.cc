@@ -4,6 +4,7 @@
 
 #include "cli/dry_run.h"
 #include "cli/flags/report.h"
+#include "cli/flags/system.h"
 #include "cli/flags/trace.h"
 #include "cli/messages.h"
 #include "trace/base/error.h"
@@ -21,6 +22,7 @@ FlagGroup RunFlags() {
       "The run",
       {{"backend", "nccl|mpi", "nccl (the default): one GPU for each rank. mpi: host memory."},
        ModeFlag(),
+       RecordedOnFlag(),
        {"warmup", "N", "Untimed passes over the trace (2).", {"warmup-iter"}},
        {"passes", "N", "Timed passes (5).", {"num-replays"}},
        {"validate", "",
@@ -131,7 +133,8 @@ void CheckDryRunFlags(const Arguments& arguments) {
   std::vector<std::string> idle;
   for (const FlagGroup& group : {RunFlags(), NcclFlags()}) {
     for (const Flag& flag : group.flags) {
-      if (!arguments.Has(flag.name) || flag.name == "mode" || flag.name == "dry-run") continue;
+      if (!arguments.Has(flag.name) || flag.name == "dry-run") continue;
+      if (flag.name == "mode" || flag.name == "recorded-on") continue;
       idle.push_back(fmt::format("--{}", flag.name));
     }
   }

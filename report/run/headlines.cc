@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 
+#include "report/run/assumptions.h"
 #include "report/run/parts.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
@@ -195,6 +196,7 @@ std::vector<Headline> RunHeadlines(const Result& result) {
   AddFailures(result, headlines);
   std::ranges::move(StepHeadlines(result), std::back_inserter(headlines));
   AddTotals(result, headlines);
+  for (const Headline& assumed : AssumptionHeadlines(result)) headlines.push_back(assumed);
   AddPacing(result, headlines);
   if (result.time_per_rank_us() > 0 && !result.collectives().empty()) {
     AddCostliest(result, headlines);

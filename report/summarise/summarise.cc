@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/step/summarise.h"
+#include "report/summarise/assumptions.h"
 #include "report/summarise/blocks.h"
 #include "report/summarise/cells.h"
 #include "report/summarise/passes.h"
@@ -121,6 +122,7 @@ Result Summarise(const MatchedTrace& matched, const Timings& timings,
   if (results::Traffic traffic = SummariseTraffic(trace, ranks); traffic.bins() > 0) {
     *result.mutable_traffic() = std::move(traffic);
   }
+  StoreAssumptions(options.assumptions, trace.changes, result);
   FinishResult(result);
   return result;
 }

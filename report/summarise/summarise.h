@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/result.h"
+#include "trace/assumptions.h"
 #include "trace/match/matched_trace.h"
 #include "trace/timings.h"
 
@@ -9,6 +10,7 @@ namespace commreplay {
 struct SummaryOptions {
   Maybe<int32_t> rank;  // Gives this rank's own figures. An Error if the trace lacks it.
   Maybe<int32_t> colls_per_batch;
+  Assumptions assumptions;  // Of a dry run or a replay.
 };
 
 // Every figure of one run, whether recorded, simulated or replayed. docs/reports.md defines them.

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "sim/predict.h"
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
 #include "tests/support/random_trace.h"
@@ -23,7 +24,7 @@ constexpr int64_t kBytes = 100'000'000;
 
 Timings Simulated(const Trace& trace, const SimulationOptions& options = {},
                   const System& system = PlainSystem()) {
-  return Simulate(PrepareToRun(trace), system, options);
+  return Predict(trace, system, {.simulation = options}).timings;
 }
 
 double Microseconds(Maybe<int64_t> time_ns) {

@@ -1,0 +1,143 @@
+#include "report/advice/document.h"
+
+#include <fmt/core.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "report/run/assumptions.h"
+#include "trace/base/text.h"
+#include "trace/base/units.h"
+
+namespace commreplay {
+namespace {
+
+using Remedies = google::protobuf::RepeatedPtrField<results::Remedy>;
+
+// Below this share of the step, communication is not worth a user's time.
+constexpr double kNotableShare = 0.05;
+
+std::string Words(const google::protobuf::RepeatedPtrField<std::string>& flags) {
+  return Join(std::vector<std::string>(flags.begin(), flags.end()), " ");
+}
+
+const char* StepOrPass(const Advice& advice) { return advice.whole_pass() ? "pass" : "step"; }
+
+Headline Verdict(const Advice& advice) {
+  const double step_us = advice.step_time_us();
+  const double share = step_us > 0 ? 1 - advice.floor_step_time_us() / step_us : 0;
+  std::string text = fmt::format("A {} takes {}, and would take {} with no communication at all.",
+                                 StepOrPass(advice), FormatMicroseconds(step_us),
+                                 FormatMicroseconds(advice.floor_step_time_us()));
+  if (share >= kNotableShare) return {Tone::kPlain, text};
+  text += " Communication is not your problem";
+  if (!advice.has_bound_by() || advice.bound_by() == "network") return {Tone::kGood, text + "."};
+  const char* article = advice.bound_by() == "straggler" ? "a "
+                        : advice.bound_by() == "host"    ? "the "
+                                                         : "";
+  return {Tone::kGood,
+          fmt::format("{}: the job is bound by {}{}.", text, article, advice.bound_by())};
+}
+
+// As much of the unchanged run as says what it assumed.
+Result UnchangedRun(const Advice& advice) {
+  Result run;
+  run.set_mode(std::string(Name(Mode::kPaced)));
+  *run.mutable_assumptions() = advice.assumptions();
+  run.set_total_time_us(advice.step_time_us());
+  if (!advice.whole_pass()) run.set_step_time_us(advice.step_time_us());
+  if (advice.has_step_time_range_us()) {
+    *run.mutable_total_time_range_us() = advice.step_time_range_us();
+    if (!advice.whole_pass()) *run.mutable_step_time_range_us() = advice.step_time_range_us();
+  }
+  return run;
+}
+
+std::vector<Headline> HeadlinesOf(const Advice& advice) {
+  std::vector<Headline> headlines = {Verdict(advice)};
+  int place = 0;
+  for (const results::Remedy& change : advice.changes()) {
+    headlines.push_back({Tone::kPlain, fmt::format("{}. {} saves {}. {}", ++place, change.name(),
+                                                   FormatNumber(change.saved_share(), Unit::kShare),
+                                                   change.action())});
+  }
+  if (advice.changes().empty()) {
+    headlines.push_back({Tone::kPlain, fmt::format("No change that was tried saves {:.0f}%.",
+                                                   100 * kLeastSavedShare)});
+  }
+  for (const Headline& assumed : AssumptionHeadlines(UnchangedRun(advice))) {
+    headlines.push_back(assumed);
+  }
+  return headlines;
+}
+
+Table TableOf(std::string name, std::string title, std::string caption, const Remedies& remedies,
+              const Advice& advice) {
+  Table table{.name = std::move(name),
+              .title = std::move(title),
+              .caption = std::move(caption),
+              .columns = {{"name", "change"},
+                          {"kind", "kind", Unit::kText, Column::kDataOnly},
+                          {"step_time_us", StepOrPass(advice), Unit::kMicroseconds},
+                          {"saved_us", "saves", Unit::kMicroseconds, Column::kIfRoom},
+                          {"saved_share", "share", Unit::kShare},
+                          {"flags", "flags"},
+                          {"action", "action", Unit::kText, Column::kDataOnly}}};
+  for (const results::Remedy& remedy : remedies) {
+    table.rows.push_back({remedy.name(), remedy.kind(), remedy.step_time_us(), remedy.saved_us(),
+                          remedy.saved_share(), Words(remedy.flags()), remedy.action()});
+  }
+  return table;
+}
+
+Table UntriedTable(const Advice& advice) {
+  Table table{.name = "untried",
+              .title = "Changes that could not be tried",
+              .columns = {{"kind", "change"}, {"flags", "flags"}, {"reason", "reason"}},
+              .on_request = true};
+  for (const results::Untried& untried : advice.untried()) {
+    table.rows.push_back({untried.kind(), Words(untried.flags()), untried.reason()});
+  }
+  return table;
+}
+
+std::vector<Fact> FactsOf(const Advice& advice) {
+  std::vector<std::string> kinds;
+  for (const results::Untried& untried : advice.untried()) {
+    if (kinds.empty() || kinds.back() != untried.kind()) kinds.push_back(untried.kind());
+  }
+  if (kinds.empty()) return {};
+  return {{"Not tried", Join(kinds, ", ") + "; --table untried says why"}};
+}
+
+std::vector<Chart> ChartsOf(const Advice& advice) {
+  if (advice.changes().empty()) return {};
+  BarChart plot{.x = {StepOrPass(advice), Unit::kMicroseconds},
+                .bars = {{"As it is", {advice.step_time_us()}}}};
+  for (const results::Remedy& change : advice.changes()) {
+    plot.bars.push_back({change.name(), {change.step_time_us()}});
+  }
+  plot.bars.push_back({"No communication", {advice.floor_step_time_us()}});
+  return {{fmt::format("The {} after each change", StepOrPass(advice)), "", std::move(plot)}};
+}
+
+}  // namespace
+
+Document DocumentOf(const Advice& advice) {
+  return {.title = fmt::format("Advice on {}: {}", advice.environment().system(),
+                               Plural(advice.world_size(), "rank")),
+          .headlines = HeadlinesOf(advice),
+          .facts = FactsOf(advice),
+          .charts = ChartsOf(advice),
+          .tables = {TableOf("changes", "Changes",
+                             "Each is tried alone, so savings do not add up. Give simulate --mode "
+                             "paced the flags of one or of several.",
+                             advice.changes(), advice),
+                     TableOf("bounds", "Bounds", "What a faster machine would give, to compare.",
+                             advice.bounds(), advice),
+                     UntriedTable(advice)},
+          .notes = NotesOf(advice.notes())};
+}
+
+}  // namespace commreplay

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "report/document.h"
+#include "report/result.h"
+
+namespace commreplay {
+
+// The recording's own step, what a run assumed, and how much of it could not be priced.
+std::vector<Headline> AssumptionHeadlines(const Result& result);
+
+}  // namespace commreplay

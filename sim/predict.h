@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "sim/engine.h"
+#include "sim/recorded_job.h"
+#include "trace/assumptions.h"
+#include "trace/transform/what_ifs.h"
+
+// A dry run from end to end; docs/pacing.md gives the rules.
+//
+//   trace ──► ExamineJob ──► ApplyWhatIfs ──► PrepareToRun ──► Simulate
+namespace commreplay {
+
+struct PredictionOptions {
+  SimulationOptions simulation;
+  WhatIfs what_ifs;
+  bool with_range = true;  // Where there are unseen waits, that takes a second simulation.
+  std::function<void(const Schedule&)> check;  // May throw, to spare a simulation that is no use.
+};
+
+struct Prediction {
+  Schedule schedule;
+  Timings timings;
+  Assumptions assumptions;
+};
+
+// Takes the trace before any what-if; see ExamineJob for `recorded_on`. An Error if calls without a
+// size take most of the communication time, unless the job runs as it was recorded, and where.
+Prediction Predict(Trace trace, const System& system, const PredictionOptions& options,
+                   std::optional<System> recorded_on = {});
+
+// The same for a job that was examined for this mode, as many predictions need only once.
+Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options);
+
+// Of a paced simulation.
+JobTime JobTimeOf(const Schedule& schedule, const Timings& timings);
+
+}  // namespace commreplay

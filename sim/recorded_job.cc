@@ -1,0 +1,143 @@
+#include "sim/recorded_job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sim/catalog.h"
+#include "sim/unseen_waits.h"
+#include "trace/base/note_ids.h"
+#include "trace/compute/played_pass.h"
+#include "trace/compute/steps.h"
+
+namespace commreplay {
+namespace {
+
+bool HasTimedCall(const Trace& trace) {
+  return std::ranges::any_of(trace.ranks, [](const RankTrace& rank) {
+    return std::ranges::any_of(rank.times,
+                               [](const CallTime& time) { return time.duration_ns.has_value(); });
+  });
+}
+
+std::string GpuOf(const Trace& trace) {
+  for (const WorkGraph& graph : trace.work) {
+    if (!graph.gpu_model.empty()) return graph.gpu_model;
+  }
+  return {};
+}
+
+std::optional<JobTime> TimeAsRecorded(const Trace& trace) {
+  const PlayedPass pass(trace);
+  const std::vector<std::vector<int32_t>> ranks = pass.AlikeRanks();
+  if (ranks.empty()) return std::nullopt;
+  int64_t end_ns = 0;
+  for (const std::vector<int32_t>& alike : ranks) {
+    for (const ActivityTime& time : pass.Play(alike.front())) {
+      end_ns = std::max(end_ns, time.end_ns);
+    }
+  }
+  return JobTime{static_cast<double>(end_ns), RecordedStepTimeNs(trace)};
+}
+
+void KeepUnseenWaits(const System& recorded_on, RecordedJob& job) {
+  std::vector<bool> is_recorded(job.trace.world_size);
+  for (const RankTrace& rank : job.trace.ranks) is_recorded[rank.rank] = true;
+  Schedule schedule = PrepareToRun(std::move(job.trace));
+  const int64_t waiting = SetUnseenWaits(recorded_on, is_recorded, schedule);
+  job.trace = std::move(schedule.trace);
+  job.assumptions.recorded_on = recorded_on.name;
+  job.trace.notes.Add(
+      NoteId::kUnseenWaitsKept,
+      fmt::format("Calls that took longer than they would on {} are taken to have waited for ranks "
+                  "that were not recorded. Profile all ranks to know, or name the machine with "
+                  "--recorded-on.",
+                  recorded_on.name),
+      waiting);
+}
+
+// Recorded times, summed over ranks.
+struct CommunicationTime {
+  double total_ns = 0;
+  double unsized_ns = 0;
+  double fixed_ns = 0;
+  double unseen_wait_ns = 0;
+
+  [[nodiscard]] double ShareOf(double part_ns) const {
+    return total_ns > 0 ? part_ns / total_ns : 0;
+  }
+};
+
+CommunicationTime CommunicationTimeOf(const Schedule& schedule) {
+  // By graph and program: one of the ranks that have them, and how many do.
+  std::map<std::pair<int32_t, int32_t>, std::pair<int32_t, double>> kinds;
+  for (const RankTrace& rank : schedule.trace.ranks) {
+    kinds.try_emplace({*rank.work, rank.program}, rank.rank, 0).first->second.second += 1;
+  }
+  CommunicationTime time;
+  for (const auto& [kind, ranks] : kinds) {
+    const auto [rank, count] = ranks;
+    auto operation = schedule.operation_of[rank].begin();
+    for (const Activity& activity : schedule.trace.work[kind.first].activities) {
+      const double all_ns =
+          count * static_cast<double>(std::max(activity.duration_ns, activity.unseen_wait_ns));
+      if (activity.kind == WorkKind::kFixedCommunication) {
+        time.total_ns += all_ns;
+        time.fixed_ns += all_ns;
+      } else if (activity.kind == WorkKind::kCall) {
+        time.total_ns += all_ns;
+        time.unseen_wait_ns += count * static_cast<double>(activity.unseen_wait_ns);
+        if (schedule.KeptNs(*operation++)) time.unsized_ns += all_ns;
+      }
+    }
+  }
+  return time;
+}
+
+}  // namespace
+
+RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on,
+                       const std::optional<System>& target) {
+  const std::string gpu = GpuOf(trace);
+  RecordedJob job{.trace = std::move(trace), .system = std::move(recorded_on)};
+  if (!job.system) job.system = BuiltInSystemOf(gpu);
+  if (mode != Mode::kPaced) return job;
+  job.assumptions.compute_gpu = gpu;
+  if (!HasTimedCall(job.trace)) return job;
+  job.assumptions.recorded = TimeAsRecorded(job.trace);
+
+  const std::vector<Group>& groups = job.trace.groups;
+  const bool lacks_sizes = std::ranges::count(groups, Maybe<int32_t>(), &Group::size) > 0;
+  if (!lacks_sizes && std::ssize(job.trace.ranks) == job.trace.world_size) return job;
+  if (const std::optional<System> system = job.system ? job.system : target;
+      system && !lacks_sizes) {
+    KeepUnseenWaits(*system, job);
+    return job;
+  }
+  job.trace.notes.Add(
+      NoteId::kRecordedOnUnknown,
+      fmt::format("Waiting for ranks that were not recorded is left out, so the step may be too "
+                  "short: {}.",
+                  lacks_sizes ? "the trace does not say how large its groups were"
+                              : "name the machine of the recording with --recorded-on"));
+  return job;
+}
+
+Assumptions WithShares(Assumptions assumptions, const Schedule& schedule) {
+  const CommunicationTime time = CommunicationTimeOf(schedule);
+  assumptions.kept_share = time.ShareOf(time.unsized_ns + time.fixed_ns);
+  assumptions.unseen_wait_share = time.ShareOf(time.unseen_wait_ns);
+  return assumptions;
+}
+
+double UnsizedShare(const Schedule& schedule) {
+  if (!schedule.has_unsized_calls()) return 0;
+  const CommunicationTime time = CommunicationTimeOf(schedule);
+  return time.ShareOf(time.unsized_ns);
+}
+
+}  // namespace commreplay

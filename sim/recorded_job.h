@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "sim/system.h"
+#include "trace/assumptions.h"
+#include "trace/fill/schedule.h"
+#include "trace/timings.h"
+
+// What must be learnt from a recording before a what-if changes its sizes and groups.
+namespace commreplay {
+
+struct RecordedJob {
+  Trace trace;  // With its unseen waits, for which it was filled in.
+  // Where it ran, if the user said so or its GPU tells.
+  std::optional<System> system;
+  Assumptions assumptions;
+};
+
+// Takes the trace before any what-if. Unseen waits are measured against `recorded_on`, or else the
+// built-in system of the profile's GPU, or else `target`, which a replay does not have.
+RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on,
+                       const std::optional<System>& target);
+
+// The assumptions, with the shares of the schedule's communication that a run takes as recorded.
+Assumptions WithShares(Assumptions assumptions, const Schedule& schedule);
+
+// The share of the recorded communication time that is in calls without a size.
+double UnsizedShare(const Schedule& schedule);
+
+}  // namespace commreplay

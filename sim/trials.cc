@@ -1,0 +1,90 @@
+#include "sim/trials.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "trace/base/error.h"
+#include "trace/base/parallel.h"
+#include "trace/compute/breakdown.h"
+#include "trace/compute/played_pass.h"
+#include "trace/compute/steps.h"
+
+namespace commreplay {
+namespace {
+
+// No call takes any time, and so no rank waits for another.
+JobTime TimeWithoutCommunication(const Prediction& prediction) {
+  const PlayedPass pass(prediction.schedule.trace, prediction.timings.passes[0]);
+  JobSteps steps;
+  int64_t end_ns = 0;
+  for (const std::vector<int32_t>& alike : pass.AlikeRanks()) {
+    WorkGraph graph = pass.GraphOf(alike.front());
+    for (Activity& activity : graph.activities) {
+      if (IsCommunication(activity.kind)) activity.duration_ns = activity.unseen_wait_ns = 0;
+    }
+    const std::vector<ActivityTime> times = PlayWork(graph, pass.StartNs(alike.front()));
+    steps.AddRank(graph, times);
+    for (const ActivityTime& time : times) end_ns = std::max(end_ns, time.end_ns);
+  }
+  return {static_cast<double>(end_ns), MeanPeriodNs(steps.Steps())};
+}
+
+Candidate FasterNetwork(const RecordedJob& job, const System& system, const TrialOptions& options) {
+  const double nic_gbps = std::min(2 * system.network.nic_gbps, kMaxNicGbps);
+  Candidate candidate{.remedy = Remedy::kNetwork,
+                      .what_ifs = options.what_ifs,
+                      .nic_gbps = nic_gbps,
+                      .flags = {"--nic-gbps", fmt::format("{}", nic_gbps)}};
+  // Or else `simulate` would take the faster network for the one of the recording.
+  if (!job.system && !job.assumptions.recorded_on.empty()) {
+    candidate.flags.insert(candidate.flags.end(), {"--recorded-on", options.system_word});
+  }
+  return candidate;
+}
+
+void Try(const RecordedJob& job, System system, Trial& trial) {
+  const Candidate& candidate = trial.candidate;
+  system.network.nic_gbps = candidate.nic_gbps.value_or(system.network.nic_gbps);
+  try {
+    const Prediction prediction = Predict(job, system,
+                                          {.simulation = {.mode = Mode::kPaced},
+                                           .what_ifs = candidate.what_ifs,
+                                           .with_range = false});
+    trial.time = JobTimeOf(prediction.schedule, prediction.timings);
+  } catch (const Error& error) {
+    trial.obstacle = error.what();
+  } catch (const Finding& finding) {
+    trial.obstacle = finding.what();
+  }
+}
+
+}  // namespace
+
+TriedJob TryRemedies(Trace trace, const System& system, const TrialOptions& options) {
+  const RecordedJob job = ExamineJob(std::move(trace), Mode::kPaced, options.recorded_on, system);
+  Prediction unchanged =
+      Predict(job, system, {.simulation = {.mode = Mode::kPaced}, .what_ifs = options.what_ifs});
+
+  std::vector<Trial> trials;
+  for (Candidate& candidate : CandidatesFor(unchanged.schedule.trace, options.what_ifs)) {
+    trials.push_back({std::move(candidate)});
+  }
+  if (unchanged.schedule.trace.world_size > *unchanged.timings.environment.nvlink_domain_size) {
+    trials.push_back({FasterNetwork(job, system, options)});
+  }
+  std::mutex progress_mutex;
+  int64_t done = 0;
+  ParallelFor(trials.size(), [&](size_t index) {
+    Try(job, system, trials[index]);
+    const std::lock_guard lock(progress_mutex);
+    if (options.progress) options.progress(++done, std::ssize(trials));
+  });
+  const JobTime floor = TimeWithoutCommunication(unchanged);
+  return {std::move(unchanged), {std::move(trials), floor}};
+}
+
+}  // namespace commreplay

@@ -1,0 +1,117 @@
+#include "sim/unseen_waits.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <span>
+
+#include "sim/engine.h"
+#include "trace/fill/recorded_times.h"
+#include "trace/launch.h"
+
+namespace commreplay {
+namespace {
+
+// A price depends on which transfers share a link, and so on the waits. A few rounds settle both.
+constexpr int kMaxRounds = 4;
+constexpr double kSettledShare = 1e-3;
+
+// A recorded rank's launch that meets ranks which were not recorded.
+struct Unseen {
+  int32_t rank = 0;
+  Launch launch;
+  int64_t recorded_ns = 0;
+};
+
+std::vector<Unseen> FindUnseen(const Schedule& schedule, const std::vector<bool>& is_recorded) {
+  RecordedTimes recorded(schedule);
+  std::vector<Unseen> found;
+  for (const RankTrace& rank : schedule.trace.ranks) {
+    if (!is_recorded[rank.rank]) continue;
+    for (const Launch& launch : Launches(schedule.trace.programs[rank.program])) {
+      int64_t recorded_ns = 0;
+      for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
+        const OperationId id = schedule.operation_of[rank.rank][call];
+        const Operation& operation = schedule.operations[id];
+        const bool is_seen_whole =
+            std::ranges::all_of(MembersOf(schedule, operation),
+                                [&](CallRef member) { return is_recorded[member.rank_index]; });
+        if (is_seen_whole || schedule.KeptNs(id)) continue;
+        recorded_ns = std::max(recorded_ns, recorded.ShortestNs(operation).value_or(0));
+      }
+      if (recorded_ns > 0) found.push_back({rank.rank, launch, recorded_ns});
+    }
+  }
+  return found;
+}
+
+// The waits, where they lie in the graphs.
+class Waits {
+ public:
+  explicit Waits(Trace& trace) : trace_(trace) {
+    for (const WorkGraph& graph : trace.work) calls_.push_back(CallActivities(graph));
+  }
+
+  int64_t& Of(CallRef call) {
+    const int32_t work = *trace_.ranks[call.rank_index].work;
+    return trace_.work[work].activities[calls_[work][call.call]].unseen_wait_ns;
+  }
+
+ private:
+  Trace& trace_;
+  std::vector<std::vector<ActivityId>> calls_;  // By graph.
+};
+
+// By operation, from its last member's arrival to its end.
+std::vector<int64_t> TransfersNs(const Schedule& schedule, const Pass& pass, Waits& waits) {
+  std::vector<int64_t> transfers_ns;
+  transfers_ns.reserve(schedule.operations.size());
+  for (const Operation& operation : schedule.operations) {
+    int64_t shortest_ns = std::numeric_limits<int64_t>::max();
+    for (const CallRef member : MembersOf(schedule, operation)) {
+      const CallTime& time = pass.ranks[member.rank_index].calls[member.call];
+      shortest_ns = std::min(shortest_ns, *time.duration_ns - waits.Of(member));
+    }
+    transfers_ns.push_back(shortest_ns);
+  }
+  return transfers_ns;
+}
+
+int64_t ExcessNs(const Schedule& schedule, const Unseen& unseen,
+                 std::span<const int64_t> transfers_ns) {
+  int64_t price_ns = 0;
+  for (int32_t call = unseen.launch.first_call; call < unseen.launch.end_call; ++call) {
+    price_ns = std::max(price_ns, transfers_ns[schedule.operation_of[unseen.rank][call]]);
+  }
+  return std::max<int64_t>(0, unseen.recorded_ns - price_ns);
+}
+
+}  // namespace
+
+int64_t SetUnseenWaits(const System& recorded_on, const std::vector<bool>& is_recorded,
+                       Schedule& schedule) {
+  const std::vector<Unseen> launches = FindUnseen(schedule, is_recorded);
+  if (launches.empty()) return 0;
+  Waits waits(schedule.trace);
+  for (int round = 0; round < kMaxRounds; ++round) {
+    const Timings timings = Simulate(schedule, recorded_on, {.mode = Mode::kPaced});
+    const std::vector<int64_t> transfers_ns = TransfersNs(schedule, timings.passes[0], waits);
+    double recorded_ns = 0;
+    double changed_ns = 0;
+    for (const Unseen& unseen : launches) {
+      const int64_t excess_ns = ExcessNs(schedule, unseen, transfers_ns);
+      const int64_t before_ns = waits.Of({unseen.rank, unseen.launch.first_call});
+      recorded_ns += static_cast<double>(unseen.recorded_ns);
+      changed_ns += static_cast<double>(std::abs(excess_ns - before_ns));
+      for (int32_t call = unseen.launch.first_call; call < unseen.launch.end_call; ++call) {
+        waits.Of({unseen.rank, call}) = excess_ns;
+      }
+    }
+    if (changed_ns <= kSettledShare * recorded_ns) break;
+  }
+  return std::ranges::count_if(launches, [&](const Unseen& unseen) {
+    return waits.Of({unseen.rank, unseen.launch.first_call}) > 0;
+  });
+}
+
+}  // namespace commreplay

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/system.h"
+#include "trace/fill/schedule.h"
+
+namespace commreplay {
+
+// Where only some of an operation's members were recorded, the others may have come later:
+//
+//   recorded call   [                          ]
+//   in a run        [ unseen wait    ][ price  ]
+//
+// Sets Activity::unseen_wait_ns to what each such launch took beyond its price on `recorded_on`,
+// and returns how many took longer. `is_recorded` is by rank; the others are copies.
+int64_t SetUnseenWaits(const System& recorded_on, const std::vector<bool>& is_recorded,
+                       Schedule& schedule);
+
+}  // namespace commreplay

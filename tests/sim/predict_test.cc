@@ -1,0 +1,172 @@
+#include "sim/predict.h"
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "sim/catalog.h"
+#include "sim/trials.h"
+#include "tests/sim/systems.h"
+#include "tests/support/harness.h"
+#include "tests/support/traces.h"
+#include "trace/base/note_ids.h"
+#include "trace/compute/played_pass.h"
+
+namespace commreplay {
+namespace {
+
+// On PlainSystem this takes 1,000 us on a link and 10,000 us on a NIC, after a launch of 10.
+constexpr int64_t kBytes = 100'000'000;
+
+Call Sized(int32_t group_slot = 0) { return Collective(Op::kAllReduce, kBytes, 2, group_slot); }
+Call Unsized() { return {.op = Op::kAllReduce}; }
+
+// One step of a rank: a kernel, then calls that all start as it ends, then a kernel of 100 us.
+struct Profile {
+  int64_t kernel_us = 0;
+  std::vector<int64_t> calls_us;
+};
+
+void AddWork(const Profile& profile, RankTrace& rank, Trace& trace) {
+  WorkGraph graph{.source = WorkSource::kGpuProfile};
+  const ActivityId kernel = AddActivity(
+      graph, {.kind = WorkKind::kCompute, .step = 0, .duration_ns = profile.kernel_us * 1000}, {});
+  std::vector<Dependency> calls;
+  for (const int64_t call_us : profile.calls_us) {
+    calls.push_back(
+        {AddActivity(graph, {.kind = WorkKind::kCall, .step = 0, .duration_ns = call_us * 1000},
+                     std::array{Dependency{kernel}})});
+    rank.times.push_back({profile.kernel_us * 1000, call_us * 1000});
+  }
+  AddActivity(graph, {.kind = WorkKind::kCompute, .step = 0, .duration_ns = 100'000}, calls);
+  rank.work = static_cast<int32_t>(trace.work.size());
+  rank.work_origin_ns = 0;
+  trace.work.push_back(std::move(graph));
+}
+
+// A job of two ranks, of which as many were recorded as there are profiles.
+Trace Job(const std::vector<Call>& calls, const std::vector<Profile>& profiles) {
+  Trace trace = TraceOf({calls, calls}, {{{0, 1}}});
+  trace.clock = Clock::kDevice;
+  trace.ranks.resize(profiles.size());
+  for (RankTrace& rank : trace.ranks) AddWork(profiles[rank.rank], rank, trace);
+  return trace;
+}
+
+System OverNics() { return WithOverrides(PlainSystem(), {.gpus_per_node = 1}); }
+
+Prediction Paced(const Trace& trace, const System& system = PlainSystem(),
+                 const WhatIfs& what_ifs = {}) {
+  return Predict(trace, system, {.simulation = {.mode = Mode::kPaced}, .what_ifs = what_ifs},
+                 PlainSystem());
+}
+
+double StepUs(const JobTime& time) { return std::round(*time.step_ns / 1e3); }
+double StepUs(const Prediction& run) { return StepUs(JobTimeOf(run.schedule, run.timings)); }
+
+TEST(Predict, WithEveryMemberRecordedTheModelPricesTheTransfer) {
+  const Prediction run = Paced(Job({Sized()}, {{500, {3000}}, {1500, {2000}}}));
+  EXPECT_EQ(StepUs(run), 1500 + 1010 + 100);
+  EXPECT_EQ(StepUs(run.assumptions.recorded.value()), 3600);
+  EXPECT_FALSE(run.assumptions.without_unseen_waits);
+}
+
+TEST(Predict, OneRanksExcessIsWaitingOnAnySystem) {
+  const Trace trace = Job({Sized()}, {{500, {4040}}});
+  const Prediction own = Paced(trace);
+  EXPECT_EQ(StepUs(own), 500 + 4040 + 100);
+  EXPECT_NEAR(own.assumptions.unseen_wait_share, 0.75, 1e-3);
+  EXPECT_EQ(StepUs(own.assumptions.without_unseen_waits.value()), 500 + 1010 + 100);
+  EXPECT_EQ(CountOfNotes(own.schedule.trace.notes, NoteId::kUnseenWaitsKept), 1);
+  EXPECT_EQ(CountOfNotes(own.schedule.trace.notes, NoteId::kRanksFilled), 1);
+  EXPECT_EQ(StepUs(Paced(trace, OverNics())), 500 + 3030 + 10010 + 100);
+}
+
+TEST(Predict, TheExcessIsFoundBeforeTheJobIsFitted) {
+  const Prediction run = Paced(Job({Sized()}, {{500, {4040}}}), PlainSystem(), {.ranks = 4});
+  EXPECT_EQ(StepUs(run), 500 + 3030 + 1510 + 100);
+  EXPECT_EQ(StepUs(run.assumptions.recorded.value()), 4640);
+}
+
+TEST(Predict, ACallFasterThanItsPriceHasNoWait) {
+  EXPECT_EQ(StepUs(Paced(Job({Sized()}, {{500, {700}}}))), 500 + 1010 + 100);
+}
+
+TEST(Predict, QueueingAndSharingInTheRecordingAreNotWaiting) {
+  const Prediction queued = Paced(Job({Sized(), Sized()}, {{500, {1010, 2020}}}));
+  EXPECT_EQ(StepUs(queued), 500 + 2020 + 100);
+  EXPECT_NEAR(queued.assumptions.unseen_wait_share, 0, 1e-3);
+
+  std::vector<Call> side_by_side = {Sized(0), Sized(1)};
+  side_by_side[0].stream = 1;
+  side_by_side[1].stream = 2;
+  EXPECT_EQ(StepUs(Paced(Job(side_by_side, {{500, {2500, 2500}}}))), 500 + 2500 + 100);
+}
+
+TEST(Predict, TheRecordingsSystemIsItsGpusOrElseTheTarget) {
+  EXPECT_EQ(BuiltInSystemOf("NVIDIA A100-SXM4-80GB").value().name, "a100-sxm");
+  EXPECT_EQ(BuiltInSystemOf("NVIDIA GH200 120GB").value().name, "gh200");
+  EXPECT_EQ(BuiltInSystemOf("AMD Instinct MI300X").value().name, "mi300x");
+  EXPECT_FALSE(BuiltInSystemOf("Tesla V100-SXM2-32GB"));
+
+  Trace trace = Job({Sized()}, {{500, {20'000}}});
+  const PredictionOptions paced{.simulation = {.mode = Mode::kPaced}};
+  EXPECT_EQ(StepUs(Predict(trace, OverNics(), paced)), 20'600);
+  const RecordedJob for_replay = ExamineJob(trace, Mode::kPaced, {}, {});
+  EXPECT_EQ(CountOfNotes(for_replay.trace.notes, NoteId::kRecordedOnUnknown), 1);
+  trace.work[0].gpu_model = "NVIDIA H100 80GB HBM3";
+  EXPECT_EQ(Predict(trace, OverNics(), paced).assumptions.recorded_on, "h100-sxm");
+}
+
+TEST(Predict, ACallWithoutASizeKeepsItsShortestTimeInEveryMode) {
+  const Trace trace = Job({Unsized()}, {{500, {3000}}, {1500, {2000}}});
+  const Prediction paced = Paced(trace);
+  EXPECT_EQ(StepUs(paced), 1500 + 2000 + 100);
+  EXPECT_EQ(paced.assumptions.kept_share, 1);
+  EXPECT_EQ(CountOfNotes(paced.schedule.trace.notes, NoteId::kUnsizedCallsKeepTime), 1);
+  for (const Mode mode : {Mode::kDrained, Mode::kChained}) {
+    const Prediction run = Predict(trace, PlainSystem(), {.simulation = {mode}}, PlainSystem());
+    EXPECT_EQ(run.timings.passes[0].ranks[0].total_ns, 2'000'000);
+  }
+}
+
+TEST(Predict, MostlyUnsizedCallsAreRefusedOnAnotherSystem) {
+  Trace trace = Job({Sized(), Unsized()}, {{500, {1010, 5000}}});
+  trace.notes.Add(NoteId::kSizesNotRecorded, "Use record_shapes.");
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Paced(trace, OverNics()); }), {"record_shapes"}));
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Paced(trace, PlainSystem(), {.ranks = 4}); }), {"--ranks"}));
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Predict(trace, PlainSystem(), {}); }), {"--recorded-on"}));
+  // One node has no use for its NICs.
+  EXPECT_EQ(StepUs(Paced(trace, WithOverrides(PlainSystem(), {.nic_gbps = 1}))), 5600);
+  EXPECT_EQ(StepUs(Paced(Job({Unsized(), Sized()}, {{500, {200, 1210}}}), OverNics())),
+            500 + 200 + 10010 + 100);
+}
+
+TEST(Predict, SaysWhenNcclStandsInForAnotherLibrary) {
+  std::vector<Call> calls = {Sized(), Sized(), Sized()};
+  calls[0].library = calls[1].library = Library::kVllm;
+  calls[2].library = Library::kDirectNccl;
+  const Prediction run = Predict(TraceOf({calls, calls}), PlainSystem(), {});
+  EXPECT_EQ(CountOfNotes(run.timings.notes, NoteId::kNcclStandsIn), 2);
+}
+
+TEST(Predict, ASlowRanksWorkIsPlayedAsItWasSimulated) {
+  const Prediction run = Predict(Job({Sized()}, {{500, {1010}}, {500, {1010}}}), PlainSystem(),
+                                 {.simulation = {Mode::kPaced, {{1, 2.0}}}});
+  const Pass& pass = run.timings.passes[0];
+  EXPECT_EQ(PlayedPass(run.schedule.trace, pass).Play(1).back().end_ns, pass.ranks[1].total_ns);
+  EXPECT_EQ(StepUs(run), 2 * 1610);
+}
+
+TEST(Trials, AFasterNetworkKeepsTheRecordingsSystem) {
+  const TriedJob tried =
+      TryRemedies(Job({Sized()}, {{500, {12'010}}}), OverNics(), {.system_word = "plain"});
+  EXPECT_EQ(StepUs(tried.unchanged), 12'610);
+  EXPECT_EQ(StepUs(tried.trials.without_communication), 600);
+  const Trial& network = tried.trials.trials.back();
+  EXPECT_EQ(StepUs(network.time.value()), 12'610 - 5000);
+  EXPECT_EQ(network.candidate.flags.back(), "plain");
+}
+
+}  // namespace
+}  // namespace commreplay
