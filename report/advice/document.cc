@@ -32,12 +32,10 @@ Headline Verdict(const Advice& advice) {
                                  FormatMicroseconds(advice.floor_step_time_us()));
   if (share >= kNotableShare) return {Tone::kPlain, text};
   text += " Communication is not your problem";
-  if (!advice.has_bound_by() || advice.bound_by() == "network") return {Tone::kGood, text + "."};
-  const char* article = advice.bound_by() == "straggler" ? "a "
-                        : advice.bound_by() == "host"    ? "the "
-                                                         : "";
-  return {Tone::kGood,
-          fmt::format("{}: the job is bound by {}{}.", text, article, advice.bound_by())};
+  if (advice.bound_by() == "compute") text += ": the job is bound by compute";
+  if (advice.bound_by() == "host") text += ": the job is bound by the host";
+  if (advice.bound_by() == "straggler") text += ": the job waits for a straggler";
+  return {Tone::kGood, text + "."};
 }
 
 // As much of the unchanged run as says what it assumed.
