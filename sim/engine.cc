@@ -15,12 +15,16 @@
 #include "sim/slow_ranks.h"
 #include "trace/compute/pacing.h"
 #include "trace/compute/play.h"
+#include "trace/compute/scale.h"
 
 namespace commreplay {
 namespace {
 
 // An operation that sharing stretches by more than this is said to be limited by it.
 constexpr double kNotableStretch = 1.1;
+
+// NCCL's buffer between two ranks: the default of NCCL_BUFFSIZE.
+constexpr int64_t kBufferedBytes = 4 << 20;
 
 struct RankState {
   const LaunchGraph* graph = nullptr;
@@ -77,6 +81,13 @@ int64_t ArrivalNs(const RankState& state, int32_t call) {
   const int64_t start_ns = *state.times[call].start_ns;
   if (state.pacing == nullptr) return start_ns;
   return start_ns + state.pacing->unseen_wait_ns[state.graph->launch_of_call[call]];
+}
+
+Pacing SlowedPacing(const WorkGraph& work, const LaunchGraph& graph, double slowdown) {
+  if (slowdown == 1) return PacingOf(work, graph.launches);
+  WorkGraph slowed = work;
+  ScaleWork({slowdown, slowdown}, slowed);
+  return PacingOf(slowed, graph.launches);
 }
 
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
@@ -178,8 +189,9 @@ class Engine {
     RankState& state = ranks_[rank];
     const RankTrace& traced = schedule_.trace.ranks[rank];
     const WorkGraph& work = schedule_.trace.work[*traced.work];
-    const auto [entry, is_new] = pacings_.try_emplace({*traced.work, traced.program});
-    if (is_new) entry->second = PacingOf(work, state.graph->launches);
+    const auto [entry, is_new] =
+        pacings_.try_emplace({*traced.work, traced.program, state.slowdown});
+    if (is_new) entry->second = SlowedPacing(work, *state.graph, state.slowdown);
     // A profile's own waits, not the program's, decide which calls on different streams overlap.
     const bool is_profile =
         work.source == WorkSource::kCpuProfile || work.source == WorkSource::kGpuProfile;
@@ -281,12 +293,25 @@ class Engine {
     End(ended.id, ended.start_ns, end_ns);
   }
 
+  // The root of a broadcast only sends, so it goes on once its data lies in the buffers, though
+  // other members have yet to arrive. Only paced ranks are far enough apart for that to count.
+  [[nodiscard]] bool LeavesEarly(OperationId id, CallRef member) const {
+    if (mode_ != Mode::kPaced) return false;
+    const Call& call = CallAt(schedule_.trace, member);
+    if (call.op != Op::kBroadcast) return false;
+    const Group& group = schedule_.trace.groups[schedule_.operations[id].group];
+    return group.members[*call.peer] == member.rank_index && Bytes(call) &&
+           *Bytes(call) <= kBufferedBytes;
+  }
+
   void End(OperationId id, int64_t start_ns, int64_t end_ns) {
     for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
       RankState& state = ranks_[member.rank_index];
       CallTime& time = state.times[member.call];
       if (mode_ == Mode::kDrained) time.start_ns = start_ns;  // Members are aligned first.
-      time.duration_ns = end_ns - *time.start_ns;
+      const int64_t spared_ns =
+          LeavesEarly(id, member) ? start_ns - ArrivalNs(state, member.call) : 0;
+      time.duration_ns = end_ns - spared_ns - *time.start_ns;
       const int32_t index = state.graph->launch_of_call[member.call];
       if (--state.pending[index] > 0) continue;
       const int64_t launch_end_ns = EndNs(state, state.graph->launches[index]);
@@ -324,7 +349,8 @@ class Engine {
   int64_t started_operations_ = 0;
   std::vector<LaunchGraph> graphs_;  // These two are by program.
   std::vector<std::vector<bool>> runs_alone_;
-  std::map<std::pair<int32_t, int32_t>, Pacing> pacings_;  // By work and program.
+  std::map<std::tuple<int32_t, int32_t, double>, Pacing>
+      pacings_;  // By work, program and slowdown.
   std::vector<int32_t> ready_launches_;
   int64_t now_ns_ = 0;  // Of the operations that share links.
   Pricer pricer_;
@@ -342,8 +368,12 @@ class Engine {
 }  // namespace
 
 Timings Simulate(const Schedule& schedule, const System& system, const SimulationOptions& options) {
+  if (options.slow_ranks.empty()) return Engine(schedule, system, options).Run();
   CheckSlowRanks(options.slow_ranks, schedule.trace.world_size);
-  return Engine(schedule, system, options).Run();
+  const int64_t healthy_ns = PassNs(Engine(schedule, system, {.mode = options.mode}).Run());
+  Timings timings = Engine(schedule, system, options).Run();
+  NoteSlowRanks(options.slow_ranks, healthy_ns, timings);
+  return timings;
 }
 
 }  // namespace commreplay

@@ -15,7 +15,7 @@ using SlowRanks = std::map<int32_t, double>;
 
 struct SimulationOptions {
   Mode mode = Mode::kChained;
-  SlowRanks slow_ranks;       // Simulate slows their operations, and Predict their work too.
+  SlowRanks slow_ranks;       // A note gives the pass with and without them.
   ProgressCallback progress;  // Counts operations.
 };
 

@@ -60,17 +60,9 @@ Prediction Predict(RecordedJob job, const System& system, const PredictionOption
   const int32_t recorded_size = job.trace.world_size;
   Schedule schedule = PrepareToRun(ApplyWhatIfs(std::move(job.trace), options.what_ifs));
   RequireSizes(schedule, system, job.system, schedule.trace.world_size != recorded_size);
-  CheckSlowRanks(simulation.slow_ranks, schedule.trace.world_size);
   if (options.check) options.check(schedule);
   Assumptions assumptions = WithShares(std::move(job.assumptions), schedule);
-
-  int64_t healthy_ns = 0;
-  if (!simulation.slow_ranks.empty()) {
-    healthy_ns = PassNs(Simulate(schedule, system, {.mode = simulation.mode}));
-    SlowDownWork(simulation.slow_ranks, schedule.trace);
-  }
   Timings timings = Simulate(schedule, system, simulation);
-  NoteSlowRanks(simulation.slow_ranks, healthy_ns, timings);
   if (options.with_range && assumptions.unseen_wait_share > 0) {
     assumptions.without_unseen_waits = TimeWithoutUnseenWaits(
         schedule, system, {.mode = simulation.mode, .slow_ranks = simulation.slow_ranks});

@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
-#include "trace/compute/scale.h"
 
 namespace commreplay {
 
@@ -26,15 +24,6 @@ void CheckSlowRanks(const SlowRanks& slow_ranks, int32_t world_size) {
     if (rank < 0 || rank >= world_size) {
       throw Error("--slow-rank {}:{}: the trace has ranks 0 to {}", rank, factor, world_size - 1);
     }
-  }
-}
-
-void SlowDownWork(const SlowRanks& slow_ranks, Trace& trace) {
-  for (const auto& [rank, factor] : slow_ranks) {
-    WorkGraph slowed = trace.work[*trace.ranks[rank].work];
-    ScaleWork({factor, factor}, slowed);
-    trace.ranks[rank].work = static_cast<int32_t>(trace.work.size());
-    trace.work.push_back(std::move(slowed));
   }
 }
 

@@ -10,10 +10,6 @@ namespace commreplay {
 // An Error for a rank that the job lacks or a factor out of range.
 void CheckSlowRanks(const SlowRanks& slow_ranks, int32_t world_size);
 
-// Gives each of them a slower graph of its own, which the report then measures as the engine plays
-// it. Every rank must be present, with its graph.
-void SlowDownWork(const SlowRanks& slow_ranks, Trace& trace);
-
 // A simulated pass on its slowest rank.
 int64_t PassNs(const Timings& timings);
 

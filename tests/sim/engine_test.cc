@@ -5,7 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "sim/predict.h"
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
 #include "tests/support/random_trace.h"
@@ -24,7 +23,7 @@ constexpr int64_t kBytes = 100'000'000;
 
 Timings Simulated(const Trace& trace, const SimulationOptions& options = {},
                   const System& system = PlainSystem()) {
-  return Predict(trace, system, {.simulation = options}).timings;
+  return Simulate(PrepareToRun(trace), system, options);
 }
 
 double Microseconds(Maybe<int64_t> time_ns) {
@@ -349,7 +348,7 @@ TEST(Engine, RefusesATimePastTheLimit) {
                        {"52 days"}));
 }
 
-// Every operation ends at once on all members, after the last has arrived, and each rank keeps to
+// Every operation ends at once on all members but a paced broadcast's root, and each rank keeps to
 // its streams, its waits and the order of each group's collectives.
 void ExpectCausal(const Schedule& schedule, const Timings& timings) {
   const std::vector<RankTimes>& ranks = timings.passes[0].ranks;
@@ -360,7 +359,14 @@ void ExpectCausal(const Schedule& schedule, const Timings& timings) {
   };
   for (const Operation& operation : schedule.operations) {
     const std::span<const CallRef> members = MembersOf(schedule, operation);
-    for (const CallRef member : members) EXPECT_EQ(end_ns(member), end_ns(members[0]));
+    int64_t last_ns = 0;
+    for (const CallRef member : members) last_ns = std::max(last_ns, end_ns(member));
+    const Call& call = CallAt(schedule.trace, members[0]);
+    const bool root_may_leave = call.op == Op::kBroadcast && timings.mode == Mode::kPaced;
+    for (int32_t position = 0; position < operation.member_count; ++position) {
+      if (root_may_leave && call.peer == position) continue;
+      EXPECT_EQ(end_ns(members[position]), last_ns);
+    }
   }
   // Reordering can only make a program's waits earlier. A graph keeps them where they were.
   const bool keeps_waits =

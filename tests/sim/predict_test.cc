@@ -71,6 +71,17 @@ TEST(Predict, WithEveryMemberRecordedTheModelPricesTheTransfer) {
   EXPECT_FALSE(run.assumptions.without_unseen_waits);
 }
 
+TEST(Predict, TheRootOfASmallBroadcastDoesNotWaitForLateMembers) {
+  const auto root_us = [](int64_t bytes) {
+    Call call = Collective(Op::kBroadcast, bytes, 2);
+    call.peer = 0;
+    const Prediction run = Paced(Job({call}, {{500, {20}}, {1500, {20}}}));
+    return std::round(static_cast<double>(*run.timings.passes[0].ranks[0].total_ns) / 1e3);
+  };
+  EXPECT_EQ(root_us(1'000'000), 500 + 20 + 100);
+  EXPECT_EQ(root_us(kBytes), 1500 + 1010 + 100);
+}
+
 TEST(Predict, OneRanksExcessIsWaitingOnAnySystem) {
   const Trace trace = Job({Sized()}, {{500, {4040}}});
   const Prediction own = Paced(trace);
