@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include "sim/engine.h"
 #include "trace/fill/recorded_times.h"
@@ -21,25 +22,42 @@ struct Unseen {
   int32_t rank = 0;
   Launch launch;
   int64_t recorded_ns = 0;
+  int64_t queued_ns = 0;
+  Maybe<int32_t> before;  // The rank's previous one on that group.
 };
+
+// The longest among its operations that have a size, a time and a member that was not recorded.
+Maybe<int64_t> UnseenTimeNs(const Schedule& schedule, const std::vector<bool>& is_recorded,
+                            int32_t rank, const Launch& launch, RecordedTimes& recorded) {
+  Maybe<int64_t> longest_ns;
+  for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
+    const OperationId id = schedule.operation_of[rank][call];
+    const Operation& operation = schedule.operations[id];
+    const bool is_seen_whole =
+        std::ranges::all_of(MembersOf(schedule, operation),
+                            [&](CallRef member) { return is_recorded[member.rank_index]; });
+    if (is_seen_whole || schedule.KeptNs(id)) continue;
+    if (const Maybe<int64_t> time_ns = recorded.ShortestNs(operation)) {
+      longest_ns = std::max(*time_ns, longest_ns.value_or(0));
+    }
+  }
+  return longest_ns;
+}
 
 std::vector<Unseen> FindUnseen(const Schedule& schedule, const std::vector<bool>& is_recorded) {
   RecordedTimes recorded(schedule);
   std::vector<Unseen> found;
   for (const RankTrace& rank : schedule.trace.ranks) {
     if (!is_recorded[rank.rank]) continue;
+    std::vector<Maybe<int32_t>> latest(rank.groups.size());
     for (const Launch& launch : Launches(schedule.trace.programs[rank.program])) {
-      int64_t recorded_ns = 0;
-      for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
-        const OperationId id = schedule.operation_of[rank.rank][call];
-        const Operation& operation = schedule.operations[id];
-        const bool is_seen_whole =
-            std::ranges::all_of(MembersOf(schedule, operation),
-                                [&](CallRef member) { return is_recorded[member.rank_index]; });
-        if (is_seen_whole || schedule.KeptNs(id)) continue;
-        recorded_ns = std::max(recorded_ns, recorded.ShortestNs(operation).value_or(0));
-      }
-      if (recorded_ns > 0) found.push_back({rank.rank, launch, recorded_ns});
+      const Maybe<int64_t> time_ns =
+          UnseenTimeNs(schedule, is_recorded, rank.rank, launch, recorded);
+      if (!time_ns) continue;
+      const CallRef first{rank.rank, launch.first_call};
+      const Maybe<int32_t> before = std::exchange(latest[CallAt(schedule.trace, first).group_slot],
+                                                  static_cast<int32_t>(found.size()));
+      found.push_back({rank.rank, launch, *time_ns, recorded.PartsOf(first).queued_ns, before});
     }
   }
   return found;
@@ -77,13 +95,24 @@ std::vector<int64_t> TransfersNs(const Schedule& schedule, const Pass& pass, Wai
   return transfers_ns;
 }
 
-int64_t ExcessNs(const Schedule& schedule, const Unseen& unseen,
-                 std::span<const int64_t> transfers_ns) {
-  int64_t price_ns = 0;
-  for (int32_t call = unseen.launch.first_call; call < unseen.launch.end_call; ++call) {
-    price_ns = std::max(price_ns, transfers_ns[schedule.operation_of[unseen.rank][call]]);
+// Gloo runs two calls at once, so the first ends late and the second soon after it. What a queued
+// call lacks of its price was therefore done during the one before, and is no excess there.
+std::vector<int64_t> ExcessesNs(const Schedule& schedule, std::span<const Unseen> launches,
+                                std::span<const int64_t> transfers_ns) {
+  std::vector<int64_t> excesses_ns(launches.size());
+  for (int64_t index = std::ssize(launches) - 1; index >= 0; --index) {
+    const Unseen& unseen = launches[index];
+    int64_t price_ns = 0;
+    for (int32_t call = unseen.launch.first_call; call < unseen.launch.end_call; ++call) {
+      price_ns = std::max(price_ns, transfers_ns[schedule.operation_of[unseen.rank][call]]);
+    }
+    const int64_t excess_ns = excesses_ns[index] + unseen.recorded_ns - price_ns;
+    excesses_ns[index] = std::max<int64_t>(0, excess_ns);
+    if (excess_ns < 0 && unseen.before) {
+      excesses_ns[*unseen.before] = -std::min(-excess_ns, unseen.queued_ns);
+    }
   }
-  return std::max<int64_t>(0, unseen.recorded_ns - price_ns);
+  return excesses_ns;
 }
 
 }  // namespace
@@ -95,11 +124,13 @@ int64_t SetUnseenWaits(const System& recorded_on, const std::vector<bool>& is_re
   Waits waits(schedule.trace);
   for (int round = 0; round < kMaxRounds; ++round) {
     const Timings timings = Simulate(schedule, recorded_on, {.mode = Mode::kPaced});
-    const std::vector<int64_t> transfers_ns = TransfersNs(schedule, timings.passes[0], waits);
+    const std::vector<int64_t> excesses_ns =
+        ExcessesNs(schedule, launches, TransfersNs(schedule, timings.passes[0], waits));
     double recorded_ns = 0;
     double changed_ns = 0;
-    for (const Unseen& unseen : launches) {
-      const int64_t excess_ns = ExcessNs(schedule, unseen, transfers_ns);
+    for (size_t index = 0; index < launches.size(); ++index) {
+      const Unseen& unseen = launches[index];
+      const int64_t excess_ns = excesses_ns[index];
       const int64_t before_ns = waits.Of({unseen.rank, unseen.launch.first_call});
       recorded_ns += static_cast<double>(unseen.recorded_ns);
       changed_ns += static_cast<double>(std::abs(excess_ns - before_ns));

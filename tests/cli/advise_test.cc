@@ -1,13 +1,18 @@
 #include <google/protobuf/util/json_util.h>
 
 #include "report/advice/advice.h"
-#include "report/concat.h"
 #include "tests/support/harness.h"
 
 namespace commreplay {
 namespace {
 
 using Words = std::vector<std::string>;
+
+Words Together(const std::vector<Words>& parts) {
+  Words all;
+  for (const Words& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
 
 std::string Succeed(const Words& arguments) {
   const Outcome outcome = RunCommreplay(arguments);
@@ -24,22 +29,21 @@ TEST(Advise, EveryLinesFlagsMakeSimulateGiveItsFigure) {
 
   Advice advice;
   ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(
-                  Succeed(Concat<std::string>({{"advise"}, job, json})), &advice)
+                  Succeed(Together({{"advise"}, job, json})), &advice)
                   .ok());
   ASSERT_FALSE(advice.changes().empty());
   EXPECT_LT(advice.floor_step_time_us(), advice.step_time_us());
   for (const results::Remedy& change : advice.changes()) {
     const Words flags(change.flags().begin(), change.flags().end());
     const Result alone = ParseResult(
-        Succeed(Concat<std::string>({{"simulate", "--mode", "paced"}, job, json, flags})),
-        "result");
+        Succeed(Together({{"simulate", "--mode", "paced"}, job, json, flags})), "result");
     EXPECT_NEAR(change.step_time_us(),
                 advice.whole_pass() ? alone.total_time_us() : alone.step_time_us(), 1e-3)
         << change.name();
   }
   for (const char* format : {"text", "csv", "tsv", "markdown", "html"}) {
-    EXPECT_TRUE(Mentions(Succeed(Concat<std::string>({{"advise", "--format", format}, job})),
-                         {"nic-gbps 20"}));
+    EXPECT_TRUE(
+        Mentions(Succeed(Together({{"advise", "--format", format}, job})), {"nic-gbps 20"}));
   }
 }
 

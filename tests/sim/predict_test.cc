@@ -108,6 +108,9 @@ TEST(Predict, QueueingAndSharingInTheRecordingAreNotWaiting) {
   EXPECT_EQ(StepUs(queued), 500 + 2020 + 100);
   EXPECT_NEAR(queued.assumptions.unseen_wait_share, 0, 1e-3);
 
+  // As gloo's two threads run them.
+  EXPECT_EQ(StepUs(Paced(Job({Sized(), Sized()}, {{500, {2010, 2020}}}))), 500 + 2020 + 100);
+
   std::vector<Call> side_by_side = {Sized(0), Sized(1)};
   side_by_side[0].stream = 1;
   side_by_side[1].stream = 2;

@@ -11,7 +11,7 @@
 namespace commreplay {
 namespace {
 
-std::vector<Maybe<int64_t>> OwnTimesNs(const WorkGraph& work, const Program& program) {
+std::vector<RecordedTimes::Parts> PartsOfCalls(const WorkGraph& work, const Program& program) {
   const std::vector<ActivityId> activities = CallActivities(work);
   const std::vector<ActivityTime> times = PlayWork(work, 0);
   const LaunchGraph graph = GraphOf(program);
@@ -19,7 +19,7 @@ std::vector<Maybe<int64_t>> OwnTimesNs(const WorkGraph& work, const Program& pro
   const bool shows_queue =
       work.source == WorkSource::kCpuProfile || work.source == WorkSource::kGpuProfile;
   std::vector<int64_t> ends_ns(graph.size());
-  std::vector<Maybe<int64_t>> own_ns;
+  std::vector<RecordedTimes::Parts> parts;
   for (int32_t index = 0; index < graph.size(); ++index) {
     int64_t free_ns = 0;
     for (const int32_t before : graph.predecessors[index]) {
@@ -30,11 +30,12 @@ std::vector<Maybe<int64_t>> OwnTimesNs(const WorkGraph& work, const Program& pro
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       const auto [start_ns, end_ns] = times[activities[call]];
       ends_ns[index] = std::max(ends_ns[index], end_ns);
-      own_ns.emplace_back();
-      if (end_ns > start_ns) own_ns.back() = end_ns - std::clamp(free_ns, start_ns, end_ns);
+      const int64_t began_ns = std::clamp(free_ns, start_ns, end_ns);
+      parts.push_back({.queued_ns = began_ns - start_ns});
+      if (end_ns > start_ns) parts.back().own_ns = end_ns - began_ns;
     }
   }
-  return own_ns;
+  return parts;
 }
 
 bool IsUnsized(const Call& call) {
@@ -43,15 +44,19 @@ bool IsUnsized(const Call& call) {
 
 }  // namespace
 
-Maybe<int64_t> RecordedTimes::ShortestNs(const Operation& operation) {
+RecordedTimes::Parts RecordedTimes::PartsOf(CallRef call) {
   const Trace& trace = matched_.trace;
-  if (trace.notes.Find(NoteId::kEnqueueTimesOnly) != nullptr) return {};
+  const RankTrace& rank = trace.ranks[call.rank_index];
+  const auto [entry, is_new] = parts_.try_emplace({*rank.work, rank.program});
+  if (is_new) entry->second = PartsOfCalls(trace.work[*rank.work], trace.programs[rank.program]);
+  return entry->second[call.call];
+}
+
+Maybe<int64_t> RecordedTimes::ShortestNs(const Operation& operation) {
+  if (matched_.trace.notes.Find(NoteId::kEnqueueTimesOnly) != nullptr) return {};
   Maybe<int64_t> shortest_ns;
   for (const CallRef member : MembersOf(matched_, operation)) {
-    const RankTrace& rank = trace.ranks[member.rank_index];
-    const auto [entry, is_new] = own_times_ns_.try_emplace({*rank.work, rank.program});
-    if (is_new) entry->second = OwnTimesNs(trace.work[*rank.work], trace.programs[rank.program]);
-    if (const Maybe<int64_t> own_ns = entry->second[member.call]) {
+    if (const Maybe<int64_t> own_ns = PartsOf(member).own_ns) {
       shortest_ns = std::min(*own_ns, shortest_ns.value_or(*own_ns));
     }
   }

@@ -19,16 +19,22 @@ namespace commreplay {
 //   own time   [ first            ][ second    ]
 class RecordedTimes {
  public:
+  struct Parts {
+    int64_t queued_ns = 0;
+    Maybe<int64_t> own_ns;  // Unknown if the call was not timed.
+  };
+
   // Every rank must have its graph.
   explicit RecordedTimes(const MatchedTrace& matched) : matched_(matched) {}
 
+  Parts PartsOf(CallRef call);
   // Unknown if no member was timed.
   Maybe<int64_t> ShortestNs(const Operation& operation);
 
  private:
   const MatchedTrace& matched_;
   // By graph and program, then by call.
-  std::map<std::pair<int32_t, int32_t>, std::vector<Maybe<int64_t>>> own_times_ns_;
+  std::map<std::pair<int32_t, int32_t>, std::vector<Parts>> parts_;
 };
 
 // The value of Schedule::kept_ns, with a note. An Error for an operation with neither size nor
