@@ -2,9 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "trace/base/units.h"
 
 namespace commreplay {
+
+std::string_view Name(Growth::Kind kind) {
+  return std::array{"all_groups", "dimension", "replicas", "cut"}.at(kind);
+}
 
 std::string Describe(const Growth& growth) {
   const std::string from = FormatCount(growth.from_size);
@@ -15,7 +21,10 @@ std::string Describe(const Growth& growth) {
     return fmt::format("replicas went from {} to {}, and do not communicate", from, to);
   }
   if (growth.kind == Growth::kReplicas) {
-    return fmt::format("the job was repeated {} times, and only groups of all ranks grew", to);
+    return fmt::format("the job was repeated {} times, and only {} grew", to,
+                       growth.role == GroupRole::kData
+                           ? "data-parallel groups and those of all ranks"
+                           : "groups of all ranks");
   }
   const std::string groups = growth.role != GroupRole::kUnknown
                                  ? fmt::format("{}-parallel groups", Name(growth.role))

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "trace/group_role.h"
 
@@ -25,6 +26,8 @@ struct Growth {
 
   friend bool operator==(const Growth&, const Growth&) = default;
 };
+
+std::string_view Name(Growth::Kind kind);
 
 // For a headline: "data-parallel groups grew from 2 to 64".
 std::string Describe(const Growth& growth);

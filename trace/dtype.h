@@ -33,6 +33,10 @@ std::string_view Name(Dtype dtype);
 // Data of unknown type counts in single bytes.
 int ElementBytes(Dtype dtype);
 
+constexpr bool IsFloatingPoint(Dtype dtype) {
+  return dtype >= Dtype::kFloat8E4m3 && dtype <= Dtype::kFloat64;
+}
+
 // Takes our names and those of PyTorch, PARAM, NCCL and XLA, whatever the letter case and
 // punctuation: "Float", "c10::BFloat16", "long int", "torch.int64", "ncclFloat16", "bf16", "s32".
 std::optional<Dtype> ParseDtype(std::string_view name);

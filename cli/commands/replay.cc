@@ -53,7 +53,7 @@ Schedule Load(const Arguments& arguments, int32_t ranks, ReplayWriter& writer) {
   RecordedJob job = ExamineJob(LoadRecordedTrace(arguments, TracePaths(arguments)),
                                ReplayModeFrom(arguments), recorded_on, /*target=*/{});
   Trace trace = ApplyWhatIfs(std::move(job.trace), what_ifs);
-  if (arguments.Has("auto-shrink")) trace = FitToRanks(std::move(trace), ranks);
+  if (arguments.Has("auto-shrink")) trace = FitToRanks(std::move(trace), ranks, what_ifs.grow);
   Schedule schedule = PrepareToRun(std::move(trace));
   writer.Assume(WithShares(job.assumptions, schedule));
   writer.Prepare(schedule, ReplayOptionsFrom(arguments).timed_passes,

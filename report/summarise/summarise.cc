@@ -11,6 +11,7 @@
 #include "report/summarise/traffic.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/transform/what_ifs.h"
 
 namespace commreplay {
 namespace {
@@ -30,6 +31,13 @@ void DescribeTrace(const Trace& trace, RankRange ranks, Result& result) {
     result.set_expert_basis(std::string(Name(trace.expert_basis)));
   }
   StoreNotes(trace.notes, result);
+}
+
+void DescribeChanges(const Changes& changes, const Timings& timings, Result& result) {
+  for (const auto& [flag, value] : changes.settings) {
+    (*result.mutable_environment()->mutable_settings())[Printable(flag)] = Printable(value);
+  }
+  if (timings.mode != Mode::kPaced) StoreNotes(NotesOnUnplayedWork(changes), result);
 }
 
 // A rank without calls spent no time. One whose calls were not timed spent an unknown time.
@@ -110,6 +118,7 @@ Result Summarise(const MatchedTrace& matched, const Timings& timings,
   if (options.rank) result.set_rank(*options.rank);
   DescribeTrace(trace, ranks, result);
   StoreConditions(timings, result);
+  DescribeChanges(trace.changes, timings, result);
   // A later version may correct a reader or the model, which compare must be able to point out.
   (*result.mutable_environment()->mutable_versions())["commreplay"] = COMMREPLAY_VERSION;
   const Divisors divisors = DivisorsOf(trace, timings, ranks);

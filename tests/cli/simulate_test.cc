@@ -259,5 +259,26 @@ TEST_F(SimulateTest, EveryKindOfTextInputNamesUtf16) {
   EXPECT_TRUE(Mentions(Refusal({"systems", folder_.Write("system.toml", utf16)}), {"UTF-16"}));
 }
 
+TEST_F(SimulateTest, WhatIfsNeedPacingAndSurviveConverting) {
+  const std::string job = folder_.PathOf("job.ctrace");
+  Succeed({"generate", "llm", "--tp", "2", "--layers", "2", "-o", job});
+  const Result direct = Simulated(job, {"h100-sxm", "--compute-scale", "0.5", "--ranks", "4"});
+  EXPECT_EQ(direct.mode(), "paced");
+  EXPECT_EQ(direct.environment().settings().at("compute-scale"), "0.5");
+  EXPECT_TRUE(Mentions(
+      Refusal({"simulate", job, "--system", "h100-sxm", "--mode", "chained", "--host-scale", "2"}),
+      {"--mode paced"}));
+  for (const char* name : {"changed.ctrace", "changed.json"}) {
+    const std::string changed = folder_.PathOf(name);
+    Succeed({"convert", job, "--compute-scale", "0.5", "--ranks", "4", "-o", changed});
+    const Result later = Simulated(changed, {"h100-sxm", "--mode", "paced"});
+    EXPECT_EQ(later.total_time_us(), direct.total_time_us());
+    EXPECT_EQ(later.environment().settings().at("compute-scale"), "0.5");
+    EXPECT_TRUE(
+        Mentions(Succeed({"stats", changed, "--format", "json"}), {"changed_work_unplayed"}));
+    EXPECT_TRUE(Mentions(Refusal({"stats", changed, "--ranks", "5"}), {"4 or 6"}));
+  }
+}
+
 }  // namespace
 }  // namespace commreplay

@@ -236,7 +236,7 @@ void ReplaceLatenciesWithGaps(Trace& trace) {
   }
   trace.clock = Clock::kNone;
   trace.notes.Add(NoteId::kLatenciesDropped,
-                  "Recorded latencies were dropped, since the traffic has changed; the compute "
+                  "Recorded latencies were dropped, since the job has changed; the compute "
                   "between calls was kept.");
 }
 

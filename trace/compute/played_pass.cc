@@ -43,6 +43,7 @@ bool PlayedPass::CanPlay(int32_t rank_index) const {
   if (pass_ != nullptr) {
     return rank_index < std::ssize(pass_->ranks) && CallTimesOf(rank_index).size() == calls;
   }
+  if (trace_->changes != Changes()) return false;
   const WorkSource source = GraphOf(rank_index).source;
   if (source == WorkSource::kStated) return std::ranges::any_of(rank.times, HasDuration);
   return source != WorkSource::kInferred;

@@ -198,8 +198,10 @@ class Copier {
     const int32_t tile = slot.tiling->TileOf(rank);
     if (tile == slot.tiling->TileOf(original.rank)) return original_id;
     const auto [entry, is_new] = groups_.try_emplace(KeyOf(slot, rank), new_id);
-    if (is_new)
-      trace_.groups.push_back({"", trace_.groups[original_id].size, slot.tiling->Members(tile)});
+    if (is_new) {
+      const Group& model = trace_.groups[original_id];
+      trace_.groups.push_back({"", model.size, slot.tiling->Members(tile), model.role});
+    }
     return entry->second;
   }
 

@@ -25,6 +25,7 @@ void LlmGrid::AddRanks(Trace& trace) const {
       if (first == rank) {
         trace.ranks[rank].groups.push_back(static_cast<GroupId>(trace.groups.size()));
         trace.groups.push_back(StridedGroup(std::string(line.name), rank, line.stride, line.size));
+        trace.groups.back().role = RoleDescribedBy(line.name);
       } else {
         trace.ranks[rank].groups.push_back(trace.ranks[first].groups[*line.slot]);
       }

@@ -67,7 +67,9 @@ void AssumeMembersOf(RankTrace& rank, const std::map<NameAndSize, int32_t>& stri
     const GroupId known = ids.try_emplace({key, first}, new_id).first->second;
     if (taken.insert(known).second) rank.groups[slot] = known;
     if (rank.groups[slot] == new_id) {
-      trace.groups.push_back(StridedGroup(group.name, first, stride, *group.size));
+      Group assumed = StridedGroup(group.name, first, stride, *group.size);
+      assumed.role = group.role;
+      trace.groups.push_back(std::move(assumed));
     }
   }
 }

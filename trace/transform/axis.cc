@@ -5,9 +5,6 @@
 #include <optional>
 #include <set>
 
-#include "trace/base/error.h"
-#include "trace/base/units.h"
-
 namespace commreplay {
 namespace {
 
@@ -76,8 +73,8 @@ std::optional<GridAxis::Kind> KindOf(const GridAxis& axis, const Trace& trace,
   return std::nullopt;
 }
 
-// Outermost first, and rings after the others: replicas of a model lie furthest apart, and do not
-// send to each other.
+}  // namespace
+
 std::vector<GridAxis> AxesOf(const Trace& trace) {
   const std::vector<Link> links = LinksOf(trace);
   std::vector<GridAxis> axes;
@@ -100,41 +97,18 @@ std::vector<GridAxis> AxesOf(const Trace& trace) {
   return axes;
 }
 
-}  // namespace
-
 bool Spans(const Group& group, const GridAxis& axis, int32_t world_size) {
+  if (axis.size == 1) {
+    return group.role == GroupRole::kData || (group.role == GroupRole::kUnknown &&
+                                              group.size == world_size && !axis.repeats_job_groups);
+  }
   if (group.size == world_size) return true;
-  if (axis.size == 1 || *group.size % axis.size != 0) return false;
+  if (*group.size % axis.size != 0) return false;
   std::map<int32_t, int32_t> members_by_line;
   for (const int32_t member : group.members) {
     ++members_by_line[axis.LineOf(member)];
   }
   return std::ssize(members_by_line) == *group.size / axis.size;
-}
-
-std::vector<GridAxis> AxesToFit(const Trace& trace, int32_t ranks) {
-  const int32_t world_size = trace.world_size;
-  std::vector<GridAxis> axes = AxesOf(trace);
-  if (ranks > world_size) {
-    // Only the outermost axis may grow. Failing that, the whole job is repeated.
-    axes.resize(std::min<size_t>(axes.size(), 1));
-    if (axes.empty() || axes.front().kind == GridAxis::kRing)
-      axes.push_back({.stride = world_size});
-  }
-  std::vector<GridAxis> fitting;
-  for (GridAxis axis : axes) {
-    const int32_t slice_ranks = world_size / axis.size;
-    axis.new_size = ranks / slice_ranks;
-    if (ranks % slice_ranks == 0) fitting.push_back(axis);
-  }
-  if (ranks < world_size) fitting.push_back({GridAxis::kCut, 1, world_size, ranks});
-  if (fitting.empty()) {
-    const int32_t slice_ranks = world_size / axes.front().size;
-    throw Error("this job of {} grows by {} at a time, so it cannot have {}; try {} or {}",
-                Plural(world_size, "rank"), slice_ranks, ranks, ranks / slice_ranks * slice_ranks,
-                (ranks / slice_ranks + 1) * slice_ranks);
-  }
-  return fitting;
 }
 
 }  // namespace commreplay

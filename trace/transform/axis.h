@@ -23,6 +23,8 @@ struct GridAxis {
   int32_t stride = 1;
   int32_t size = 1;
   int32_t new_size = 1;
+  // Where the job is repeated: whether groups of all ranks are part of the model, and so are too.
+  bool repeats_job_groups = false;
 
   [[nodiscard]] int32_t SliceOf(int32_t old_rank) const { return old_rank / stride % size; }
   [[nodiscard]] int32_t NewSliceOf(int32_t new_rank) const { return new_rank / stride % new_size; }
@@ -47,9 +49,8 @@ struct GridAxis {
 // Whether a group grows and shrinks with the axis. Any other is repeated with its slice.
 bool Spans(const Group& group, const GridAxis& axis, int32_t world_size);
 
-// The ways to turn a trace from PrepareToRun into one of so many ranks, best first. A ring may turn
-// out not to close at its new length. An Error, which names the sizes that would do, if there is no
-// way.
-std::vector<GridAxis> AxesToFit(const Trace& trace, int32_t ranks);
+// The dimensions of a trace from PrepareToRun, other than a pipeline's. Outermost first, and rings
+// after the others: replicas of a model lie furthest apart, and do not send to each other.
+std::vector<GridAxis> AxesOf(const Trace& trace);
 
 }  // namespace commreplay

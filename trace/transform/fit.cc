@@ -9,6 +9,8 @@
 #include "trace/base/units.h"
 #include "trace/compute/infer.h"
 #include "trace/fill/schedule.h"
+#include "trace/transform/buckets.h"
+#include "trace/transform/growth.h"
 #include "trace/transform/resize.h"
 
 namespace commreplay {
@@ -21,8 +23,50 @@ Maybe<int32_t> SizeShownBy(const Call& call, const Program& program) {
   return size == 1 ? Maybe<int32_t>() : size;
 }
 
-// Takes each group of unknown size for the whole job. That had as many ranks as the calls show, and
-// else as many as are wanted.
+// A group that reduces DDP's buckets holds replicas, even if the job does not say so.
+void MarkDataParallelGroups(Schedule& schedule) {
+  for (const std::vector<OperationId>& buckets : FindBuckets(schedule)) {
+    schedule.trace.groups[schedule.operations[buckets.front()].group].role = GroupRole::kData;
+  }
+}
+
+void NoteGrowth(const Growth& growth, const Trace& old, Trace& fitted) {
+  fitted.changes = {old.changes.settings, growth};
+  fitted.notes.Add(
+      NoteId::kFittedToRanks,
+      fmt::format("Fitted from {} to {}: {}. Calls keep their size.", FormatCount(old.world_size),
+                  Plural(fitted.world_size, "rank"), Describe(growth)));
+  if (DividesModel(growth.role)) {
+    fitted.notes.Add(NoteId::kModelGroupsResized,
+                     "Groups that divide the model changed their size, but each rank still "
+                     "computes what it did; --compute-scale changes that.");
+  }
+  if (growth.kind == Growth::kReplicas) {
+    fitted.notes.Add(NoteId::kReplicasSilent,
+                     growth.role == GroupRole::kData
+                         ? "No call was added for gradients that the job held only once, such as "
+                           "its experts'. To include them, record at least two replicas."
+                         : "The trace shows no exchange of gradients between replicas, so none was "
+                           "added. For a training job, record at least two replicas.");
+  }
+}
+
+bool HasLoneMember(const Trace& trace) {
+  return std::ranges::count(trace.groups, Maybe<int32_t>(1), &Group::size) > 0;
+}
+
+// Sends that went to different ranks of a ring may meet on one rank of a smaller one.
+bool Closes(const Trace& ring) {
+  try {
+    PrepareToRun(ring);
+    return true;
+  } catch (const Finding&) {
+    return false;
+  }
+}
+
+}  // namespace
+
 void SettleUnknownSizes(Trace& trace, int32_t ranks) {
   const auto unknown = std::ranges::count(trace.groups, Maybe<int32_t>(), &Group::size);
   if (unknown == 0) return;
@@ -54,47 +98,19 @@ void SettleUnknownSizes(Trace& trace, int32_t ranks) {
                   std::ssize(by_name));
 }
 
-std::string DescribeFit(const GridAxis& axis, int32_t world_size, int32_t ranks) {
-  const std::string how =
-      axis.kind == GridAxis::kCut
-          ? "the first ranks were kept, and each group keeps its members among them"
-      : axis.size == world_size ? "every group grew or shrank with the job"
-      : axis.size == 1
-          ? "the job was repeated, and only groups of all ranks grew"
-          : fmt::format("the dimension of stride {} went from {} to {}, as did the groups along it",
-                        axis.stride, axis.size, axis.new_size);
-  return fmt::format("Fitted from {} to {}: {}. Calls keep their size.", FormatCount(world_size),
-                     Plural(ranks, "rank"), how);
-}
-
-bool HasLoneMember(const Trace& trace) {
-  return std::ranges::count(trace.groups, Maybe<int32_t>(1), &Group::size) > 0;
-}
-
-// Sends that went to different ranks of a ring may meet on one rank of a smaller one.
-bool Closes(const Trace& ring) {
-  try {
-    PrepareToRun(ring);
-    return true;
-  } catch (const Finding&) {
-    return false;
-  }
-}
-
-}  // namespace
-
-Trace FitToRanks(Trace trace, int32_t ranks) {
+Trace FitToRanks(Trace trace, int32_t ranks, std::string_view grow) {
   SettleUnknownSizes(trace, ranks);
   if (trace.world_size == ranks) return trace;
   Schedule schedule = PrepareToRun(std::move(trace));
+  if (!grow.empty()) MarkDataParallelGroups(schedule);
   // Dropping latencies may renumber the groups, so from here on only calls are looked up.
   ReplaceLatenciesWithGaps(schedule.trace);
   const int32_t world_size = schedule.trace.world_size;
-  for (const GridAxis& axis : AxesToFit(schedule.trace, ranks)) {
+  for (const GridAxis& axis : AxesToFit(schedule.trace, ranks, grow)) {
     Trace fitted = ResizeAxis(schedule, axis);
     if (CountCalls(fitted) == 0 || (axis.kind == GridAxis::kRing && !Closes(fitted))) continue;
     Validate(fitted);
-    fitted.notes.Add(NoteId::kFittedToRanks, DescribeFit(axis, world_size, ranks));
+    NoteGrowth(GrowthAlong(axis, schedule.trace), schedule.trace, fitted);
     if (HasLoneMember(fitted) && !HasLoneMember(schedule.trace)) {
       fitted.notes.Add(NoteId::kGroupsShrankToOne,
                        "Some groups shrank to one rank, so their calls send nothing.");

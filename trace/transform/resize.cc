@@ -71,7 +71,7 @@ class Resizer {
     const auto [entry, is_new] = groups_.try_emplace({old_id, first_copy}, new_.groups.size());
     if (!is_new) return entry->second;
     const Group& old = old_.groups[old_id];
-    Group group{.name = old.name};
+    Group group{.name = old.name, .role = old.role};
     const int32_t last_copy = spans_[old_id] ? (axis_.new_size - 1) / axis_.size : first_copy;
     for (int32_t copy = first_copy; copy <= last_copy; ++copy) {
       for (const int32_t old_member : old.members) {

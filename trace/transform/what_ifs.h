@@ -29,6 +29,9 @@ struct WhatIfs {
 // Whether any of them changes only the work around the calls, which only a paced run plays.
 bool NeedsPacing(const WhatIfs& what_ifs);
 
+// For a run of a changed trace that is not paced.
+Notes NotesOnUnplayedWork(const Changes& changes);
+
 // The words that ask `simulate` for them, such as {"--bucket-mb", "25"}.
 std::vector<std::string> FlagsOf(const WhatIfs& what_ifs);
 

@@ -46,6 +46,16 @@ class GroupTable {
   }
 
   GroupId IdOf(const Group& group, int32_t rank) {
+    const GroupId id = FindOrAdd(group, rank);
+    if (group.role != GroupRole::kUnknown) groups_[id].role = group.role;
+    return id;
+  }
+
+ private:
+  using NameAndSize = std::pair<std::string, int32_t>;
+  using IdsByMember = std::unordered_map<int32_t, GroupId>;
+
+  GroupId FindOrAdd(const Group& group, int32_t rank) {
     if (!group.members.empty()) return Intern(group.name, group.members);
     if (group.size == 1) return Intern(group.name, {rank});
     if (SizeOf(group, job_) == job_.size) return WholeJob(group.name);
@@ -57,10 +67,6 @@ class GroupTable {
     groups_.push_back({.name = Printable(group.name), .size = group.size});
     return static_cast<GroupId>(groups_.size()) - 1;
   }
-
- private:
-  using NameAndSize = std::pair<std::string, int32_t>;
-  using IdsByMember = std::unordered_map<int32_t, GroupId>;
 
   GroupId Intern(const std::string& name, const std::vector<int32_t>& members) {
     const auto size = static_cast<int32_t>(members.size());

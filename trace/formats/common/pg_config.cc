@@ -13,6 +13,7 @@ std::vector<Group> ReadGroupTable(JsonValue table) {
     Group& group = groups.emplace_back();
     const JsonValue name = entry["pg_name"] ? entry["pg_name"] : entry["pg_id"];
     group.name = Printable(table.is_object() ? std::string(entry.key()) : name.Text());
+    group.role = RoleDescribedBy((entry["pg_desc"] ? entry["pg_desc"] : entry["desc"]).Text());
     if (const JsonValue size = entry["pg_size"] ? entry["pg_size"] : entry["group_size"]) {
       group.size = static_cast<int32_t>(size.Integer(1, kMaxRanks));
     }

@@ -222,12 +222,28 @@ RankTrace DecodeRank(const Index& index, int32_t place) {
 }
 
 Group DecodeGroup(const ctrace::Group& entry) {
+  Group group{.name = Printable(entry.name()),
+              .size = entry.size() > 0 ? entry.size() : Maybe<int32_t>(),
+              .members = {entry.members().begin(), entry.members().end()}};
   if (entry.stride() != 0) {
-    return StridedGroup(Printable(entry.name()), entry.first(), entry.stride(), entry.size());
+    group = StridedGroup(group.name, entry.first(), entry.stride(), entry.size());
   }
-  return {.name = Printable(entry.name()),
-          .size = entry.size() > 0 ? entry.size() : Maybe<int32_t>(),
-          .members = {entry.members().begin(), entry.members().end()}};
+  group.role = FromWireNumber<GroupRole>(entry.role());
+  return group;
+}
+
+Changes DecodeChanges(const ctrace::Changes& entry) {
+  Changes changes;
+  for (const ctrace::Changes::Setting& setting : entry.settings()) {
+    changes.settings[Printable(setting.flag())] = Printable(setting.value());
+  }
+  if (!entry.has_growth()) return changes;
+  changes.growth = {.kind = FromWireNumber<Growth::Kind>(entry.growth().kind()),
+                    .from_size = entry.growth().from_size(),
+                    .to_size = entry.growth().to_size(),
+                    .role = FromWireNumber<GroupRole>(entry.growth().role()),
+                    .communicates = entry.growth().communicates()};
+  return changes;
 }
 
 Coverage DecodeCoverage(const ctrace::Coverage& entry) {
@@ -255,7 +271,8 @@ Trace DecodeOutline(const Index& index) {
               .format = Printable(catalog.source_format()),
               .coverage = DecodeCoverage(catalog.coverage()),
               .clock = FromWireNumber<Clock>(catalog.clock()),
-              .expert_basis = FromWireNumber<ExpertBasis>(catalog.expert_basis())};
+              .expert_basis = FromWireNumber<ExpertBasis>(catalog.expert_basis()),
+              .changes = DecodeChanges(catalog.changes())};
   for (const ctrace::Note& note : catalog.notes()) {
     if (note.count() < 1 || note.count() > kMaxFileBytes) {
       ThrowDamagedCtrace("a note's count is impossible");

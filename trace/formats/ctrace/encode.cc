@@ -98,6 +98,7 @@ void EncodeWork(const WorkGraph& graph, std::span<const std::string> sections,
 void EncodeGroup(const Group& group, ctrace::Group& entry) {
   entry.set_name(group.name);
   entry.set_size(group.size.value_or(0));
+  entry.set_role(static_cast<ctrace::GroupRole>(WireNumber(group.role)));
   if (group.members.size() > 1 && Stride(group) != 0) {
     entry.set_first(group.members[0]);
     entry.set_stride(group.members[1] - group.members[0]);
@@ -112,6 +113,21 @@ void EncodeCoverage(const Coverage& coverage, ctrace::Coverage& entry) {
   entry.set_groups_guessed(coverage.groups_guessed);
   entry.set_partial_steps(coverage.partial_steps);
   entry.set_generated(coverage.generated);
+}
+
+void EncodeChanges(const Changes& changes, ctrace::Changes& entry) {
+  for (const auto& [flag, value] : changes.settings) {
+    ctrace::Changes::Setting& setting = *entry.add_settings();
+    setting.set_flag(flag);
+    setting.set_value(value);
+  }
+  if (!changes.growth) return;
+  ctrace::Changes::Growth& growth = *entry.mutable_growth();
+  growth.set_kind(static_cast<ctrace::Changes::Growth::Kind>(WireNumber(changes.growth->kind)));
+  growth.set_from_size(changes.growth->from_size);
+  growth.set_to_size(changes.growth->to_size);
+  growth.set_role(static_cast<ctrace::GroupRole>(WireNumber(changes.growth->role)));
+  growth.set_communicates(changes.growth->communicates);
 }
 
 void EncodeTimeout(const Timeout& timeout, ctrace::Timeout& entry) {
@@ -131,6 +147,7 @@ std::string EncodeCatalog(const Trace& trace, std::span<const std::string> secti
   catalog.set_world_size(trace.world_size);
   catalog.set_source_format(trace.format);
   EncodeCoverage(trace.coverage, *catalog.mutable_coverage());
+  if (trace.changes != Changes()) EncodeChanges(trace.changes, *catalog.mutable_changes());
   catalog.set_clock(static_cast<ctrace::Clock>(WireNumber(trace.clock)));
   catalog.set_expert_basis(static_cast<ctrace::ExpertBasis>(WireNumber(trace.expert_basis)));
   for (const Note& note : trace.notes.entries()) {

@@ -75,6 +75,12 @@ class JsonDecoder {
       trace_.format = Printable(member.String());
     } else if (key == "coverage") {
       ReadCoverage(member);
+    } else if (key == "what_ifs") {
+      for (const JsonValue& setting : member.Object()) {
+        trace_.changes.settings[Printable(setting.key())] = Printable(setting.String());
+      }
+    } else if (key == "growth") {
+      ReadGrowth(member);
     } else if (key == "clock") {
       trace_.clock = EnumOf<Clock>(member);
     } else if (key == "expert_basis") {
@@ -108,6 +114,15 @@ class JsonDecoder {
         .generated = holds("generated")};
   }
 
+  void ReadGrowth(JsonValue object) {
+    RefuseOtherKeys(object, {"kind", "from_size", "to_size", "role", "communicates"});
+    trace_.changes.growth = {.kind = EnumOf<Growth::Kind>(object["kind"]),
+                             .from_size = Int32Of(object["from_size"]),
+                             .to_size = Int32Of(object["to_size"]),
+                             .role = EnumOf<GroupRole>(object["role"]),
+                             .communicates = object["communicates"].Boolean()};
+  }
+
   void ReadNote(JsonValue note) {
     RefuseOtherKeys(note, {"id", "kind", "text", "count"});
     trace_.notes.Add(Note{NoteIdNamed(note["id"].Text()), EnumOf<NoteKind>(note["kind"]),
@@ -131,8 +146,9 @@ class JsonDecoder {
   }
 
   void ReadGroup(JsonValue object) {
-    RefuseOtherKeys(object, {"name", "size", "members"});
+    RefuseOtherKeys(object, {"name", "role", "size", "members"});
     Group& group = trace_.groups.emplace_back(Group{.name = Printable(object["name"].Text())});
+    if (object["role"]) group.role = EnumOf<GroupRole>(object["role"]);
     if (object["members"]) {
       group.members = Int32sOf(object["members"]);
       group.size = static_cast<int32_t>(group.members.size());

@@ -21,6 +21,23 @@ void WriteCoverage(const Coverage& coverage, JsonWriter& json) {
       .End();
 }
 
+void WriteChanges(const Changes& changes, JsonWriter& json) {
+  if (!changes.settings.empty()) {
+    json.Key("what_ifs").BeginObject();
+    for (const auto& [flag, value] : changes.settings) json.Key(flag).Value(value);
+    json.End();
+  }
+  if (!changes.growth) return;
+  json.Key("growth")
+      .BeginObject()
+      .Text("kind", Name(changes.growth->kind))
+      .Number("from_size", changes.growth->from_size)
+      .Number("to_size", changes.growth->to_size)
+      .Text("role", Name(changes.growth->role))
+      .Boolean("communicates", changes.growth->communicates)
+      .End();
+}
+
 void WriteNotes(const Notes& notes, JsonWriter& json) {
   json.Key("notes").BeginList(JsonLayout::kItemPerLine);
   for (const Note& note : notes.entries()) {
@@ -55,6 +72,7 @@ void WriteGroups(const Trace& trace, JsonWriter& json) {
   json.Key("groups").BeginList(JsonLayout::kItemPerLine);
   for (const Group& group : trace.groups) {
     json.BeginObject().Text("name", group.name);
+    if (group.role != GroupRole::kUnknown) json.Text("role", Name(group.role));
     if (group.members.empty()) {
       json.Number("size", group.size);
     } else {
@@ -118,6 +136,7 @@ std::string EncodeCtraceJson(const Trace& trace) {
       .Number("world_size", trace.world_size)
       .Text("source_format", trace.format);
   WriteCoverage(trace.coverage, json);
+  WriteChanges(trace.changes, json);
   json.Text("clock", Name(trace.clock)).Text("expert_basis", Name(trace.expert_basis));
   WriteNotes(trace.notes, json);
   WriteTimeouts(trace, json);

@@ -42,6 +42,13 @@ template <>
 inline constexpr auto kByWireNumber<RecordingEnd> =
     std::array{RecordingEnd::kWindow, RecordingEnd::kSnapshot, RecordingEnd::kProcessExit};
 template <>
+inline constexpr auto kByWireNumber<GroupRole> =
+    std::array{GroupRole::kUnknown, GroupRole::kData, GroupRole::kTensor, GroupRole::kExpert,
+               GroupRole::kPipeline};
+template <>
+inline constexpr auto kByWireNumber<Growth::Kind> =
+    std::array{Growth::kAllGroups, Growth::kDimension, Growth::kReplicas, Growth::kCut};
+template <>
 inline constexpr auto kByWireNumber<NoteKind> =
     std::array{NoteKind::kSkipped, NoteKind::kRepaired, NoteKind::kAssumed, NoteKind::kChanged,
                NoteKind::kCaution};

@@ -52,7 +52,10 @@ Group StatedGroup(const HostRank& rank, const Declared& all_declared, const Grou
   Group group{.name = named == rank.names_of_handles.end() ? fields.name : named->second};
   const auto found = all_declared.by_name.find(group.name);
   const Group* declared = found == all_declared.by_name.end() ? nullptr : found->second;
-  if (declared != nullptr) group.size = declared->size;
+  if (declared != nullptr) {
+    group.size = declared->size;
+    group.role = declared->role;
+  }
   if (fields.size > 0) group.size = fields.size;
   group.members = MembersFrom(fields, declared, group.size);
   if (!group.members.empty() && !group.size) group.size = std::ssize(group.members);
