@@ -13,7 +13,7 @@ struct Names {
 
 constexpr auto kNames = std::to_array<Names>({
     {"backend", "the framework's back end"},
-    {"direct_nccl", "NCCL, from a CUDA graph or a wrapper"},
+    {"direct_nccl", "NCCL from a CUDA graph or a wrapper"},
     {"deepep", "DeepEP"},
     {"hybridep", "HybridEP"},
     {"nvshmem", "NVSHMEM"},

@@ -286,6 +286,21 @@ TEST(ExecutionTrace, TakesTimesFromALongerProfileByRecordId) {
   EXPECT_EQ(Each(trace, &Call::stream), (Numbers{20, 20}));
 }
 
+TEST(ExecutionTrace, TakesTheWorkAndOtherLibrariesCallsFromItsProfile) {
+  ProfileWriter profile;
+  profile.Call("allreduce", 1000, R"("Record function id": 2)", 11)
+      .Kernel(1500, 1505, 7, 7, "vllm::cross_device_reduce_1stage")
+      .Kernel(1600, 1605, 9, 7, "gemm")
+      .Call("allreduce", 2000, R"("Record function id": 5)", 12)
+      .Call("allreduce", 3000, R"("Record function id": 8)", 13);
+  const Trace trace = ReadWithProfile(profile);
+  EXPECT_EQ(DurationsUs(trace), (Numbers{11, 7, 12}));
+  ASSERT_EQ(trace.work.size(), 1);
+  // The call that only the profile saw.
+  EXPECT_EQ(trace.work[0].activities.back().kind, WorkKind::kFixedCommunication);
+  EXPECT_EQ(trace.work[0].activities.back().duration_ns, 13000);
+}
+
 TEST(ExecutionTrace, TakesTimesByOrderOnlyWhereTheCallsFitInOnePlace) {
   ProfileWriter profile;
   profile.Call("broadcast", 1000).Call("allreduce", 2000, "", 12).Call("allreduce", 3000, "", 13);

@@ -9,6 +9,7 @@
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
 #include "trace/base/note_ids.h"
+#include "trace/base/text.h"
 #include "trace/fill/schedule.h"
 #include "trace/formats/pytorch/other_libraries.h"
 
@@ -45,20 +46,63 @@ TEST(KinetoLibraries, ComputeIsNoTraffic) {
   }
 }
 
-TEST(KinetoLibraries, EachLibraryHasANoteWithItsTime) {
-  ProfileWriter profile;
-  profile.Call("allreduce", 1000, "", 20)
-      .Kernel(30, 40, 25, 7, "void deep_ep::internode_ll::dispatch<true>()")
-      .Kernel(50, 70, 25, 7, "void deep_ep::internode_ll::combine<true>()")
-      .Operator("symm_mem::fused_all_gather_matmul", 200, 50)
-      .Event("cuda_runtime", "cudaMemcpyAsync", 210, 2, R"("correlation": 1)")
-      .Event("gpu_memcpy", "Memcpy DtoD (Device -> Device)", 300, 30, R"("correlation": 1)")
-      .Event("cuda_runtime", "cudaMemcpyAsync", 260, 2, R"("correlation": 2)")
-      .Event("gpu_memcpy", "Memcpy DtoD (Device -> Device)", 400, 30, R"("correlation": 2)");
-  const Notes notes = profile.Read().notes;
-  EXPECT_EQ(notes.Count(NoteId::kTrafficBypassedNccl), 3);
-  EXPECT_EQ(CountOfNotes(notes, NoteId::kTrafficBypassedNccl, "50%"), 2);
-  EXPECT_EQ(CountOfNotes(notes, NoteId::kTrafficBypassedNccl, "30%"), 1);
+std::string Libraries(const Trace& trace) {
+  std::vector<std::string> names;
+  for (const Call& call : CallsOf(trace, trace.ranks.front()))
+    names.emplace_back(Name(call.library));
+  return Join(names, " ");
+}
+
+ProfileWriter& Copy(ProfileWriter& profile, int launched, int start, int bytes) {
+  const std::string args =
+      fmt::format(R"("correlation": {}, "bytes": {}, "stream": 7)", launched, bytes);
+  return profile.Event("cuda_runtime", "cudaMemcpyAsync", launched, 2, args)
+      .Event("gpu_memcpy", "Memcpy DtoD (Device -> Device)", start, 30, args);
+}
+
+TEST(KinetoLibraries, TheirKernelsAreTimedCallsInOrderOfIssue) {
+  ProfileWriter profile(0, 8);
+  profile.Kernel(30, 40, 25, 9, "void deep_ep::internode_ll::dispatch<true>()")
+      .Call("allreduce", 1000, "", 20)
+      .Kernel(2000, 2010, 5, 7, "triton_poi_fused_all_reduce_0")
+      .Kernel(2100, 2110, 26, 7, "ncclDevKernel_AllReduce_Sum_bf16_RING_LL")
+      .Kernel(2200, 2210, 9, 7, "nvshmemi_signal_wait_until_on_stream_kernel");
+  const Trace trace = profile.Read();
+  EXPECT_EQ(Ops(trace), "all_to_all all_reduce all_reduce");
+  EXPECT_EQ(Libraries(trace), "deepep backend direct_nccl");
+  EXPECT_EQ(DurationsUs(trace), (Numbers{25, 20, 26}));
+  EXPECT_EQ(Each(trace, &Call::in_bytes), (Numbers{-1, 400, -1}));
+  EXPECT_EQ(GroupOfCall(trace, 0).size, 8);
+  EXPECT_EQ(trace.notes.Count(NoteId::kLibraryGroupAssumed), 2);
+  EXPECT_EQ(trace.notes.Count(NoteId::kTrafficBypassedNccl), 1);
+}
+
+TEST(KinetoLibraries, AnOperatorOrAStagingCopyGivesTheSizeAndTheKernelsNameTheGroup) {
+  constexpr std::string_view kKernel = "void vllm::cross_device_reduce_1stage<half, 4>(int)";
+  ProfileWriter profile(5, 8);
+  profile.Operator("vllm::all_reduce", 100, 50, Shapes(R"("c10::Half", "")", "[8, 16], []"))
+      .Kernel(110, 120, 5, 7, kKernel)
+      .Operator("_C_custom_ar::all_reduce", 200, 50);
+  Copy(profile, 210, 220, 512).Kernel(220, 260, 6, 7, kKernel).Kernel(300, 310, 7, 7, kKernel);
+  const Trace trace = profile.Read();
+  EXPECT_EQ(Libraries(trace), "vllm vllm vllm");
+  EXPECT_EQ(Each(trace, &Call::in_bytes), (Numbers{256, 512, -1}));
+  EXPECT_EQ(DurationsUs(trace), (Numbers{5, 6, 7}));
+  EXPECT_EQ(GroupOfCall(trace, 0).members, (std::vector{4, 5, 6, 7}));
+}
+
+TEST(KinetoLibraries, AnOperatorOfAsynchronousTensorParallelismIsOneCallOfItsCopies) {
+  ProfileWriter profile(0, 8);
+  profile.Call("allreduce", 10, R"("Group size": 4)")
+      .Operator("symm_mem::fused_matmul_reduce_scatter", 200, 50, Shapes(R"("float")", "[9, 9]"))
+      .Kernel(205, 290, 5, 7, "c10d::symmetric_memory::barrier_kernel(int)");
+  for (const int launched : {210, 220, 230, 260})
+    Copy(profile, launched, 10 * launched - 1800, 1000);
+  const Trace trace = profile.Read();
+  EXPECT_EQ(Ops(trace), "all_reduce reduce_scatter");
+  EXPECT_EQ(Libraries(trace), "backend symmetric_memory");
+  EXPECT_EQ(Each(trace, &Call::in_bytes), (Numbers{400, 4000}));
+  EXPECT_EQ(DurationsUs(trace), (Numbers{10, 240}));
 }
 
 TEST(KinetoLibraries, OnlyAJobThatMayBeSmallIsSaidToHaveOneGpu) {
@@ -68,8 +112,8 @@ TEST(KinetoLibraries, OnlyAJobThatMayBeSmallIsSaidToHaveOneGpu) {
   EXPECT_TRUE(Mentions(error(1, "gemm"), {"one GPU"}));
   EXPECT_FALSE(Mentions(error(64, "gemm"), {"one GPU"}));
   EXPECT_FALSE(Mentions(error(1, "ncclDevKernel_SendRecv"), {"one GPU"}));
-  EXPECT_FALSE(Mentions(error(1, "deep_ep::intranode::combine"), {"one GPU"}));
-  EXPECT_TRUE(Mentions(error(64, "deep_ep::intranode::combine"), {"DeepEP"}));
+  EXPECT_FALSE(Mentions(error(1, "nvshmemi_signal"), {"one GPU"}));
+  EXPECT_TRUE(Mentions(error(64, "nvshmemi_signal"), {"NVSHMEM"}));
 }
 
 // Each tensor's length is a "split".

@@ -124,7 +124,7 @@ TEST(Kineto, KernelsAreJoinedByCorrelationAndStraysAreCounted) {
   const Trace trace = profile.Read();
   EXPECT_EQ(DurationsUs(trace), (Numbers{11, -1, 13, 14}));
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kKernelsBeforeRecording), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kKernelsWithoutCall), 1);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnnamedKernels), 1);
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUntimedCalls), 1);
 }
 

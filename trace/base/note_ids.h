@@ -41,6 +41,7 @@
   NOTE(kCallsFromKernelNames, "calls_from_kernel_names", kAssumed) \
   NOTE(kUnnamedKernels, "unnamed_kernels", kCaution) \
   NOTE(kTrafficBypassedNccl, "traffic_bypassed_nccl", kCaution) \
+  NOTE(kLibraryGroupAssumed, "library_group_assumed", kAssumed) \
   NOTE(kEnqueueTimesOnly, "enqueue_times_only", kCaution) \
   NOTE(kWaitsInferred, "waits_inferred", kAssumed) \
   NOTE(kMergedCopiesLeftOut, "merged_copies_left_out", kSkipped) \

@@ -246,7 +246,7 @@ HostRank BuildCalls(Timeline timeline) {
   CallBuilder builder(rank);
   for (const HostEvent& event : timeline.events) builder.Add(event);
   SeparateUnnamedWaits(rank);
-  AttachKernels(timeline, rank);
+  AddCallsOfKernels(timeline, AttachKernels(timeline, rank), rank);
   DropUnusableCalls(rank.calls, rank.notes);
   CompleteTorchcommsCalls(rank);
   AssignRegions(timeline, rank);

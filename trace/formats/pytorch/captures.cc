@@ -108,7 +108,6 @@ void Shift(HostRank& capture, int64_t by_ns) {
     shift(call.time.start_ns);
   }
   for (HostEvent& wait : capture.waits) shift_extent(wait.extent);
-  for (OtherTraffic& other : capture.other_traffic) shift(other.time.start_ns);
   shift(capture.window.end_ns);
 }
 

@@ -79,6 +79,8 @@ struct CallFields {
   Maybe<int64_t> sequence;
   Maybe<int64_t> in_elements;
   Maybe<int64_t> out_elements;
+  Maybe<int64_t> share_bytes;   // One member's, where only a copy gives the size.
+  Maybe<int32_t> group_size;    // Where only a kernel's name gives it.
   Maybe<int32_t> peer;          // The root or the peer, as a position in the group.
   Maybe<int32_t> peer_rank;     // The same as a rank of the job.
   Maybe<int32_t> own_position;  // The caller's position in the group.

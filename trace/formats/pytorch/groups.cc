@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string_view>
 #include <tuple>
 
@@ -94,6 +95,61 @@ std::map<Family, int32_t> ImpliedSizes(const HostRank& rank) {
   return sizes;
 }
 
+bool ServesExperts(Library library) {
+  return library == Library::kDeepEp || library == Library::kHybridEp ||
+         library == Library::kNvshmem;
+}
+
+// The smallest of several neighbouring ranks, this one among them.
+const Group* SmallestOfNeighbours(const HostRank& rank, std::span<const Group> groups) {
+  const Group* smallest = nullptr;
+  for (const Group& group : groups) {
+    if (group.size.value_or(1) == 1 || Stride(group) != 1) continue;
+    if (!rank.rank || !PositionInGroup(group, *rank.rank)) continue;
+    if (smallest == nullptr || *group.size < *smallest->size) smallest = &group;
+  }
+  return smallest;
+}
+
+const Group* DeclaredFor(const HostRank& rank, GroupRole role) {
+  const auto found = std::ranges::find_if(rank.declared_groups, [&](const Group& group) {
+    return group.role == role && group.size.value_or(1) > 1 && rank.rank &&
+           PositionInGroup(group, *rank.rank);
+  });
+  return found == rank.declared_groups.end() ? nullptr : &*found;
+}
+
+Group ExpertParallelGroup(const HostRank& rank) {
+  const Group* declared = DeclaredFor(rank, GroupRole::kExpert);
+  Group group = declared == nullptr ? Group{.size = rank.world_size} : *declared;
+  group.role = GroupRole::kExpert;
+  return group;
+}
+
+// Other libraries' reductions are those of tensor parallelism, whose ranks are neighbours. The
+// evidence is a kernel's name, a group's description, the recorded collectives' groups, and the
+// declared ones, in that order.
+Group TensorParallelGroup(const HostRank& rank, const Declared& declared) {
+  std::set<int32_t> used;
+  for (const HostCall& call : rank.calls) {
+    if (const Maybe<int32_t> size = call.fields.group_size;
+        size && rank.world_size.value_or(*size) % *size == 0) {
+      return rank.rank && rank.world_size ? StridedGroup({}, *rank.rank / *size * *size, 1, *size)
+                                          : Group{.size = size};
+    }
+    if (call.fields.group && call.fields.op && !IsPointToPoint(*call.fields.op))
+      used.insert(*call.fields.group);
+  }
+  std::vector<Group> recorded;
+  recorded.reserve(used.size());
+  for (const int32_t group : used)
+    recorded.push_back(StatedGroup(rank, declared, rank.groups[group]));
+  const Group* group = DeclaredFor(rank, GroupRole::kTensor);
+  if (group == nullptr) group = SmallestOfNeighbours(rank, recorded);
+  if (group == nullptr) group = SmallestOfNeighbours(rank, rank.declared_groups);
+  return group == nullptr ? Group{.size = rank.world_size} : *group;
+}
+
 void NoteAssumedGroups(const HostRank& rank, int64_t calls, RankRecording& recording,
                        Notes& notes) {
   if (rank.world_size == 1) return;
@@ -127,6 +183,7 @@ class GroupAssigner {
   };
 
   Slot SlotOf(const HostCall& call) {
+    if (call.fields.library != Library::kBackend) return {LibrarysSlot(call.fields.library)};
     const Family family = FamilyOf(call);
     const auto common = implied_sizes_.find(family);
     int32_t size = common == implied_sizes_.end() ? 0 : common->second;
@@ -137,6 +194,18 @@ class GroupAssigner {
   }
 
  private:
+  // A library has its own communicator, so its calls do not queue behind torch.distributed's.
+  int32_t LibrarysSlot(Library library) {
+    const auto [slot, is_new] = library_slots_.try_emplace(library);
+    if (!is_new) return slot->second;
+    Group group =
+        ServesExperts(library) ? ExpertParallelGroup(rank_) : TensorParallelGroup(rank_, declared_);
+    // A CUDA graph may hold any group's calls.
+    if (BypassesNccl(library) && !ServesExperts(library)) group.role = GroupRole::kTensor;
+    group.name = Name(library);
+    return slot->second = GroupSlot(recording_, group);
+  }
+
   Slot NewSlot(Maybe<int32_t> stated, int32_t implied_size) {
     Group group = stated ? StatedGroup(rank_, declared_, rank_.groups[*stated]) : Group();
     if (!group.size && implied_size > 0) group.size = implied_size;
@@ -158,6 +227,7 @@ class GroupAssigner {
   Declared declared_;
   std::map<Family, int32_t> implied_sizes_;
   std::map<std::pair<Family, int32_t>, Slot> slots_;
+  std::map<Library, int32_t> library_slots_;
   std::map<std::pair<int32_t, std::vector<int32_t>>, int> unnamed_;
 };
 
@@ -167,13 +237,27 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
   GroupAssigner assigner(rank, recording);
   std::vector<int32_t> slots;
   int64_t assumed = 0;
+  std::map<Library, std::pair<int32_t, int64_t>> of_libraries;  // Each one's slot and calls.
   for (const HostCall& call : rank.calls) {
     const GroupAssigner::Slot slot = assigner.SlotOf(call);
     slots.push_back(slot.number);
+    if (call.fields.library != Library::kBackend && rank.world_size != 2) {
+      ++of_libraries.try_emplace(call.fields.library, slot.number, 0).first->second.second;
+    }
     // A call on one rank launches no kernel, so in a job of two a kernel settles the group.
     assumed += slot.is_assumed && !(call.launched && rank.world_size == 2) ? 1 : 0;
   }
   NoteAssumedGroups(rank, assumed, recording, notes);
+  for (const auto& [library, calls] : of_libraries) {
+    const Maybe<int32_t> size = recording.groups[calls.first].size;
+    const bool is_whole_job = !size || size == rank.world_size;
+    notes.Add(
+        NoteId::kLibraryGroupAssumed,
+        fmt::format("Calls through {} do not name their group, which is taken to be {}.",
+                    Describe(library),
+                    is_whole_job ? "the whole job" : fmt::format("{} neighbouring ranks", *size)),
+        calls.second);
+  }
   return slots;
 }
 

@@ -38,12 +38,6 @@ enum class Timing : uint8_t {
   kKernels,
 };
 
-// A kernel, copy or operator that communicates, and is no part of a call.
-struct OtherTraffic {
-  Traffic traffic;
-  CallTime time;
-};
-
 // From the first work in a profile to the last.
 struct Window {
   Maybe<int64_t> start_ns;
@@ -69,7 +63,7 @@ struct HostRank {
   std::vector<GroupFields> groups;  // By CallFields::group.
   BlockTree blocks;
   Timing timing = Timing::kNone;
-  std::vector<OtherTraffic> other_traffic;
+  std::vector<Traffic> other_traffic;  // Each kernel, copy or operator that is no part of a call.
   ProfileWork work;
   Notes notes;
 };
@@ -86,8 +80,17 @@ inline int64_t UnixTimeNs(const HostRank& rank, int64_t time_ns) {
 HostRank BuildCalls(Timeline timeline);
 
 // For BuildCalls: gives the calls their kernels, and finds those that were launched together.
-// Where the host shows no call on the GPU, the kernels become the calls.
-void AttachKernels(const Timeline& timeline, HostRank& rank);
+// Returns NCCL's kernels that belong to no call.
+std::vector<const Kernel*> AttachKernels(const Timeline& timeline, HostRank& rank);
+void AddKernel(HostCall& call, const Kernel& kernel, Maybe<int32_t> compute_stream);
+void NoteEarlyKernel(Notes& notes);
+
+// For BuildCalls: makes calls of those kernels, and of other libraries' kernels and copies.
+void AddCallsOfKernels(Timeline& timeline, std::vector<const Kernel*> kernels, HostRank& rank);
+
+// Both lists keep their order, and coalesced calls stay together.
+void InsertCalls(std::vector<HostCall> more, std::vector<HostCall>& calls,
+                 Maybe<int64_t> (*time_of)(const HostCall&));
 
 // For BuildCalls: sets each call's step and block.
 void AssignRegions(Timeline& timeline, HostRank& rank);

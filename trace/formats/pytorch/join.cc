@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 
 #include "trace/base/error.h"
@@ -70,12 +71,26 @@ void DropMergedCopies(FileSet& profiles, std::span<const std::string> errors,
                      std::ssize(errors));
 }
 
+void NoteOtherTraffic(FileSet& set) {
+  std::map<Library, int64_t> counts;
+  for (const HostRank& rank : set.ranks) {
+    for (const Traffic& traffic : rank.other_traffic) ++counts[traffic.library];
+  }
+  for (const auto& [library, count] : counts) {
+    set.notes.Add(NoteId::kTrafficBypassedNccl,
+                  fmt::format("Some traffic through {} bypassed NCCL and is no call, since no "
+                              "kernel shows its op and its peers.",
+                              Describe(library)),
+                  count);
+  }
+}
+
 std::string WhyEmpty(const FileSet& set) {
   int64_t ranks = 1;
   for (const HostRank& rank : set.ranks) {
     if (!rank.other_traffic.empty()) {
-      return "All of the recorded traffic went past torch.distributed, so it has no sizes or "
-             "groups. Record with the other libraries turned off.";
+      return "All of the recorded traffic went past torch.distributed. Record a profile with "
+             "ProfilerActivity.CUDA, or with the other libraries turned off.";
     }
     ranks = std::max<int64_t>({ranks, rank.world_size.value_or(1), rank.rank.value_or(0) + 1});
     for (const Group& group : rank.declared_groups) {
@@ -154,7 +169,7 @@ Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& option
   for (FileSet* set : {&profiles, &traces}) {
     for (const HostRank& rank : set->ranks) set->notes.Merge(rank.notes);
   }
-  NoteOtherTraffic(profiles.ranks, profiles.notes);
+  NoteOtherTraffic(profiles);
   if (traces.ranks.empty() || traces.RanksWithCalls() < profiles.RanksWithCalls()) {
     profiles.notes.Add(NoteId::kExecutionTracesLeftOut,
                        "The execution traces are left out, since the profiles cover more ranks.",
@@ -164,11 +179,7 @@ Trace JoinPytorchFiles(std::vector<PytorchFile> files, const ReadOptions& option
     return trace;
   }
   if (!profiles.ranks.empty()) TakeTimes(traces, profiles);
-  if (traces.notes.Count(NoteId::kTrafficBypassedNccl) +
-          traces.notes.Count(NoteId::kKernelsWithoutCall) ==
-      0) {
-    NoteOtherTraffic(traces.ranks, traces.notes);
-  }
+  NoteOtherTraffic(traces);
   return AssembleSet(std::move(traces), options);
 }
 

@@ -33,9 +33,6 @@ Maybe<int32_t> LikelyRank(const HostRank& rank, const ReadOptions& options);
 // Where each rank's files are successive captures of one process, makes one profile of them.
 void JoinCaptures(std::vector<HostRank>& profiles, const ReadOptions& options, Notes& notes);
 
-// One note for each library, with the time that its traffic took.
-void NoteOtherTraffic(std::span<const HostRank> ranks, Notes& notes);
-
 // Gives an execution trace's calls the times and streams that they have in the profile of the same
 // process, and fills in the trace's rank, host and groups. False if no such profile fits.
 bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles);

@@ -8,21 +8,6 @@
 namespace commreplay {
 namespace {
 
-void AddKernel(HostCall& call, const Kernel& kernel, Maybe<int32_t> compute_stream) {
-  if (!call.launched) call.time = {};
-  call.launched = call.on_gpu = true;
-  if (!call.stream) call.stream = kernel.stream;
-  if (kernel.activity) call.place.activities.push_back(*kernel.activity);
-  // A kernel among the compute kernels holds them up, whether or not anything waits for it.
-  if (kernel.stream && kernel.stream == compute_stream) call.fields.blocking = true;
-  if (!kernel.time.start_ns) return;
-  if (!call.time.start_ns) call.time = kernel.time;
-  const int64_t start_ns = std::min(*call.time.start_ns, *kernel.time.start_ns);
-  const int64_t end_ns = std::max(*call.time.start_ns + *call.time.duration_ns,
-                                  *kernel.time.start_ns + *kernel.time.duration_ns);
-  call.time = {start_ns, end_ns - start_ns};
-}
-
 bool IsTransfer(const HostCall& call) { return call.fields.op && IsPointToPoint(*call.fields.op); }
 
 // Finds calls by thread and time.
@@ -142,15 +127,14 @@ void InheritStreams(std::vector<HostCall>& calls) {
   }
 }
 
-void AttachToCalls(const Timeline& timeline, HostRank& rank) {
+std::vector<const Kernel*> AttachToCalls(const Timeline& timeline, HostRank& rank) {
   std::vector<HostCall>& calls = rank.calls;
   const CallIndex index(timeline, calls);
   std::vector<std::pair<Extent, const Kernel*>> outside;
-  int64_t early = 0;
   for (const Kernel& kernel : timeline.kernels) {
     const std::optional<Extent> origin = index.Origin(kernel);
     if (!origin) {
-      ++early;
+      NoteEarlyKernel(rank.notes);
     } else if (const Maybe<int32_t> call = index.Around(*origin)) {
       AddKernel(calls[*call], kernel, timeline.work.compute_stream);
       // A profile that was thinned out may have kept the metadata only on the kernel.
@@ -165,10 +149,11 @@ void AttachToCalls(const Timeline& timeline, HostRank& rank) {
   finder.CloseAtAnnotations();
   // The last of the coalesced calls gathers their kernels, and the others then copy it.
   std::map<int32_t, std::span<const int32_t>> launches;
+  std::vector<const Kernel*> without_call;
   for (const auto& [launch, kernel] : outside) {
     const std::span<const int32_t> coalesced = finder.CallsLaunchedAt(launch);
     if (coalesced.empty()) {
-      rank.other_traffic.push_back({{Library::kDirectNccl, kernel->fields.op}, kernel->time});
+      without_call.push_back(kernel);
       continue;
     }
     AddKernel(calls[coalesced.back()], *kernel, timeline.work.compute_stream);
@@ -183,48 +168,37 @@ void AttachToCalls(const Timeline& timeline, HostRank& rank) {
     }
   }
   InheritStreams(calls);
-  rank.notes.Add(NoteId::kKernelsBeforeRecording,
-                 "NCCL kernels launched before the recording began are left out.", early);
-}
-
-void MakeCallsOfKernels(const Timeline& timeline, std::vector<HostCall>& calls, Notes& notes) {
-  std::vector<const Kernel*> named;
-  for (const Kernel& kernel : timeline.kernels) {
-    if (kernel.fields.op) named.push_back(&kernel);
-  }
-  const auto order = [](const Kernel* kernel) {
-    return std::pair(kernel->correlation.value_or(0), kernel->time.start_ns.value_or(0));
-  };
-  std::stable_sort(named.begin(), named.end(),
-                   [&](const Kernel* a, const Kernel* b) { return order(a) < order(b); });
-  int64_t unlabelled = 0;
-  for (const Kernel* kernel : named) {
-    const int64_t start_ns = kernel->time.start_ns.value_or(0);
-    const Extent own{kernel->stream.value_or(0), start_ns, start_ns};
-    calls.push_back({.fields = kernel->fields,
-                     .extent = kernel->launch.value_or(own),
-                     .seen_on_host = kernel->launch.has_value()});
-    AddKernel(calls.back(), *kernel, timeline.work.compute_stream);
-    unlabelled += kernel->fields.group ? 0 : 1;
-  }
-  notes.Add(NoteId::kCallsFromKernelNames,
-            "No call was recorded for some NCCL kernels, as with CUDA graphs or without "
-            "ProfilerActivity.CPU; each counts as one call of the op in its name.",
-            unlabelled);
-  notes.Add(NoteId::kUnnamedKernels,
-            "NCCL kernels that have no recorded call and no op in their name are left out; "
-            "record with ProfilerActivity.CPU as well, and without CUDA graphs.",
-            std::ssize(timeline.kernels) - std::ssize(named));
+  return without_call;
 }
 
 }  // namespace
 
-void AttachKernels(const Timeline& timeline, HostRank& rank) {
-  if (std::ranges::any_of(rank.calls, &HostCall::on_gpu)) {
-    AttachToCalls(timeline, rank);
-  } else {
-    MakeCallsOfKernels(timeline, rank.calls, rank.notes);
-  }
+void AddKernel(HostCall& call, const Kernel& kernel, Maybe<int32_t> compute_stream) {
+  if (!call.launched) call.time = {};
+  call.launched = call.on_gpu = true;
+  if (!call.stream) call.stream = kernel.stream;
+  if (kernel.activity) call.place.activities.push_back(*kernel.activity);
+  // A kernel among the compute kernels holds them up, whether or not anything waits for it.
+  if (kernel.stream && kernel.stream == compute_stream) call.fields.blocking = true;
+  if (!kernel.time.start_ns) return;
+  if (!call.time.start_ns) call.time = kernel.time;
+  const int64_t start_ns = std::min(*call.time.start_ns, *kernel.time.start_ns);
+  const int64_t end_ns = std::max(*call.time.start_ns + *call.time.duration_ns,
+                                  *kernel.time.start_ns + *kernel.time.duration_ns);
+  call.time = {start_ns, end_ns - start_ns};
+}
+
+void NoteEarlyKernel(Notes& notes) {
+  notes.Add(NoteId::kKernelsBeforeRecording,
+            "Communication kernels launched before the recording began are no calls.");
+}
+
+std::vector<const Kernel*> AttachKernels(const Timeline& timeline, HostRank& rank) {
+  if (std::ranges::any_of(rank.calls, &HostCall::on_gpu)) return AttachToCalls(timeline, rank);
+  std::vector<const Kernel*> all;
+  all.reserve(timeline.kernels.size());
+  for (const Kernel& kernel : timeline.kernels) all.push_back(&kernel);
+  return all;
 }
 
 }  // namespace commreplay

@@ -1,9 +1,11 @@
 #include "trace/formats/pytorch/other_libraries.h"
 
+#include <algorithm>
 #include <cctype>
 #include <string>
 #include <utility>
 
+#include "trace/base/limits.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -61,6 +63,7 @@ constexpr Signature kSignatures[] = {
     // These fuse a norm into the all-reduce, and still communicate.
     {" flashinfer ", kAnOp, Library::kFlashInfer},
     {" tensorrt llm ", kAnOp, Library::kTensorRtLlm},
+    {" trtllm ", kAnOp, Library::kTensorRtLlm},
     {" aiter ", kAnOp, Library::kAiter},
     {" sglang ", kAnOp, Library::kSglang},
     {" vllm ", kAnOp, Library::kVllm},
@@ -128,6 +131,25 @@ std::optional<Traffic> TrafficOf(std::string_view name) {
     return Traffic{*signature.library, signature.op ? signature.op : op};
   }
   return std::nullopt;
+}
+
+bool IsWrappersOperator(std::string_view name) {
+  constexpr std::string_view kScopes[] = {
+      "vllm::", "sglang::", "sgl_kernel::", "trtllm::", "flashinfer::", "aiter::"};
+  return std::ranges::any_of(kScopes,
+                             [&](std::string_view scope) { return name.starts_with(scope); });
+}
+
+Maybe<int32_t> RanksInKernelName(std::string_view name) {
+  const size_t function = name.find("cross_device_reduce");
+  const size_t open = name.find('<', function);
+  if (open == std::string_view::npos) return {};
+  for (const std::string_view argument :
+       Split(name.substr(open + 1, name.find('>', open) - open - 1), ',')) {
+    const int64_t ranks = ParseInteger(argument).value_or(0);
+    if (ranks > 1 && ranks <= kMaxRanks) return static_cast<int32_t>(ranks);
+  }
+  return {};
 }
 
 }  // namespace commreplay

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
+#include "trace/base/maybe.h"
 #include "trace/library.h"
 #include "trace/op.h"
 
@@ -23,5 +25,11 @@ std::optional<Traffic> TrafficOf(std::string_view name);
 inline bool IsOtherLibrarysOperator(std::string_view name) {
   return name.starts_with("symm_mem::") || name.starts_with("_C_custom_ar::");
 }
+
+// The same for operators that choose among several libraries, and have the call's tensors.
+bool IsWrappersOperator(std::string_view name);
+
+// The 4 of "vllm::cross_device_reduce_1stage<half, 4>(...)".
+Maybe<int32_t> RanksInKernelName(std::string_view name);
 
 }  // namespace commreplay

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "trace/formats/pytorch/join.h"
 
@@ -37,18 +40,18 @@ const HostRank* ProfileOfSameProcess(const HostRank& trace, std::span<const Host
 }
 
 // Since PyTorch 2.3 both files give an event the same id. The pieces of a call share one.
-Pairing PairById(const HostRank& trace, const HostRank& profile) {
+Pairing PairById(const HostRank& trace, const std::vector<HostCall>& profiled) {
   std::unordered_map<int64_t, size_t> next_with_id;
-  for (size_t index = 0; index < profile.calls.size(); ++index) {
-    const Maybe<int64_t> id = profile.calls[index].record_id;
+  for (size_t index = 0; index < profiled.size(); ++index) {
+    const Maybe<int64_t> id = profiled[index].record_id;
     if (id.value_or(0) > 0) next_with_id.try_emplace(*id, index);
   }
   Pairing pairing;
   bool any = false;
   for (const HostCall& call : trace.calls) {
     const auto found = next_with_id.find(call.record_id.value_or(0));
-    const bool is_paired = found != next_with_id.end() && found->second < profile.calls.size();
-    pairing.push_back(is_paired ? &profile.calls[found->second++] : nullptr);
+    const bool is_paired = found != next_with_id.end() && found->second < profiled.size();
+    pairing.push_back(is_paired ? &profiled[found->second++] : nullptr);
     if (is_paired && pairing.back()->fields.op != call.fields.op) return {};
     any = any || is_paired;
   }
@@ -56,10 +59,10 @@ Pairing PairById(const HostRank& trace, const HostRank& profile) {
 }
 
 // Otherwise the shorter recording must fit into the longer one in exactly one place.
-Pairing PairByOrder(const HostRank& trace, const HostRank& profile) {
-  const bool trace_is_shorter = trace.calls.size() <= profile.calls.size();
-  const std::vector<HostCall>& shorter = trace_is_shorter ? trace.calls : profile.calls;
-  const std::vector<HostCall>& longer = trace_is_shorter ? profile.calls : trace.calls;
+Pairing PairByOrder(const HostRank& trace, const std::vector<HostCall>& profiled) {
+  const bool trace_is_shorter = trace.calls.size() <= profiled.size();
+  const std::vector<HostCall>& shorter = trace_is_shorter ? trace.calls : profiled;
+  const std::vector<HostCall>& longer = trace_is_shorter ? profiled : trace.calls;
   if (shorter.empty()) return {};
   const auto search_from = [&](auto from) {
     return std::search(from, longer.end(), shorter.begin(), shorter.end(), MayBeSameCall);
@@ -70,9 +73,31 @@ Pairing PairByOrder(const HostRank& trace, const HostRank& profile) {
   Pairing pairing(trace.calls.size());
   for (size_t index = 0; index < shorter.size(); ++index) {
     pairing[trace_is_shorter ? index : index + offset] =
-        &profile.calls[trace_is_shorter ? index + offset : index];
+        &profiled[trace_is_shorter ? index + offset : index];
   }
   return pairing;
+}
+
+// Only kernels show these. The execution trace may cover fewer steps than the profile.
+void TakeOtherLibrariesCalls(const HostRank& profile, HostRank& trace) {
+  trace.other_traffic.clear();
+  std::set<int32_t> steps;
+  for (const HostCall& call : trace.calls) steps.insert(call.step.value_or(-1));
+  std::vector<HostCall> more;
+  std::ranges::copy_if(profile.calls, std::back_inserter(more), [&](const HostCall& call) {
+    return call.fields.library != Library::kBackend && steps.contains(call.step.value_or(-1));
+  });
+  if (more.empty()) return;
+  const std::vector<BlockId> blocks = trace.blocks.Merge(profile.blocks);
+  for (HostCall& call : more) call.block = blocks[call.block];
+  InsertCalls(std::move(more), trace.calls,
+              [](const HostCall& call) { return call.place.issued_ns; });
+  // The trace's waits are placed by its own ticks.
+  Extent latest;
+  for (HostCall& call : trace.calls) {
+    if (call.fields.library != Library::kBackend) call.extent = latest;
+    latest = call.extent;
+  }
 }
 
 }  // namespace
@@ -85,8 +110,12 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
   if (trace.declared_groups.empty()) trace.declared_groups = profile->declared_groups;
   trace.host = profile->host;
 
-  Pairing pairing = PairById(trace, *profile);
-  if (pairing.empty()) pairing = PairByOrder(trace, *profile);
+  std::vector<HostCall> backend_calls;
+  std::ranges::copy_if(profile->calls, std::back_inserter(backend_calls), [](const HostCall& call) {
+    return call.fields.library == Library::kBackend;
+  });
+  Pairing pairing = PairById(trace, backend_calls);
+  if (pairing.empty()) pairing = PairByOrder(trace, backend_calls);
   if (pairing.empty() || profile->timing < trace.timing) return trace.timing != Timing::kNone;
   trace.timing = profile->timing;
   trace.work = profile->work;
@@ -102,6 +131,7 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
     if (profiled->launched) call.coalesced = profiled->coalesced;
     if (!call.step) call.step = profiled->step;
   }
+  TakeOtherLibrariesCalls(*profile, trace);
   return true;
 }
 

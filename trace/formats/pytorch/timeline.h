@@ -9,6 +9,7 @@
 
 #include "trace/call.h"
 #include "trace/formats/pytorch/event_fields.h"
+#include "trace/formats/pytorch/other_libraries.h"
 #include "trace/formats/pytorch/work/profile_work.h"
 #include "trace/json/value.h"
 
@@ -33,7 +34,7 @@ struct Annotation {
   Extent extent;
 };
 
-// A kernel of the communication library.
+// A kernel that communicates.
 struct Kernel {
   CallFields fields;
   CallTime time;
@@ -42,6 +43,23 @@ struct Kernel {
   Maybe<int64_t> correlation;  // Rises from launch to launch.
   Maybe<int64_t> external_id;
   Maybe<int32_t> activity;  // An index into ProfileWork::device.
+};
+
+// An operator such as vllm::all_reduce or symm_mem::fused_all_gather_matmul.
+struct LibraryOperator {
+  Traffic traffic;
+  Extent extent;
+  bool bypasses_nccl = false;  // Otherwise it may hand the call to torch.distributed.
+  bool may_only_copy = false;
+  Dtype dtype = Dtype::kUnknown;
+  Maybe<int64_t> in_elements;
+};
+
+// From one GPU's memory to another's, or to its own.
+struct DeviceCopy {
+  int32_t activity = 0;
+  bool is_between_gpus = false;
+  Maybe<int64_t> bytes;
 };
 
 // The regions that can say where in the program a call was made, besides annotations.
@@ -55,7 +73,10 @@ struct CallSites {
 struct Timeline {
   std::vector<HostEvent> events;
   std::vector<Annotation> annotations;
-  std::vector<Kernel> kernels;
+  std::vector<Kernel> kernels;  // NCCL's.
+  std::vector<Kernel> other_kernels;
+  std::vector<LibraryOperator> library_operators;
+  std::vector<DeviceCopy> copies;
   std::map<GroupFields, int32_t> groups;  // With the values that CallFields::group takes.
   Maybe<int64_t> main_thread;
   ProfileWork work;

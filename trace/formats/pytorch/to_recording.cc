@@ -57,6 +57,11 @@ void SetSplits(const CallFields& fields, const SplitFields& splits, Call& call, 
 }
 
 void SetSizes(const CallFields& fields, Maybe<int32_t> group_size, Call& call, Program& program) {
+  if (fields.share_bytes && !fields.in_elements && (group_size || call.op == Op::kAllReduce)) {
+    call.dtype = fields.dtype;
+    SetBuffers(call, *fields.share_bytes, group_size.value_or(1));
+    return;
+  }
   // Elements of an unknown type are no size.
   if (call.op == Op::kBarrier || fields.dtype == Dtype::kUnknown) return;
   call.dtype = fields.dtype;

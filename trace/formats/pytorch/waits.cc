@@ -67,6 +67,7 @@ class WaitMatcher {
     const HostCall& call = rank_.calls[index];
     // DistributedDataParallel waits through futures, which leave no event.
     if (BeginsStep(rank_, index)) lanes_.clear();
+    if (call.fields.library != Library::kBackend) return;  // No recorded wait is for it.
     lanes_[LaneOf(call)].push_back(index);
     for (Candidates* candidates : {&of_any_group_, &OfGroup(call.fields.group)}) {
       candidates->all.push_back(index);

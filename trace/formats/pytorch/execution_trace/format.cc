@@ -33,7 +33,7 @@ class TraceReader {
       }
     } else if (IsOtherLibrarysOperator(name)) {
       if (const std::optional<Traffic> traffic = TrafficOf(name))
-        other_traffic_.push_back({*traffic});
+        other_traffic_.push_back(*traffic);
     } else if (name == "## process_group:init ##") {
       ReadDeclarations(node.InputValues().at(0).IfString());
     } else if (node.Field("scope").IfInteger() == kUserScope && !name.starts_with("[pytorch|")) {
@@ -111,7 +111,7 @@ class TraceReader {
   std::vector<int64_t> event_ids_;
   std::vector<int64_t> annotation_ids_;
   std::vector<int64_t> launcher_ids_;
-  std::vector<OtherTraffic> other_traffic_;
+  std::vector<Traffic> other_traffic_;
   NodeClock clock_;
   Maybe<int64_t> process_id_;
   std::vector<Group> declared_groups_;

@@ -41,7 +41,8 @@ std::optional<EventKind> KindOf(std::string_view category, std::string_view name
   }
   if (MayBeCommunication(name)) return EventKind::kCall;
   if (category == "user_annotation" || name.starts_with(kStepPrefix)) return EventKind::kAnnotation;
-  if (IsOtherLibrarysOperator(name)) return EventKind::kOtherLibrarysOperator;
+  if (IsOtherLibrarysOperator(name) || IsWrappersOperator(name))
+    return EventKind::kOtherLibrarysOperator;
   if (category != "cpu_op" && category != "Operator") return std::nullopt;
   return IsGradientOperator(name) ? EventKind::kGradientOperator : EventKind::kOperator;
 }

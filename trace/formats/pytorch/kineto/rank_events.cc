@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <iterator>
 
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
@@ -30,11 +29,7 @@ void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, Jso
     return;
   }
   if (kind == EventKind::kCopy) {
-    const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
-    const Maybe<int32_t> activity = work_.AddActivity(WorkKind::kCopy, name, time, event, args);
-    if (Contains(name, "PtoP") || Contains(name, "DtoD"))
-      copies_.push_back({Contains(name, "PtoP"), time, activity});
-    Cover(time);
+    AddCopy(name, event, args);
     return;
   }
   if (kind == EventKind::kStatedWait) {
@@ -64,8 +59,8 @@ void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, Jso
     AddCall(name, extent, event, args);
   } else if (kind == EventKind::kAnnotation) {
     timeline_.annotations.push_back({Printable(name), extent});
-  } else if (const std::optional<Traffic>& traffic = CachedTrafficOf(name)) {
-    other_operators_.push_back({*traffic, extent});
+  } else {
+    AddLibraryOperator(name, extent, args);
   }
 }
 
@@ -75,7 +70,6 @@ HostRank RankEvents::Finish() && {
   }
   timeline_.main_thread = process_id_;
   std::move(work_).Finish(timeline_);
-  AddOperatorsAndCopies();
   HostRank rank = BuildCalls(std::move(timeline_));
   rank.process_id = process_id_;
   rank.window = window_;
@@ -87,7 +81,6 @@ HostRank RankEvents::Finish() && {
   for (const WholeStep& step : rank.work.steps) {
     rank.window.last_step = std::max(step.number, rank.window.last_step.value_or(-1));
   }
-  std::ranges::move(other_traffic_, std::back_inserter(rank.other_traffic));
   return rank;
 }
 
@@ -115,16 +108,44 @@ void RankEvents::AddKernel(std::string_view name, JsonValue event, JsonValue arg
   const Maybe<int32_t> activity =
       work_.AddActivity(runs_call || traffic ? WorkKind::kFixedCommunication : WorkKind::kCompute,
                         name, time, event, args);
-  if (runs_call) {
-    timeline_.kernels.push_back({.fields = EnterGroup(timeline_, ParseKernel(name, args)),
-                                 .time = time,
-                                 .stream = StreamOf(args),
-                                 .correlation = args["correlation"].IfInteger(),
-                                 .external_id = args["External id"].IfInteger(),
-                                 .activity = activity});
-  } else if (traffic) {
-    other_traffic_.push_back({*traffic, time});
-  }
+  if (!runs_call && !traffic) return;
+  (runs_call ? timeline_.kernels : timeline_.other_kernels)
+      .push_back({.fields = runs_call ? EnterGroup(timeline_, ParseKernel(name, args))
+                                      : CallFields{.op = traffic->op,
+                                                   .library = traffic->library,
+                                                   .group_size = RanksInKernelName(name)},
+                  .time = time,
+                  .stream = StreamOf(args),
+                  .correlation = args["correlation"].IfInteger(),
+                  .external_id = args["External id"].IfInteger(),
+                  .activity = activity});
+}
+
+void RankEvents::AddCopy(std::string_view name, JsonValue event, JsonValue args) {
+  const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
+  Cover(time);
+  const Maybe<int32_t> activity = work_.AddActivity(WorkKind::kCopy, name, time, event, args);
+  const bool is_between_gpus = Contains(name, "PtoP");
+  if (!activity || (!is_between_gpus && !Contains(name, "DtoD"))) return;
+  const Maybe<int64_t> bytes = args["bytes"].IfInteger();
+  timeline_.copies.push_back({*activity, is_between_gpus,
+                              bytes.value_or(0) <= kMaxMessageBytes ? bytes : Maybe<int64_t>()});
+}
+
+void RankEvents::AddLibraryOperator(std::string_view name, const Extent& extent, JsonValue args) {
+  work_.AddOperator(name, extent);
+  const std::optional<Traffic>& traffic = CachedTrafficOf(name);
+  if (!traffic) return;
+  // Where a product is scattered, the operands are not the message.
+  const bool has_message = traffic->op != Op::kReduceScatter || !Contains(name, "matmul");
+  const Argument input = has_message ? FirstTensor(args) : Argument();
+  timeline_.library_operators.push_back(
+      {.traffic = *traffic,
+       .extent = extent,
+       .bypasses_nccl = IsOtherLibrarysOperator(name),
+       .may_only_copy = traffic->library == Library::kSymmetricMemory,
+       .dtype = input.dtype,
+       .in_elements = ElementsOf(input)});
 }
 
 void RankEvents::Cover(const CallTime& time) {
@@ -142,39 +163,6 @@ const std::optional<Traffic>& RankEvents::CachedTrafficOf(std::string_view name)
   if (entry == traffic_by_name_.end())
     entry = traffic_by_name_.emplace(name, TrafficOf(name)).first;
   return entry->second;
-}
-
-std::optional<Extent> RankEvents::LaunchOf(Maybe<int32_t> activity) const {
-  const ProfileWork& work = timeline_.work;
-  if (!activity || !work.device[*activity].launch) return {};
-  return work.runtime_calls[*work.device[*activity].launch].extent;
-}
-
-// Asynchronous tensor parallelism has no kernel of its own: its operators copy from the peers'
-// buffers between their matrix products. Those are mapped here, so a copy may seem to be local.
-void RankEvents::AddOperatorsAndCopies() {
-  const auto place_of = [](const Extent& extent) { return std::pair(extent.thread, extent.start); };
-  const auto place_of_operator = [&](const OtherOperator& one) { return place_of(one.extent); };
-  std::ranges::sort(other_operators_, {}, place_of_operator);
-  const auto operator_around = [&](const std::optional<Extent>& launch) -> const OtherOperator* {
-    if (!launch) return nullptr;
-    const auto after =
-        std::ranges::upper_bound(other_operators_, place_of(*launch), {}, place_of_operator);
-    if (after == other_operators_.begin()) return nullptr;
-    const OtherOperator& last = *std::prev(after);
-    return last.extent.thread == launch->thread && launch->start <= last.extent.end ? &last
-                                                                                    : nullptr;
-  };
-  for (const Copy& copy : copies_) {
-    if (const OtherOperator* around = operator_around(LaunchOf(copy.activity))) {
-      other_traffic_.push_back({around->traffic, copy.time});
-    } else if (copy.between_gpus) {
-      other_traffic_.push_back({{Library::kPeerCopies}, copy.time});
-    }
-  }
-  // Without the device's events, the operators are all that shows the traffic.
-  if (!other_traffic_.empty()) return;
-  for (const OtherOperator& one : other_operators_) other_traffic_.push_back({one.traffic});
 }
 
 }  // namespace commreplay

@@ -48,22 +48,12 @@ class RankEvents {
   HostRank Finish() &&;
 
  private:
-  struct OtherOperator {
-    Traffic traffic;
-    Extent extent;
-  };
-  struct Copy {
-    bool between_gpus = false;
-    CallTime time;
-    Maybe<int32_t> activity;
-  };
-
   void AddCall(std::string_view name, const Extent& extent, JsonValue event, JsonValue args);
   void AddKernel(std::string_view name, JsonValue event, JsonValue args);
+  void AddCopy(std::string_view name, JsonValue event, JsonValue args);
+  void AddLibraryOperator(std::string_view name, const Extent& extent, JsonValue args);
   void Cover(const CallTime& time);
   const std::optional<Traffic>& CachedTrafficOf(std::string_view name);
-  [[nodiscard]] std::optional<Extent> LaunchOf(Maybe<int32_t> activity) const;
-  void AddOperatorsAndCopies();
 
   Timeline timeline_{.counts_nanoseconds = true};
   Window window_;
@@ -71,9 +61,6 @@ class RankEvents {
   std::vector<Annotation> device_annotations_;
   WorkEvents work_;
   bool has_launches_ = false;
-  std::vector<OtherOperator> other_operators_;
-  std::vector<Copy> copies_;
-  std::vector<OtherTraffic> other_traffic_;
   std::map<std::string, std::optional<Traffic>, std::less<>> traffic_by_name_;
 };
 

@@ -195,9 +195,11 @@ void WorkEvents::JoinRuntimeCalls(Timeline& timeline) {
       calls[*launch].kind = Kind::kBlockingCopy;
     }
   }
-  for (Kernel& kernel : timeline.kernels) {
-    if (const Maybe<int32_t> launch = RuntimeCallOf(kernel.correlation))
-      kernel.launch = calls[*launch].extent;
+  for (std::vector<Kernel>* kernels : {&timeline.kernels, &timeline.other_kernels}) {
+    for (Kernel& kernel : *kernels) {
+      if (const Maybe<int32_t> launch = RuntimeCallOf(kernel.correlation))
+        kernel.launch = calls[*launch].extent;
+    }
   }
   for (const Sync& sync : syncs_) {
     const Maybe<int32_t> wait = RuntimeCallOf(sync.correlation);

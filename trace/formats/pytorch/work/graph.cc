@@ -164,10 +164,12 @@ class GraphBuilder {
   void AddDeviceActivities() {
     for (const auto& [stream, activities] : streams_.by_stream()) {
       Maybe<Node> previous;
+      Maybe<Node> previous_work;  // That is no call.
       for (const int32_t index : activities) {
         const DeviceActivity& activity = work_.device[index];
         Maybe<Node>& node = device_nodes_[index];
-        if (!node) {
+        const bool is_call = node.has_value();
+        if (!is_call) {
           node = graph_.Add({.kind = activity.kind,
                              .lane = LaneOf("stream", stream),
                              .label = LabelOf(activity.name),
@@ -177,6 +179,10 @@ class GraphBuilder {
         }
         // With programmatic launches, a kernel starts before the one ahead has ended.
         if (previous && !continues_call_[index]) graph_.Order(*previous, *node, kCertain);
+        // What ran between a call's kernels keeps its place, however short the call becomes.
+        if (!is_call && previous_work && previous_work != previous)
+          graph_.Order(*previous_work, *node);
+        if (!is_call) previous_work = node;
         previous = node;
       }
     }
