@@ -6,6 +6,7 @@
 #include "cli/flags/system.h"
 #include "cli/flags/trace.h"
 #include "cli/messages.h"
+#include "report/step/summarise.h"
 #include "sim/predict.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
@@ -50,10 +51,13 @@ void RunDry(const Arguments& arguments, std::span<const std::string> paths, Mode
       .simulation = {mode, SlowRanksFrom(arguments), ProgressBar("simulating")},
       .what_ifs = WhatIfsFrom(arguments),
       .check = [&](const Schedule& schedule) { CheckRunReportFlags(arguments, schedule.trace); }};
-  Prediction prediction =
-      Predict(LoadRecordedTrace(arguments, paths), system, options, recorded_on);
-  prediction.timings.notes.Merge(notes);
+  Trace trace = LoadRecordedTrace(arguments, paths);
   RunOutputs outputs = RunOutputsFrom(arguments);
+  if (mode == Mode::kPaced) {
+    outputs.summary.recorded = SummariseRecordedStep(trace, outputs.summary.rank);
+  }
+  Prediction prediction = Predict(std::move(trace), system, options, recorded_on);
+  prediction.timings.notes.Merge(notes);
   outputs.summary.assumptions = prediction.assumptions;
   WriteRunOutputs(outputs, prediction.schedule, prediction.timings, PrintMessage);
 }

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "trace/base/error.h"
 #include "trace/base/text.h"
@@ -19,7 +21,41 @@ std::string FormatPlain(double number) {
   return fmt::format("{:.{}f}", number, size >= 9.995 ? 1 : 2);
 }
 
+bool HasContrast(const Histogram& histogram) {
+  return std::ranges::count_if(histogram.bins, [](const auto& bin) { return bin.value != 0; }) > 1;
+}
+
+bool HasContrast(const BarChart& chart) { return chart.bars.size() > 1; }
+
+bool HasContrast(const RangeChart& chart) {
+  return chart.ranges.size() > (chart.guides.empty() ? 1 : 0);
+}
+
+bool HasContrast(const LineChart& chart) {
+  size_t points = 0;
+  for (const LineChart::Series& series : chart.series) points += series.points.size();
+  return points > 1;
+}
+
+bool HasContrast(const HeatMap& map) {
+  constexpr double kLeastVisibleRatio = 1.02;
+  double least = std::numeric_limits<double>::infinity();
+  double most = 0;
+  for (size_t index = 0; index < map.values.size(); ++index) {
+    most = std::max(most, map.values[index]);
+    const bool with_itself = map.of_pairs && index % (map.column_labels.size() + 1) == 0;
+    if (!with_itself) least = std::min(least, map.values[index]);
+  }
+  return most > least * kLeastVisibleRatio;
+}
+
+bool HasContrast(const TimelineChart& chart) { return !chart.lanes.empty(); }
+
 }  // namespace
+
+bool SaysSomething(const Chart& chart) {
+  return std::visit([](const auto& plot) { return HasContrast(plot); }, chart.plot);
+}
 
 std::string FormatNumber(double number, Unit unit) {
   switch (unit) {

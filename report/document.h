@@ -79,6 +79,20 @@ struct Table {
 
 enum class Tone : uint8_t { kPlain, kGood, kWarning, kBad };
 
+// For a series that must look the same in every chart.
+enum class Hue : uint8_t {
+  kBlue,
+  kOrange,
+  kGreen,
+  kPink,
+  kSky,
+  kRed,
+  kBlack,
+  kGrey,
+  kYellow,
+  kPaleGrey,
+};
+
 struct Axis {
   std::string label;
   Unit unit = Unit::kNumber;
@@ -106,10 +120,14 @@ struct BarChart {
   struct Bar {
     std::string label;
     std::vector<double> values;
+    std::optional<Interval> range;  // In which its total may lie.
   };
   Axis x;
   std::vector<std::string> series;  // For the legend; a lone series needs no name.
   std::vector<Bar> bars;
+  std::vector<Hue> hues;      // One for each series, or none.
+  bool with_figures = false;  // Writes each bar's total, and the shares of its parts.
+  bool in_sequence = false;   // As ranks are. Many such bars are drawn thin, with fewer labels.
 };
 
 // A mark inside a box inside whiskers: a distribution, or an estimate and its interval.
@@ -150,19 +168,58 @@ struct HeatMap {
   std::vector<std::string> column_labels;
   std::vector<std::string> row_labels;
   std::vector<double> values;  // Row by row. Zero is left blank.
+  bool of_pairs = false;       // Rows and columns are the same things, so the diagonal is special.
+};
+
+// What runs when, in microseconds, and a path through it.
+struct TimelineChart {
+  struct Span {
+    Interval time;
+    size_t series = 0;
+    double density = 1;  // The share of it that is filled, where it stands for many short ones.
+  };
+  struct Label {
+    Interval time;
+    size_t series = 0;  // Of what lies under it.
+    std::string text;
+  };
+  struct Lane {
+    std::string group;  // Neighbours that share it stand together.
+    std::string name;
+    std::vector<Span> spans;  // Later ones cover earlier ones.
+    std::vector<Label> labels;
+  };
+  struct Leg {
+    Interval time;
+    std::optional<size_t> lane;  // The path breaks off where it has none.
+  };
+  Axis x;
+  double end = 0;
+  double axis_end = 0;  // No less than `end`. Charts that share it can be compared.
+  std::vector<std::string> series;
+  std::vector<Hue> hues;  // One for each series.
+  std::vector<Lane> lanes;
+  std::string path_name;
+  std::vector<Leg> path;
 };
 
 // Only HTML draws charts, so what they show belongs in a table too.
 struct Chart {
   std::string title;
   std::string caption;
-  std::variant<Histogram, BarChart, RangeChart, LineChart, HeatMap> plot;
+  std::variant<Histogram, BarChart, RangeChart, LineChart, HeatMap, TimelineChart> plot;
+  bool leads = false;  // The page opens on it.
+  bool wide = false;   // Bars and timelines may take the page's width, and not half of it.
 };
+
+// False for a chart with nothing to compare, such as one bar, one point or a map of one colour.
+bool SaysSomething(const Chart& chart);
 
 // A sentence that a reader in a hurry must not miss.
 struct Headline {
   Tone tone = Tone::kPlain;
   std::string text;
+  bool leads = false;  // Stays above the charts that a page opens on, as all but plain ones do.
 };
 
 struct Fact {

@@ -50,8 +50,10 @@ Schedule Load(const Arguments& arguments, int32_t ranks, ReplayWriter& writer) {
   CheckRunReportFlags(arguments);
   const WhatIfs what_ifs = WhatIfsFrom(arguments);
   const std::optional<System> recorded_on = RecordedOnFrom(arguments);
-  RecordedJob job = ExamineJob(LoadRecordedTrace(arguments, TracePaths(arguments)),
-                               ReplayModeFrom(arguments), recorded_on, /*target=*/{});
+  Trace recording = LoadRecordedTrace(arguments, TracePaths(arguments));
+  const Mode mode = ReplayModeFrom(arguments);
+  if (mode == Mode::kPaced) writer.MeasureRecording(recording);
+  RecordedJob job = ExamineJob(std::move(recording), mode, recorded_on, /*target=*/{});
   Trace trace = ApplyWhatIfs(std::move(job.trace), what_ifs);
   if (arguments.Has("auto-shrink")) trace = FitToRanks(std::move(trace), ranks, what_ifs.grow);
   Schedule schedule = PrepareToRun(std::move(trace));

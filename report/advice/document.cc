@@ -112,7 +112,8 @@ std::vector<Fact> FactsOf(const Advice& advice) {
 std::vector<Chart> ChartsOf(const Advice& advice) {
   if (advice.changes().empty()) return {};
   BarChart plot{.x = {StepOrPass(advice), Unit::kMicroseconds},
-                .bars = {{"As it is", {advice.step_time_us()}}}};
+                .bars = {{"As it is", {advice.step_time_us()}}},
+                .with_figures = true};
   for (const results::Remedy& change : advice.changes()) {
     plot.bars.push_back({change.name(), {change.step_time_us()}});
   }

@@ -39,7 +39,12 @@ dd { margin: 0; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 16px; font-size: 13px; }
 .legend svg { width: 14px; height: 14px; margin-right: 5px; vertical-align: -2px; }
 figure > svg { display: block; width: 100%; max-width: 680px; }
+.wide { grid-column: 1 / -1; overflow-x: auto; }
+.wide > svg { max-width: none; min-width: 860px; }
 svg text { font-size: 11px; fill: #3a4454; }
+.on-dark text, .on-light text { font-size: 10px; fill: #10151c; pointer-events: none; }
+.on-dark text { fill: #fff; }
+.charts + .finding { margin-top: 14px; }
 .scroll { overflow: auto; max-height: 640px; }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 3px 10px; text-align: right; white-space: nowrap; }
@@ -78,16 +83,31 @@ void AppendFacts(const std::vector<Fact>& facts, std::string& out) {
   out += "</dl>\n";
 }
 
-void AppendCharts(const std::vector<Chart>& charts, std::string& out) {
-  out += "<div class=\"charts\">\n";
+// A page opens on its leading charts whatever they show: one stacked bar is still the breakdown.
+void AppendCharts(const std::vector<Chart>& charts, bool leading, std::string& out) {
+  std::string figures;
   for (const Chart& chart : charts) {
+    if (chart.leads != leading || (!leading && !SaysSomething(chart))) continue;
     const std::string drawing = DrawChart(chart);
     if (drawing.empty()) continue;
-    out += fmt::format("<figure><h2>{}</h2>\n{}", EscapeMarkup(chart.title), drawing);
-    AppendCaption(chart.caption, out);
-    out += "</figure>\n";
+    figures += fmt::format("<figure{}><h2>{}</h2>\n{}", chart.wide ? R"( class="wide")" : "",
+                           EscapeMarkup(chart.title), drawing);
+    AppendCaption(chart.caption, figures);
+    figures += "</figure>\n";
   }
-  out += "</div>\n";
+  if (!figures.empty()) out += fmt::format("<div class=\"charts\">\n{}</div>\n", figures);
+}
+
+// The leading charts come as early as they can, so that they are seen without scrolling.
+void AppendOpening(const Document& document, bool with_charts, std::string& out) {
+  std::string charts;
+  if (with_charts) AppendCharts(document.charts, /*leading=*/true, charts);
+  std::string later;
+  for (const Headline& headline : document.headlines) {
+    const bool leads = charts.empty() || headline.leads || headline.tone != Tone::kPlain;
+    AppendHeadline(headline, leads ? out : later);
+  }
+  out += charts + later;
 }
 
 // Only a long name may wrap.
@@ -139,9 +159,9 @@ void AppendNotes(const Notes& notes, std::string& out) {
 std::string RenderHtml(const Document& document, std::string_view only_table) {
   std::string out = fmt::format("{0}<title>{1}</title>\n</head>\n<body><main>\n<h1>{1}</h1>\n",
                                 kHead, EscapeMarkup(document.title));
-  for (const Headline& headline : document.headlines) AppendHeadline(headline, out);
+  AppendOpening(document, only_table.empty(), out);
   AppendFacts(document.facts, out);
-  if (only_table.empty()) AppendCharts(document.charts, out);
+  if (only_table.empty()) AppendCharts(document.charts, /*leading=*/false, out);
   for (const ShownTable& table : ShowTables(document, only_table, kRoom)) AppendTable(table, out);
   AppendNotes(document.notes, out);
   return out + "</main></body>\n</html>\n";

@@ -5,6 +5,7 @@
 
 #include "report/run/document.h"
 #include "report/run/parts.h"
+#include "report/step/charts.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -30,11 +31,13 @@ Chart TimeChart(const Result& result) {
   }
   if (any_split) {
     chart.series = {"transfer", "waiting for other ranks"};
+    chart.hues = {HueOf(TimeKind::kTransfer), HueOf(TimeKind::kWaiting),
+                  HueOf(TimeKind::kCommunication)};
     if (any_unsplit) chart.series.emplace_back("not timed on every member");
   } else {
     for (BarChart::Bar& bar : chart.bars) bar.values = {bar.values.back()};
   }
-  return {"Where the time goes", "", std::move(chart)};
+  return {"Time in calls, by op", "", std::move(chart)};
 }
 
 Chart LatencyChart(const Result& result) {
@@ -126,7 +129,8 @@ Chart TrafficChart(const Result& result) {
   HeatMap map{.x_label = "to rank",
               .y_label = "from rank",
               .value = {"sent in one pass", Unit::kBytes},
-              .values = {traffic.bytes().begin(), traffic.bytes().end()}};
+              .values = {traffic.bytes().begin(), traffic.bytes().end()},
+              .of_pairs = true};
   for (int32_t bin = 0; bin < traffic.bins(); ++bin) {
     map.row_labels.push_back(RanksOfBin(result, bin));
   }
@@ -173,7 +177,7 @@ Chart PassesChart(const Result& result) {
 }  // namespace
 
 std::vector<Chart> RunCharts(const Result& result) {
-  std::vector<Chart> charts;
+  std::vector<Chart> charts = StepCharts(result);
   for (const auto make :
        {TimeChart, LatencyChart, BandwidthChart, TrafficChart, StragglersChart, PassesChart}) {
     charts.push_back(make(result));

@@ -195,8 +195,11 @@ std::vector<Headline> RunHeadlines(const Result& result) {
   Headlines headlines;
   AddFailures(result, headlines);
   std::ranges::move(StepHeadlines(result), std::back_inserter(headlines));
+  for (Headline& headline : headlines) headline.leads = true;
   AddTotals(result, headlines);
-  for (const Headline& assumed : AssumptionHeadlines(result)) headlines.push_back(assumed);
+  for (const Headline& assumed : AssumptionHeadlines(result)) {
+    headlines.push_back({assumed.tone, assumed.text, /*leads=*/true});
+  }
   AddPacing(result, headlines);
   if (result.time_per_rank_us() > 0 && !result.collectives().empty()) {
     AddCostliest(result, headlines);

@@ -3,160 +3,190 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "report/run/trace_events.h"
 #include "report/summarise/view.h"
 #include "trace/base/error.h"
-#include "trace/base/output_file.h"
 #include "trace/base/text.h"
-#include "trace/formats/read.h"
-#include "trace/json/writer.h"
+#include "trace/compute/played_pass.h"
+#include "trace/compute/steps.h"
 #include "trace/launch.h"
 
 namespace commreplay {
 namespace {
 
-constexpr size_t kWriteBytes = 1 << 20;
-
-// Exact, so that a call that starts as another ends does not seem to overlap it.
-std::string ExactMicroseconds(int64_t time_ns) {
-  return fmt::format("{}.{:03}", time_ns / 1000, time_ns % 1000);
-}
-
+// A call, other work, or a step.
 struct Slice {
-  int32_t call = 0;
-  int32_t stream = 0;
-  int64_t start_ns = 0;
-  int64_t end_ns = 0;
+  ActivityTime time;
+  Maybe<int32_t> call;
+  int32_t stream = 0;                  // Of a call.
+  const Activity* activity = nullptr;  // Where the rank's work is drawn.
+  Maybe<int32_t> step;
 };
 
-std::vector<Slice> SlicesOf(const Trace& trace, const Pass& pass, int32_t rank_index) {
+ActivityTime Shifted(ActivityTime time, int64_t by_ns) {
+  const int64_t start_ns = std::max<int64_t>(0, time.start_ns + by_ns);
+  return {start_ns, start_ns + time.end_ns - time.start_ns};
+}
+
+// A recording's pass counts from its first call, and its work from its first activity.
+int64_t FirstCallAfterWorkNs(const Trace& trace) {
+  Maybe<int64_t> origin_ns;
+  Maybe<int64_t> first_call_ns;
+  const auto lower = [](Maybe<int64_t>& least_ns, Maybe<int64_t> time_ns) {
+    if (time_ns) least_ns = std::min(*time_ns, least_ns.value_or(*time_ns));
+  };
+  for (const RankTrace& rank : trace.ranks) {
+    lower(origin_ns, rank.work_origin_ns);
+    for (const CallTime& time : rank.times) lower(first_call_ns, time.start_ns);
+  }
+  return origin_ns && first_call_ns ? *first_call_ns - *origin_ns : 0;
+}
+
+// Evenly spaced, and at least one if any can be played.
+std::vector<int32_t> RanksWithinLimit(const PlayedPass& played, const std::vector<int32_t>& ranks,
+                                      int64_t most_activities) {
+  for (size_t stride = 1;; ++stride) {
+    std::vector<int32_t> kept;
+    int64_t activities = 0;
+    for (size_t index = 0; index < ranks.size(); index += stride) {
+      kept.push_back(ranks[index]);
+      activities += std::ssize(played.GraphOf(ranks[index]).activities);
+    }
+    if (activities <= most_activities || kept.size() == 1) return kept;
+  }
+}
+
+std::vector<Slice> CallSlices(const Trace& trace, const Pass& pass, int32_t rank_index,
+                              int64_t shift_ns) {
   std::vector<Slice> slices;
   for (const Launch& launch : Launches(trace.programs[trace.ranks[rank_index].program])) {
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       const CallTime time = TimeOf(pass, {rank_index, call});
       if (!time.start_ns || !time.duration_ns) continue;
-      const int64_t start_ns = std::max<int64_t>(0, *time.start_ns);
-      slices.push_back({call, launch.stream, start_ns, start_ns + *time.duration_ns});
+      slices.push_back({Shifted({*time.start_ns, *time.start_ns + *time.duration_ns}, shift_ns),
+                        call, launch.stream});
     }
   }
-  std::stable_sort(slices.begin(), slices.end(),
-                   [](const Slice& a, const Slice& b) { return a.start_ns < b.start_ns; });
   return slices;
 }
 
-void WriteArguments(const MatchedTrace& matched, CallRef ref, JsonWriter& json) {
-  const Call& call = CallAt(matched.trace, ref);
-  const Group& group = GroupOf(matched.trace, matched.trace.ranks[ref.rank_index], call);
-  json.Key("args")
-      .BeginObject()
-      .Number("call", ref.call)
-      .Number("operation", matched.operation_of[ref.rank_index][ref.call])
-      .Number("in_bytes", call.in_bytes)
-      .Number("out_bytes", call.out_bytes)
-      .Text("dtype", call.dtype == Dtype::kUnknown ? "" : Name(call.dtype))
-      .Text("group", group.name)
-      .Number("group_size", group.size)
-      .Number("peer", PeerRank(group, call))
-      .Number("step", call.step)
-      .Text("blocks", Join(matched.trace.blocks.Path(call.block), " > "))
-      .End();
+// `slices` holds the rank's calls.
+void AddWork(const PlayedPass& played, int32_t rank_index, int64_t shift_ns,
+             std::vector<Slice>& slices) {
+  const WorkGraph& graph = played.GraphOf(rank_index);
+  const std::vector<ActivityId> calls = CallActivities(graph);
+  for (Slice& slice : slices) slice.activity = &graph.activities[calls[*slice.call]];
+  const std::vector<ActivityTime> times = played.Play(rank_index);
+  for (size_t id = 0; id < times.size(); ++id) {
+    const Activity& activity = graph.activities[id];
+    // One that takes no time only joins others.
+    if (activity.kind == WorkKind::kCall || activity.duration_ns == 0) continue;
+    slices.push_back({.time = Shifted(times[id], shift_ns), .activity = &activity});
+  }
+  if (played.trace().coverage.partial_steps) return;
+  for (const StepTime& step : DeviceSteps(graph, times)) {
+    slices.push_back({.time = Shifted({step.start_ns, step.end_ns}, shift_ns), .step = step.step});
+  }
 }
 
-class TimelineWriter {
- public:
-  TimelineWriter(const MatchedTrace& matched, const std::string& path)
-      : matched_(matched), file_(path) {
-    json_.BeginObject().Text("displayTimeUnit", "ns");
-    json_.Key("otherData").BeginObject().Text("generator", kTimelineGenerator).End();
-    json_.Key("traceEvents").BeginList(JsonLayout::kItemPerLine);
+// `graph` is that of the slice's activity, if it has one.
+void WriteCall(const MatchedTrace& matched, int32_t rank_index, const WorkGraph* graph,
+               const Slice& slice, TraceEventWriter& writer) {
+  const Call& call = CallAt(matched.trace, {rank_index, *slice.call});
+  const Group& group = GroupOf(matched.trace, matched.trace.ranks[rank_index], call);
+  // Only a profile's graph knows more of a call's lane than the call does.
+  std::string track = fmt::format("stream {}", call.stream.value_or(slice.stream));
+  if (graph != nullptr && graph->source >= WorkSource::kCpuProfile &&
+      !graph->lanes[slice.activity->lane].empty()) {
+    track = graph->lanes[slice.activity->lane];
   }
+  writer.AddSlice(track, Name(WorkKind::kCall), Name(call.op), slice.time, [&](JsonWriter& json) {
+    json.Number("call", *slice.call)
+        .Number("operation", matched.operation_of[rank_index][*slice.call])
+        .Number("in_bytes", call.in_bytes)
+        .Number("out_bytes", call.out_bytes)
+        .Text("dtype", call.dtype == Dtype::kUnknown ? "" : Name(call.dtype))
+        .Text("group", group.name)
+        .Number("group_size", group.size)
+        .Number("peer", PeerRank(group, call))
+        .Number("step", call.step)
+        .Text("blocks", Join(matched.trace.blocks.Path(call.block), " > "));
+    if (graph != nullptr) json.Text("call_site", graph->labels[slice.activity->label]);
+  });
+}
 
-  void AddRank(int32_t rank_index, const std::vector<Slice>& slices) {
-    rank_ = matched_.trace.ranks[rank_index].rank;
-    tracks_.clear();
-    AddName({}, "process_name", fmt::format("rank {}", rank_));
-    for (const Slice& slice : slices) {
-      const CallRef ref{rank_index, slice.call};
-      const Call& call = CallAt(matched_.trace, ref);
-      BeginEvent(FreeTrack(slice, call), "X", Name(call.op));
-      json_.Key("ts").Literal(ExactMicroseconds(slice.start_ns));
-      json_.Key("dur").Literal(ExactMicroseconds(slice.end_ns - slice.start_ns));
-      WriteArguments(matched_, ref, json_);
-      json_.End();
+void WriteActivity(const WorkGraph& graph, const Slice& slice, TraceEventWriter& writer) {
+  const Activity& activity = *slice.activity;
+  const std::string_view kind =
+      graph.source == WorkSource::kInferred && activity.kind == WorkKind::kCompute
+          ? "between calls"
+          : Name(activity.kind);
+  const auto or_kind = [&](std::string_view name) { return name.empty() ? kind : name; };
+  writer.AddSlice(or_kind(graph.lanes[activity.lane]), Name(activity.kind),
+                  or_kind(graph.labels[activity.label]), slice.time,
+                  [&](JsonWriter& json) { json.Number("step", activity.step); });
+}
+
+void WriteRank(const MatchedTrace& matched, int32_t rank_index, const WorkGraph* graph,
+               std::vector<Slice> slices, TraceEventWriter& writer) {
+  std::ranges::stable_sort(slices, {}, [](const Slice& slice) { return slice.time.start_ns; });
+  writer.BeginRank(matched.trace.ranks[rank_index].rank);
+  for (const Slice& slice : slices) {
+    if (slice.call) {
+      WriteCall(matched, rank_index, graph, slice, writer);
+    } else if (slice.activity != nullptr) {
+      WriteActivity(*graph, slice, writer);
+    } else {
+      writer.AddSlice("steps", "step", fmt::format("step {}", *slice.step), slice.time,
+                      [&](JsonWriter& json) { json.Number("step", slice.step); });
     }
   }
-
-  void Finish() {
-    file_.Write(json_.End().End().Take());
-    file_.Commit();
-  }
-
- private:
-  struct Tracks {
-    std::set<int32_t> free;
-    std::multimap<int64_t, int32_t> busy;  // By the end of their last slice.
-  };
-
-  // Perfetto drops slices that overlap on one track, as coalesced calls would.
-  int32_t FreeTrack(const Slice& slice, const Call& call) {
-    Tracks& tracks = tracks_[slice.stream];
-    while (!tracks.busy.empty() && tracks.busy.begin()->first <= slice.start_ns) {
-      tracks.free.insert(tracks.busy.extract(tracks.busy.begin()).mapped());
-    }
-    if (tracks.free.empty()) {
-      tracks.free.insert(++last_track_id_);
-      AddName(last_track_id_, "thread_name",
-              fmt::format("stream {}", call.stream.value_or(slice.stream)));
-    }
-    const int32_t track = tracks.free.extract(tracks.free.begin()).value();
-    tracks.busy.emplace(slice.end_ns, track);
-    return track;
-  }
-
-  void BeginEvent(Maybe<int32_t> track, std::string_view phase, std::string_view name) {
-    if (json_.size_bytes() >= kWriteBytes) file_.Write(json_.Take());
-    json_.BeginObject().Number("pid", rank_).Number("tid", track);
-    json_.Text("ph", phase).Text("name", name);
-  }
-
-  void AddName(Maybe<int32_t> track, std::string_view of_what, std::string_view name) {
-    BeginEvent(track, "M", of_what);
-    json_.Key("args").BeginObject().Text("name", name).End().End();
-  }
-
-  const MatchedTrace& matched_;
-  OutputFile file_;
-  JsonWriter json_;
-  int32_t rank_ = 0;
-  std::map<int32_t, Tracks> tracks_;                   // By stream.
-  int32_t last_track_id_ = matched_.trace.world_size;  // No track shares a process's id.
-};
+}
 
 }  // namespace
 
-int64_t WriteTimeline(const MatchedTrace& matched, const Timings& timings, Maybe<int32_t> only_rank,
-                      const std::string& path) {
-  const RankRange ranks = RanksShown(matched.trace, only_rank);
-  TimelineWriter writer(matched, path);
+TimelineOmissions WriteTimeline(const MatchedTrace& matched, const Timings& timings,
+                                Maybe<int32_t> only_rank, const std::string& path,
+                                int64_t most_activities) {
+  const Trace& trace = matched.trace;
+  const RankRange ranks = RanksShown(trace, only_rank);
+  const Pass& pass = PassesOrUntimed(timings).back();
+  const bool is_recorded = timings.source == Source::kRecorded;
+  const PlayedPass played = is_recorded ? PlayedPass(trace) : PlayedPass(trace, pass);
+  std::vector<int32_t> playable;
+  for (int32_t index = ranks.begin; index < ranks.end; ++index) {
+    if ((is_recorded || timings.mode == Mode::kPaced) && played.CanPlay(index)) {
+      playable.push_back(index);
+    }
+  }
+  const std::vector<int32_t> with_work = RanksWithinLimit(played, playable, most_activities);
+  const int64_t lead_ns = is_recorded && !playable.empty() ? FirstCallAfterWorkNs(trace) : 0;
+
+  TraceEventWriter writer(path, trace.world_size);
   int64_t calls = 0;
   int64_t written = 0;
   for (int32_t index = ranks.begin; index < ranks.end; ++index) {
-    const std::vector<Slice> slices =
-        SlicesOf(matched.trace, PassesOrUntimed(timings).back(), index);
-    writer.AddRank(index, slices);
+    std::vector<Slice> slices = CallSlices(trace, pass, index, std::max<int64_t>(0, lead_ns));
     calls += std::ssize(matched.operation_of[index]);
     written += std::ssize(slices);
+    const WorkGraph* graph = nullptr;
+    if (std::ranges::binary_search(with_work, index)) {
+      graph = &played.GraphOf(index);
+      AddWork(played, index, std::max<int64_t>(0, -lead_ns), slices);
+    }
+    WriteRank(matched, index, graph, std::move(slices), writer);
   }
   if (written == 0) {
     throw Error("{}: no call has a start and a latency to draw; {}", path,
-                timings.source == Source::kRecorded
-                    ? "simulate or replay the trace to get a timeline"
-                    : "a timeline needs a completed pass in which each call was timed");
+                is_recorded ? "simulate or replay the trace to get a timeline"
+                            : "a timeline needs a completed pass in which each call was timed");
   }
   writer.Finish();
-  return calls - written;
+  return {calls - written, static_cast<int32_t>(playable.size() - with_work.size())};
 }
 
 }  // namespace commreplay

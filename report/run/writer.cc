@@ -8,6 +8,7 @@
 #include "report/run/calls.h"
 #include "report/run/document.h"
 #include "report/run/timeline.h"
+#include "report/step/summarise.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/input_guard.h"
@@ -110,9 +111,16 @@ void WriteTimelineOf(const RunOutputs& outputs, const MatchedTrace& matched, con
     print(fmt::format("{}: not written, since no pass was completed", path));
     return;
   }
-  if (const int64_t left_out = WriteTimeline(matched, timings, outputs.summary.rank, path)) {
+  const TimelineOmissions left_out = WriteTimeline(matched, timings, outputs.summary.rank, path);
+  if (left_out.calls > 0) {
     print(fmt::format("{}: leaves out {} without a start or a latency", path,
-                      Plural(left_out, "call")));
+                      Plural(left_out.calls, "call")));
+  }
+  if (left_out.work_of_ranks > 0) {
+    print(fmt::format(
+        "{}: has only the calls of {}, to stay within {} activities; narrow the job "
+        "with --rank or --steps",
+        path, Plural(left_out.work_of_ranks, "rank"), FormatCount(kMostTimelineActivities)));
   }
 }
 
@@ -214,6 +222,10 @@ ReplayWriter::ReplayWriter(RunOutputs outputs, MessageCallback print)
     : outputs_(std::move(outputs)),
       print_(std::move(print)),
       has_earlier_file_(HasContents(outputs_.report.path)) {}
+
+void ReplayWriter::MeasureRecording(const Trace& trace) {
+  outputs_.summary.recorded = SummariseRecordedStep(trace, outputs_.summary.rank);
+}
 
 void ReplayWriter::Prepare(const MatchedTrace& matched, int64_t passes,
                            std::optional<ParamOutput> param) {

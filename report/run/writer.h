@@ -42,6 +42,7 @@ class ReplayWriter {
  public:
   ReplayWriter(RunOutputs outputs, MessageCallback print);
 
+  void MeasureRecording(const Trace& trace);  // For a paced run, before any what-if.
   void Assume(const Assumptions& assumptions) { outputs_.summary.assumptions = assumptions; }
   // Before the first call: CheckRunOutputs, and whether the disks have room.
   void Prepare(const MatchedTrace& matched, int64_t passes, std::optional<ParamOutput> param);

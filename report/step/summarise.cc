@@ -117,4 +117,23 @@ void SummariseStep(const MatchedTrace& matched, const Timings& timings, RankRang
   if (source) Measure(played, Meetings(matched, pass, timings.source), ranks, *source, result);
 }
 
+std::optional<results::RecordedStep> SummariseRecordedStep(const Trace& trace,
+                                                           Maybe<int32_t> only_rank) {
+  if (trace.work.empty() || std::ranges::none_of(trace.ranks, [&](const RankTrace& rank) {
+        return !rank.times.empty() && rank.rank == only_rank.value_or(rank.rank);
+      })) {
+    return std::nullopt;
+  }
+  const MatchedTrace matched = MatchAsRecorded(trace);
+  Result result;
+  SummariseStep(matched, RecordedTimings(matched.trace), RanksShown(matched.trace, only_rank),
+                result);
+  if (!result.has_step_timeline()) return std::nullopt;
+  results::RecordedStep recorded;
+  *recorded.mutable_breakdown() = result.breakdown();
+  if (result.has_step_breakdown()) *recorded.mutable_step_breakdown() = result.step_breakdown();
+  *recorded.mutable_step_timeline() = result.step_timeline();
+  return recorded;
+}
+
 }  // namespace commreplay

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <functional>
+#include <limits>
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "report/step/breakdowns.h"
+#include "trace/base/text.h"
 #include "trace/compute/intervals.h"
 
 namespace commreplay {
@@ -19,6 +23,7 @@ constexpr size_t kMostRanks = 4;
 constexpr size_t kMostCriticalRanks = 3;  // So one that waits for them is seen too.
 constexpr size_t kMostIntervals = 150;    // In a lane.
 constexpr int64_t kFinestSegments = 150;  // So many of the shortest kept apart fill the window.
+constexpr int64_t kMostLabels = 25;       // In a lane, which so many of the shortest named fill.
 
 ActivityTime Clip(ActivityTime time, ActivityTime window) {
   return {std::clamp(time.start_ns, window.start_ns, window.end_ns),
@@ -44,11 +49,19 @@ std::set<int32_t> RanksToDraw(const PlayedPass& played, RankRange ranks,
   critical.resize(std::min(critical.size(), kMostCriticalRanks));
   std::set<int32_t> drawn;
   for (const auto& entry : critical) drawn.insert(entry.first);
-  // Far apart, so that a pipeline shows several stages.
-  const int64_t last = ranks.end - ranks.begin - 1;
-  for (const int64_t offset : {int64_t{0}, last, (last + 1) / 3, 2 * last / 3}) {
-    const auto index = static_cast<int32_t>(ranks.begin + offset);
-    if (drawn.size() < kMostRanks && played.CanPlay(index)) drawn.insert(index);
+  // Each is the furthest from those before it, so that a pipeline shows several stages.
+  while (drawn.size() < kMostRanks) {
+    int32_t furthest = ranks.begin;
+    int32_t widest_gap = 0;
+    for (int32_t index = ranks.begin; index < ranks.end; ++index) {
+      int32_t gap = std::numeric_limits<int32_t>::max();
+      for (const int32_t other : drawn) gap = std::min(gap, std::abs(index - other));
+      if (gap <= widest_gap || !played.CanPlay(index)) continue;
+      furthest = index;
+      widest_gap = gap;
+    }
+    if (widest_gap == 0) break;
+    drawn.insert(furthest);
   }
   return drawn;
 }
@@ -79,19 +92,43 @@ void FillLane(const Intervals& busy, int64_t origin_ns, results::StepTimeline::L
   }
 }
 
+using Label = std::pair<ActivityTime, std::string_view>;
+
+void LabelLane(std::vector<Label> labels, int64_t origin_ns, results::StepTimeline::Lane& lane) {
+  std::ranges::stable_sort(labels, {}, [](const Label& label) { return label.first.start_ns; });
+  int64_t free_ns = origin_ns;
+  for (const auto& [time, text] : labels) {
+    if (time.start_ns < free_ns || text.empty()) continue;
+    free_ns = time.end_ns;
+    results::StepTimeline::Label& label = *lane.add_labels();
+    label.set_text(Printable(text));
+    label.set_start_us(Microseconds(time.start_ns - origin_ns));
+    label.set_duration_us(Microseconds(time.end_ns - time.start_ns));
+  }
+}
+
 void AddLanes(const PlayedPass& played, const Meetings& meetings, int32_t rank_index,
               ActivityTime window, results::StepTimeline& timeline) {
   const WorkGraph& graph = played.GraphOf(rank_index);
   const std::vector<ActivityTime> times = played.Play(rank_index);
   std::array<std::vector<ActivityTime>, kTimeKinds> by_kind;
+  std::array<std::vector<Label>, kTimeKinds> labels;
   int32_t call = 0;
   for (size_t id = 0; id < times.size(); ++id) {
     const WorkKind kind = graph.activities[id].kind;
     Maybe<int64_t> wait_ns;
-    if (kind == WorkKind::kCall) wait_ns = meetings.WaitNs({rank_index, call++});
+    std::string_view name = graph.labels[graph.activities[id].label];
+    if (kind == WorkKind::kCall) {
+      name = Name(CallAt(played.trace(), {rank_index, call}).op);
+      wait_ns = meetings.WaitNs({rank_index, call++});
+    }
     for (const Stretch& stretch : StretchesOf(kind, times[id], wait_ns)) {
       const ActivityTime time = Clip(stretch.time, window);
-      if (time.end_ns > time.start_ns) by_kind[static_cast<size_t>(stretch.kind)].push_back(time);
+      if (time.end_ns <= time.start_ns) continue;
+      by_kind[static_cast<size_t>(stretch.kind)].push_back(time);
+      if (time.end_ns - time.start_ns > (window.end_ns - window.start_ns) / kMostLabels) {
+        labels[static_cast<size_t>(stretch.kind)].emplace_back(time, name);
+      }
     }
   }
   for (size_t kind = 0; kind < kTimeKinds; ++kind) {
@@ -100,6 +137,7 @@ void AddLanes(const PlayedPass& played, const Meetings& meetings, int32_t rank_i
     lane.set_rank(played.trace().ranks[rank_index].rank);
     lane.set_kind(std::string(Name(static_cast<TimeKind>(kind))));
     FillLane(Intervals(std::move(by_kind[kind])), window.start_ns, lane);
+    LabelLane(std::move(labels[kind]), window.start_ns, lane);
   }
 }
 

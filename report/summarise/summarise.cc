@@ -132,6 +132,7 @@ Result Summarise(const MatchedTrace& matched, const Timings& timings,
     *result.mutable_traffic() = std::move(traffic);
   }
   StoreAssumptions(options.assumptions, trace.changes, result);
+  if (options.recorded) *result.mutable_recorded() = *options.recorded;
   FinishResult(result);
   return result;
 }

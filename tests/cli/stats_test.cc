@@ -141,7 +141,7 @@ TEST(Stats, ATraceWithoutTimesHasNoTimeline) {
 TEST(Stats, TimelineHasASliceForEachCall) {
   const TempFolder folder;
   EXPECT_EQ(Stats({"--timeline", folder.PathOf("t.json")}).status, 0);
-  EXPECT_EQ(CountOf(ContentsOf(folder.PathOf("t.json")), R"("ph": "X")"), 36);
+  EXPECT_EQ(CountOf(ContentsOf(folder.PathOf("t.json")), R"("cat": "call")"), 36);
 }
 
 }  // namespace

@@ -40,8 +40,17 @@ Document NamedEverywhere(const std::string& name) {
                  {name, name, BarChart{axis, {name, name}, {{name, {2, -1}}}}},
                  {name, name, RangeChart{axis, {name}, {{name, 2, {1, 3}, Interval{0, 4}}}, {1}}},
                  {name, name, LineChart{axis, axis, {{name, {{1, 2}, {2, 3}}}}}},
-                 {name, name, HeatMap{name, name, axis, {name}, {name}, {5}}}},
+                 {name, name, HeatMap{name, name, axis, {name}, {name}, {5}}},
+                 {name, name,
+                  TimelineChart{axis,
+                                1,
+                                1,
+                                {name},
+                                {Hue::kBlue},
+                                {{name, name, {{{0, 1}}}, {{{0, 1}, 0, name}}}},
+                                name}}},
       .tables = {{"t", name, name, {{name, name}}, {{name}}}}};
+  for (Chart& chart : document.charts) chart.leads = true;  // So that none is left out.
   document.notes.Add(NoteId::kOther, name);
   return document;
 }
@@ -153,11 +162,16 @@ TEST(Render, ChartsSurviveValuesThatCannotBeDrawn) {
   for (const double value : {0.0, -1.0, 1e300, Limits::infinity(), Limits::quiet_NaN()}) {
     for (const bool logarithmic : {false, true}) {
       const Axis axis{"axis", Unit::kBytes, logarithmic};
-      const std::string page =
-          Render({.charts = {{"", "", LineChart{axis, axis, {{"", {{value, value}}}}}},
-                             {"", "", HeatMap{"", "", axis, {"a"}, {"b"}, {value}}},
-                             {"", "", RangeChart{axis, {}, {{"r", value, {value, value}}}}}}},
-                 kHtml);
+      const TimelineChart::Lane lane{"", "", {{{value, value}, 0, value}}, {{{0, value}, 0, "a"}}};
+      Document document{
+          .charts = {
+              {"", "", LineChart{axis, axis, {{"", {{value, value}}}}}},
+              {"", "", HeatMap{"", "", axis, {"a"}, {"b"}, {value}}},
+              {"", "", RangeChart{axis, {}, {{"r", value, {value, value}}}}},
+              {"", "", BarChart{.x = axis, .bars = {{"b", {value, 1}}}, .with_figures = true}},
+              {"", "", TimelineChart{axis, value, value, {"s"}, {}, {lane}}}}};
+      for (Chart& chart : document.charts) chart.leads = true;
+      const std::string page = Render(document, kHtml);
       EXPECT_FALSE(Contains(page, "nan\"") || Contains(page, "inf\"")) << value;
     }
   }
@@ -213,7 +227,7 @@ TEST(Page, DrawsInARealBrowser) {
        "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
        "--user-data-dir=" + folder.PathOf("profile"), "--window-size=1280,900", "--dump-dom",
        "file://" + folder.Write("page.html", page + std::string(kProbe))});
-  EXPECT_TRUE(Mentions(browser.out, {"drawn=6;active=0;clipped=;sideways=false;named=true;"}))
+  EXPECT_TRUE(Mentions(browser.out, {"drawn=4;active=0;clipped=;sideways=false;named=true;"}))
       << browser.err;
 }
 

@@ -1,10 +1,14 @@
 #include "report/run/timeline.h"
 
+#include <fmt/core.h>
 #include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
 
+#include <string>
+#include <vector>
+
 #include "report/run/calls.h"
-#include "tests/report/timed_runs.h"
+#include "tests/report/recorded_jobs.h"
 #include "tests/support/harness.h"
 
 namespace commreplay {
@@ -34,7 +38,7 @@ TEST(Timeline, CallsThatOverlapGetTracksOfTheirOwnAndNamesStayText) {
   const TempFolder folder;
   const std::string path = folder.PathOf("timeline.json");
   const Timings timings = ReplayOf(Mode::kChained, {{{times, times}}});
-  EXPECT_EQ(WriteTimeline(MatchAsRecorded(trace), timings, /*only_rank=*/0, path), 1);
+  EXPECT_EQ(WriteTimeline(MatchAsRecorded(trace), timings, /*only_rank=*/0, path).calls, 1);
 
   const std::vector<Struct> slices = SlicesIn(path);
   ASSERT_EQ(slices.size(), 3);
@@ -44,6 +48,47 @@ TEST(Timeline, CallsThatOverlapGetTracksOfTheirOwnAndNamesStayText) {
   EXPECT_EQ(NumberIn(slices[2], "tid"), NumberIn(slices[0], "tid"));
   EXPECT_EQ(slices[0].fields().at("args").struct_value().fields().at("blocks").string_value(),
             R"(say "hi" \)");
+}
+
+// "rank name start+duration" for each slice of a category.
+std::vector<std::string> SlicesOf(const std::string& category, const std::string& path) {
+  std::vector<std::string> found;
+  for (const Struct& slice : SlicesIn(path)) {
+    if (slice.fields().at("cat").string_value() != category) continue;
+    found.push_back(fmt::format("{} {} {:g}+{:g}", static_cast<int>(NumberIn(slice, "pid")),
+                                slice.fields().at("name").string_value(), NumberIn(slice, "ts"),
+                                NumberIn(slice, "dur")));
+  }
+  return found;
+}
+
+TEST(Timeline, HasARecordingsWorkAndStepsOnTheClockOfItsCalls) {
+  using Slices = std::vector<std::string>;
+  const MatchedTrace matched = MatchAsRecorded(DelayedBy(WorkKind::kCopy, "upload"));
+  const TempFolder folder;
+  const std::string path = folder.PathOf("timeline.json");
+  WriteTimeline(matched, RecordedTimings(matched.trace), /*only_rank=*/1, path);
+  EXPECT_EQ(SlicesOf("copy", path), (Slices{"1 upload 10+60", "1 upload 210+60"}));
+  EXPECT_EQ(SlicesOf("compute", path), (Slices{"1 mm 70+100", "1 mm 270+100"}));
+  EXPECT_EQ(SlicesOf("call", path), (Slices{"1 all_reduce 170+30", "1 all_reduce 370+30"}));
+  EXPECT_EQ(SlicesOf("step", path), (Slices{"1 step 0 0+200", "1 step 1 200+200"}));
+}
+
+TEST(Timeline, PlaysTheWorkWithARunsCallsOnAsManyRanksAsFit) {
+  using Slices = std::vector<std::string>;
+  const Step step = {{WorkKind::kCall, 90}, {WorkKind::kCompute, 10, "mm"}};
+  const MatchedTrace matched =
+      MatchAsRecorded(JobOf({{step}, {step}, {step}, {step}}, WorkSource::kCpuProfile));
+  Timings timings = ReplayOf(Mode::kPaced, {PassOf({{5}, {5}, {7}, {5}})});
+  const TempFolder folder;
+  const std::string path = folder.PathOf("timeline.json");
+  EXPECT_EQ(WriteTimeline(matched, timings, {}, path, /*most_activities=*/4).work_of_ranks, 2);
+  EXPECT_EQ(SlicesOf("compute", path), (Slices{"0 mm 5+10", "2 mm 7+10"}));
+  EXPECT_EQ(SlicesOf("call", path).size(), 4);
+
+  timings.mode = Mode::kChained;
+  EXPECT_EQ(WriteTimeline(matched, timings, {}, path).work_of_ranks, 0);
+  EXPECT_EQ(SlicesIn(path).size(), 4);
 }
 
 TEST(CallsTable, NamesPeersByRankAndHasEveryPass) {

@@ -22,9 +22,9 @@ std::string Element(std::string_view name, std::string_view attributes, std::str
   return fmt::format("<{0} {1}><title>{2}</title></{0}>\n", name, attributes, EscapeMarkup(tip));
 }
 
-std::string Shortened(std::string_view label) {
-  if (label.size() <= kMostLabelCharacters) return std::string(label);
-  return fmt::format("{:.{}}\u2026", Printable(label), kMostLabelCharacters - 1);
+std::string Shortened(std::string_view label, size_t characters = kMostLabelCharacters) {
+  if (label.size() <= characters) return std::string(label);
+  return fmt::format("{:.{}}\u2026", Printable(label), characters - 1);
 }
 
 double WidestLabel(std::span<const std::string> labels) {
@@ -51,18 +51,29 @@ std::string MarkerAt(double x, double y, size_t series, std::string_view tip) {
                                   "m0-5l4.5 8h-9z", "m0-5l5 5l-5 5l-5-5z", "m0 5l4.5-8h-9z"};
   return Element("path",
                  fmt::format(R"(d="M{:.1f} {:.1f}{}" fill="{}")", x, y,
-                             kShapes[series % kShapes.size()], SeriesColour(series)),
+                             kShapes[series % kShapes.size()], ColourOf(HueOf(series))),
                  tip);
+}
+
+std::string LegendEntry(std::string_view swatch, std::string_view name) {
+  if (name.empty()) return {};
+  return fmt::format("<span><svg viewBox=\"0 0 12 12\">{}</svg>{}</span>\n", swatch,
+                     EscapeMarkup(name));
+}
+
+std::string LegendOf(std::string_view entries) {
+  return entries.empty() ? "" : fmt::format("<div class=\"legend\">\n{}</div>\n", entries);
 }
 
 }  // namespace
 
-void Canvas::Rectangle(Box box, std::string_view colour, std::string_view tip) {
+void Canvas::Rectangle(Box box, std::string_view colour, std::string_view tip, double opacity) {
   body_ +=
       Element("rect",
-              fmt::format(R"(x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}")",
+              fmt::format(R"(x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}"{})",
                           std::min(box.left, box.right), std::min(box.top, box.bottom),
-                          std::abs(box.right - box.left), std::abs(box.bottom - box.top), colour),
+                          std::abs(box.right - box.left), std::abs(box.bottom - box.top), colour,
+                          opacity < 1 ? fmt::format(R"( opacity="{:.2f}")", opacity) : ""),
               tip);
 }
 
@@ -79,6 +90,24 @@ void Canvas::Text(double x, double y, Anchor anchor, std::string_view text) {
                   y, kAnchors[anchor], EscapeMarkup(text));
 }
 
+void Canvas::Heading(double x, double y, std::string_view text) {
+  body_ += "<g font-weight=\"bold\">";
+  Text(x, y, kStart, text);
+  body_ += "</g>\n";
+}
+
+void Canvas::TextWithin(Box box, Hue hue, std::string_view text) {
+  constexpr double kCharacterWidth = 6.4;
+  constexpr size_t kFewestOfAShortened = 8;
+  const auto room = static_cast<size_t>(std::max(0.0, box.right - box.left - 4) / kCharacterWidth);
+  if (room < std::min(text.size(), kFewestOfAShortened)) return;
+  const bool is_dark =
+      hue == Hue::kBlue || hue == Hue::kRed || hue == Hue::kGreen || hue == Hue::kBlack;
+  body_ += fmt::format("<g class=\"{}\">", is_dark ? "on-dark" : "on-light");
+  Text((box.left + box.right) / 2, (box.top + box.bottom) / 2, kMiddle, Shortened(text, room));
+  body_ += "</g>\n";
+}
+
 void Canvas::UprightText(double x, double y, std::string_view text) {
   body_ += fmt::format("<g transform=\"rotate(-90 {:.1f} {:.1f})\">", x, y);
   Text(x, y, kMiddle, text);
@@ -91,7 +120,12 @@ void Canvas::Marker(double x, double y, size_t series, std::string_view tip) {
 
 void Canvas::Polyline(std::string_view points, size_t series) {
   body_ += fmt::format("<polyline points=\"{}\" fill=\"none\" stroke=\"{}\" stroke-width=\"2\"/>\n",
-                       points, SeriesColour(series));
+                       points, ColourOf(HueOf(series)));
+}
+
+void Canvas::Stroke(std::string_view path_data, double width) {
+  body_ += fmt::format("<path d=\"{}\" fill=\"none\" stroke=\"{}\" stroke-width=\"{}\"/>\n",
+                       path_data, kInk, width);
 }
 
 void Canvas::LevelAxis(const Scale& scale, Box plot) {
@@ -131,30 +165,40 @@ void Canvas::LabelRows(std::span<const std::string> labels, Box plot) {
 
 std::string Canvas::Finish(double height, std::string_view title) const {
   return fmt::format(
-      "<svg viewBox=\"0 0 {:.0f} {:.0f}\" role=\"img\" aria-label=\"{}\">\n{}</svg>\n", kWidth,
+      "<svg viewBox=\"0 0 {:.0f} {:.0f}\" role=\"img\" aria-label=\"{}\">\n{}</svg>\n", width_,
       height, EscapeMarkup(title), body_);
 }
 
-std::string_view SeriesColour(size_t series, std::span<const Tone> tones) {
-  constexpr std::array kToneColours = {"#999999", "#0072b2", "#f0c330", "#d55e00"};
-  if (series < tones.size()) return kToneColours[static_cast<size_t>(tones[series])];
-  constexpr std::array kColours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",
-                                   "#56b4e9", "#d55e00", "#000000", "#999999"};
-  return kColours[series % kColours.size()];
+std::string_view ColourOf(Hue hue) {
+  constexpr std::array kColours = {"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
+                                   "#d55e00", "#000000", "#999999", "#f0c330", "#d0d5dc"};
+  return kColours.at(static_cast<size_t>(hue));
 }
 
-std::string Legend(std::span<const std::string> series, bool with_markers,
-                   std::span<const Tone> tones) {
-  if (series.empty() || (series.size() == 1 && series.front().empty())) return {};
-  std::string legend = "<div class=\"legend\">\n";
+Hue HueOf(size_t series, std::span<const Hue> hues) {
+  // The last two are too pale for a thin line.
+  constexpr auto kStrongHues = static_cast<size_t>(Hue::kYellow);
+  return series < hues.size() ? hues[series] : static_cast<Hue>(series % kStrongHues);
+}
+
+std::string Legend(std::span<const std::string> series, std::span<const Hue> hues,
+                   std::string_view stroke) {
+  std::string entries;
   for (size_t index = 0; index < series.size(); ++index) {
-    const std::string swatch = with_markers ? MarkerAt(6, 6, index, {})
-                                            : fmt::format(R"(<path d="M1 1h10v10H1z" fill="{}"/>)",
-                                                          SeriesColour(index, tones));
-    legend += fmt::format("<span><svg viewBox=\"0 0 12 12\">{}</svg>{}</span>\n", swatch,
-                          EscapeMarkup(series[index]));
+    entries += LegendEntry(
+        fmt::format(R"(<path d="M1 1h10v10H1z" fill="{}"/>)", ColourOf(HueOf(index, hues))),
+        series[index]);
   }
-  return legend + "</div>\n";
+  return LegendOf(entries +
+                  LegendEntry(fmt::format(R"(<path d="M0 5h12v2H0z" fill="{}"/>)", kInk), stroke));
+}
+
+std::string MarkerLegend(std::span<const std::string> series) {
+  std::string entries;
+  for (size_t index = 0; index < series.size(); ++index) {
+    entries += LegendEntry(MarkerAt(6, 6, index, {}), series[index]);
+  }
+  return LegendOf(entries);
 }
 
 double RowLabelWidth(std::span<const std::string> labels) { return WidestLabel(labels) + 10; }

@@ -5,29 +5,25 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <type_traits>
 
+#include "report/render/svg/bars.h"
 #include "report/render/svg/canvas.h"
+#include "report/render/svg/timeline.h"
 
 namespace commreplay {
 namespace {
 
-constexpr double kRight = Canvas::kWidth - 28;  // Leaves room for half of the last label.
-constexpr double kTop = 10;
+constexpr double kRight = Canvas::kWidth - Canvas::kRightMargin;
+constexpr double kTop = Canvas::kTop;
+constexpr double kRowHeight = Canvas::kRowHeight;
 constexpr double kValueLabelWidth = 84;
-constexpr double kRowHeight = 22;
-constexpr std::string_view kInk = "#1c2430";
 
 std::vector<std::string> LabelsOf(const auto& items) {
   std::vector<std::string> labels;
   labels.reserve(items.size());
   for (const auto& item : items) labels.push_back(item.label);
   return labels;
-}
-
-// The area for one horizontal row beside each label.
-Box RowsPlot(const std::vector<std::string>& labels) {
-  return {RowLabelWidth(labels), kTop, kRight,
-          kTop + kRowHeight * static_cast<double>(labels.size())};
 }
 
 std::string Draw(const Histogram& histogram, std::string_view title) {
@@ -46,7 +42,7 @@ std::string Draw(const Histogram& histogram, std::string_view title) {
   for (const auto& [label, value] : histogram.bins) {
     if (value != 0) {
       canvas.Rectangle({x - half_width, std::min(y(value), y(0) - 1), x + half_width, y(0)},
-                       SeriesColour(0),
+                       ColourOf(Hue::kBlue),
                        fmt::format("{}: {}", label, FormatNumber(value, histogram.y.unit)));
     }
     x += slot;
@@ -54,49 +50,20 @@ std::string Draw(const Histogram& histogram, std::string_view title) {
   return canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
 }
 
-// Where each of a bar's values begins and ends. Negative ones stack to the left.
-std::vector<Interval> Stack(const BarChart::Bar& bar) {
-  std::vector<Interval> segments;
-  Interval reached;
-  for (const double value : bar.values) {
-    double& end = value < 0 ? reached.low : reached.high;
-    segments.push_back({end, end + value});
-    end += value;
-  }
-  return segments;
-}
-
-std::string Draw(const BarChart& chart, std::string_view title) {
-  if (chart.bars.empty()) return {};
-  const std::vector<std::string> labels = LabelsOf(chart.bars);
-  const Box plot = RowsPlot(labels);
-  std::vector<double> ends;
-  for (const BarChart::Bar& bar : chart.bars) {
-    for (const Interval segment : Stack(bar)) ends.push_back(segment.high);
-  }
-  const Scale x(chart.x, ends, plot.left, plot.right);
-  Canvas canvas;
-  canvas.LevelAxis(x, plot);
-  canvas.LabelRows(labels, plot);
-  double y = plot.top + kRowHeight / 2;
-  for (const BarChart::Bar& bar : chart.bars) {
-    const std::vector<Interval> segments = Stack(bar);
-    for (size_t series = 0; series < segments.size(); ++series) {
-      if (bar.values[series] == 0) continue;
-      const std::string name = series < chart.series.size() ? " " + chart.series[series] : "";
-      canvas.Rectangle(
-          {x(segments[series].low), y - 7, x(segments[series].high), y + 7}, SeriesColour(series),
-          fmt::format("{}: {}{}", bar.label, FormatNumber(bar.values[series], chart.x.unit), name));
-    }
-    y += kRowHeight;
-  }
-  return Legend(chart.series) + canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
+std::vector<Hue> HuesOf(const std::vector<Tone>& tones) {
+  constexpr std::array kHues = {Hue::kGrey, Hue::kBlue, Hue::kYellow, Hue::kRed};
+  std::vector<Hue> hues;
+  hues.reserve(tones.size());
+  for (const Tone tone : tones) hues.push_back(kHues.at(static_cast<size_t>(tone)));
+  return hues;
 }
 
 std::string Draw(const RangeChart& chart, std::string_view title) {
   if (chart.ranges.empty()) return {};
   const std::vector<std::string> labels = LabelsOf(chart.ranges);
-  const Box plot = RowsPlot(labels);
+  const Box plot{RowLabelWidth(labels), kTop, kRight,
+                 kTop + kRowHeight * static_cast<double>(labels.size())};
+  const std::vector<Hue> hues = HuesOf(chart.tones);
   std::vector<double> values = chart.guides;
   for (const RangeChart::Range& range : chart.ranges) {
     const Interval outer = range.whiskers.value_or(range.box);
@@ -114,14 +81,13 @@ std::string Draw(const RangeChart& chart, std::string_view title) {
   for (const auto& [label, mark, box, whiskers, series] : chart.ranges) {
     const std::string tip =
         fmt::format("{}: {} ({} to {})", label, show(mark), show(box.low), show(box.high));
-    const std::string_view colour = SeriesColour(series, chart.tones);
+    const std::string_view colour = ColourOf(HueOf(series, hues));
     if (whiskers) canvas.Line({x(whiskers->low), y, x(whiskers->high), y}, colour);
     canvas.Rectangle({x(box.low) - 3, y - 5, x(box.high) + 3, y + 5}, colour, tip);
     canvas.Rectangle({x(mark) - 1, y - 8, x(mark) + 1, y + 8}, kInk, tip);
     y += kRowHeight;
   }
-  return Legend(chart.series, /*with_markers=*/false, chart.tones) +
-         canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
+  return Legend(chart.series, hues) + canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
 }
 
 std::string Draw(const LineChart& chart, std::string_view title) {
@@ -157,8 +123,7 @@ std::string Draw(const LineChart& chart, std::string_view title) {
     }
     canvas.Polyline(corners, index);
   }
-  return Legend(names, /*with_markers=*/true) +
-         canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
+  return MarkerLegend(names) + canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
 }
 
 // From pale yellow to dark blue. It darkens steadily, so it reads in any colour vision.
@@ -240,7 +205,18 @@ std::string Draw(const HeatMap& map, std::string_view title) {
 }  // namespace
 
 std::string DrawChart(const Chart& chart) {
-  return std::visit([&](const auto& plot) { return Draw(plot, chart.title); }, chart.plot);
+  const double width = chart.wide ? Canvas::kWideWidth : Canvas::kWidth;
+  return std::visit(
+      [&]<typename Plot>(const Plot& plot) {
+        if constexpr (std::is_same_v<Plot, BarChart>) {
+          return DrawBars(plot, width, chart.title);
+        } else if constexpr (std::is_same_v<Plot, TimelineChart>) {
+          return DrawTimeline(plot, width, chart.title);
+        } else {
+          return Draw(plot, chart.title);
+        }
+      },
+      chart.plot);
 }
 
 }  // namespace commreplay

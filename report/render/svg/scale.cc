@@ -52,6 +52,13 @@ Scale::Scale(Axis axis, std::span<const double> values, double from, double to)
   } else {
     ChooseEvenTicks(*least, *most);
   }
+  ends_ = {ticks_.front().value, ticks_.back().value};
+}
+
+void Scale::EndAt(double value) {
+  if (!Shows(value) || value <= ends_.low) return;
+  ends_.high = value;
+  std::erase_if(ticks_, [&](const Tick& tick) { return tick.value > value; });
 }
 
 bool Scale::Shows(double value) const {
@@ -59,8 +66,7 @@ bool Scale::Shows(double value) const {
 }
 
 double Scale::operator()(double value) const {
-  const double low = ticks_.front().value;
-  const double high = ticks_.back().value;
+  const auto [low, high] = ends_;
   value = std::isnan(value) ? low : std::clamp(value, low, high);
   return std::lerp(from_, to_,
                    axis_.logarithmic ? std::log(value / low) / std::log(high / low)

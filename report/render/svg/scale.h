@@ -19,6 +19,9 @@ class Scale {
   // Covers those of `values` that the axis can show, from pixel `from` to pixel `to`.
   Scale(Axis axis, std::span<const double> values, double from, double to);
 
+  // Ends an even axis at this value, and not at the next round one.
+  void EndAt(double value);
+
   [[nodiscard]] bool Shows(double value) const;
   // A value that it cannot show goes to the nearer end.
   [[nodiscard]] double operator()(double value) const;
@@ -36,7 +39,8 @@ class Scale {
   Axis axis_;
   double from_;
   double to_;
-  std::vector<Tick> ticks_;  // The first and the last are the ends of the axis.
+  std::vector<Tick> ticks_;
+  Interval ends_;
 };
 
 }  // namespace commreplay
