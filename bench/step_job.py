@@ -80,11 +80,11 @@ def tensor_parallel(_: argparse.Namespace) -> tuple[nn.Module, Step]:
     """Inference, with a blocking all_reduce after every second layer."""
     model = nn.Sequential(*(layers(2) for _ in range(LAYERS // 2)))
 
-    @torch.no_grad()
     def step(batch: torch.Tensor) -> None:
-        for block in model:
-            batch = block(batch)
-            dist.all_reduce(batch)
+        with torch.no_grad():
+            for block in model:
+                batch = block(batch)
+                dist.all_reduce(batch)
 
     return model, step
 
