@@ -6,6 +6,8 @@
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/serial_work.h"
+#include "trace/compute/steps.h"
 #include "trace/export/chakra.h"
 #include "trace/formats/read.h"
 #include "trace/match/matched_trace.h"
@@ -74,6 +76,25 @@ TEST(WriteChakra, ComputeComesBackOnItsSideOfTheWait) {
   const Trace read = WriteAndRead(trace, notes);
   EXPECT_EQ(ReadyTimesNs(read, 1000), (Numbers{0, 34'000, 44'000}));
   EXPECT_EQ(ReadyTimesNs(read, 50'000), (Numbers{0, 54'000, 113'000}));
+}
+
+TEST(WriteChakra, ComputeComesBackInItsStep) {
+  std::vector<Call> calls(2, Collective(Op::kAllReduce, 8, 1));
+  SerialWork work(WorkSource::kStated);
+  for (const int32_t step : {0, 1}) {
+    calls[step].step = step;
+    work.EnterStep(step);
+    work.Issue();
+    work.Await(step);
+    work.Compute(5000);
+  }
+  Trace trace = TraceOf({calls});
+  trace.work = {std::move(work).Finish()};
+  trace.ranks[0].work = 0;
+  Notes notes;
+  const WorkGraph read = WriteAndRead(trace, notes).work.at(0);
+  EXPECT_EQ(DeviceSteps(read, PlayWork(read, 0)),
+            (std::vector<StepTime>{{0, 0, 5000}, {1, 5000, 10'000}}));
 }
 
 TEST(WriteChakra, TheSamplesComeBack) {

@@ -59,20 +59,20 @@ class RankEncoder {
         ready_ns = std::max(ready_ns, times_[on].end_ns);
       }
       after = Fewest(std::move(after));
-      const WorkKind kind = work_.activities[id].kind;
-      if (kind != WorkKind::kCall) {
-        nodes_.push_back(Compute(ready_ns, times_[id].end_ns, kind == WorkKind::kHost, after));
+      const Activity& activity = work_.activities[id];
+      if (activity.kind != WorkKind::kCall) {
+        nodes_.push_back(Compute(ready_ns, times_[id].end_ns, activity, after));
         continue;
       }
       // A launch's latency is no reason to queue behind the device's compute.
       constexpr int64_t kLongestLatencyNs = 50'000;
       if (times_[id].start_ns - ready_ns > kLongestLatencyNs) {
-        after = Compute(ready_ns, times_[id].start_ns, /*on_host=*/false, after);
+        after = Compute(ready_ns, times_[id].start_ns, activity, after);
       }
       nodes_.push_back(AddCall(call++, after));
     }
     // ASTRA-sim refuses a file without nodes.
-    if (waits_.empty()) encoder_.AddCompute(0, /*on_host=*/false, {});
+    if (waits_.empty()) encoder_.AddCompute(0, {});
     return std::move(encoder_).Finish();
   }
 
@@ -88,16 +88,18 @@ class RankEncoder {
     nodes.assign(needed.begin(), needed.end());
     if (nodes.size() <= kMaxSharedDependencies) return nodes;
     waits_.emplace_back();
-    return {encoder_.AddCompute(0, /*on_host=*/false, nodes)};
+    return {encoder_.AddCompute(0, nodes)};
   }
 
   // Chakra has no lags, so they are part of the time. That is in whole microseconds, and rounding
   // both ends keeps the errors from adding up.
-  NodeIds Compute(int64_t from_ns, int64_t until_ns, bool on_host, const NodeIds& after) {
+  NodeIds Compute(int64_t from_ns, int64_t until_ns, const Activity& activity,
+                  const NodeIds& after) {
     const int64_t duration_us = until_ns / 1000 - from_ns / 1000;
     if (duration_us <= 0) return after;
     waits_.push_back(after);
-    return {encoder_.AddCompute(duration_us, on_host, after)};
+    return {
+        encoder_.AddCompute(duration_us, after, activity.kind == WorkKind::kHost, activity.step)};
   }
 
   NodeIds AddCall(int32_t call, const NodeIds& after) {

@@ -150,13 +150,14 @@ Encoder::Encoder(const Trace& trace, const RankTrace& rank,
   AppendMessage(header, bytes_);
 }
 
-uint64_t Encoder::AddCompute(int64_t duration_us, bool on_host,
-                             std::span<const uint64_t> dependencies) {
+uint64_t Encoder::AddCompute(int64_t duration_us, std::span<const uint64_t> dependencies,
+                             bool on_host, Maybe<int32_t> step) {
   wire::Node node;
   node.set_name("compute");
   node.set_type(kComputeNode);
   node.set_duration_us(duration_us);
   Attribute(node, kIsCpuOp).set_bool_value(on_host);
+  AddIfKnown(node, kStep, step);
   return Add(node, dependencies);
 }
 

@@ -33,7 +33,8 @@ class Encoder {
  public:
   Encoder(const Trace& trace, const RankTrace& rank, std::span<const GroupEncoding> encodings);
 
-  uint64_t AddCompute(int64_t duration_us, bool on_host, std::span<const uint64_t> dependencies);
+  uint64_t AddCompute(int64_t duration_us, std::span<const uint64_t> dependencies,
+                      bool on_host = false, Maybe<int32_t> step = {});
   // Takes the calls in order. Appends the new nodes' ids to `added`: one, or two for a permute that
   // sends and receives.
   void AddCall(int32_t index, std::span<const uint64_t> dependencies, std::vector<uint64_t>& added);

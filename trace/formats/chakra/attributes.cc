@@ -162,6 +162,7 @@ Node ReadPlace(const wire::Node& node) {
   for (const wire::Attribute& attribute : node.attributes()) {
     const std::string_view name = attribute.name();
     if (name == kIsCpuOp) place.on_host = Integer(attribute) != 0;
+    if (name == kStep) place.step = Small(attribute, -kMaxInt32);
     if (name == kTid) place.lane = Small(attribute, -kMaxInt64, kMaxInt64);
     if (name == kStream) stream = Small(attribute, -kMaxInt64, kMaxInt64);
   }

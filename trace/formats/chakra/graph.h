@@ -38,6 +38,7 @@ struct Node {
   bool on_host = false;
   Maybe<int32_t> lane;    // The thread or stream that it ran on, if it is from a recording.
   Maybe<int32_t> stream;  // That a generator gave it.
+  Maybe<int32_t> step;    // That our own files give it.
   int64_t compute_ns = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -66,6 +67,8 @@ class Lowering {
     std::vector<std::tuple<int32_t, int32_t, NodeIndex>> turns;
     for (NodeIndex node = 0; node < std::ssize(places_); ++node) {
       if (!ActsAsCompute(node)) continue;
+      if (const Node& own = graph_.nodes[node]; own.step && !own.call)
+        whole_steps_.insert(*own.step);
       Place& place = places_[node];
       for (const NodeIndex dependency : graph_.dependencies[node]) {
         const Place& before = places_[dependency];
@@ -131,11 +134,19 @@ class Lowering {
     return after;
   }
 
+  // Unless the file says which steps its compute is in, that is the step of the call that needs it.
+  [[nodiscard]] Maybe<int32_t> StepOf(NodeIndex node, int32_t call) const {
+    const Maybe<int32_t> own = graph_.nodes[node].step;
+    if (!whole_steps_.empty()) return own && whole_steps_.contains(*own) ? own : Maybe<int32_t>();
+    const std::vector<Call>& calls = rank_.program.calls;
+    return calls.empty() ? own : calls[std::min<size_t>(call, calls.size() - 1)].step;
+  }
+
   void AddNextCall() {
     const size_t index = call_ids_.size();
     const Activity call{
         .kind = WorkKind::kCall,
-        .step = rank_.program.calls[index].step,
+        .step = StepOf(order_[index], static_cast<int32_t>(index)),
         .duration_ns = rank_.times.empty() ? 0 : rank_.times[index].duration_ns.value_or(0)};
     const NodeIndex node = order_[index];
     call_ids_.push_back(AddActivity(work_, call, WaitsOf(node, places_[node].launch)));
@@ -144,7 +155,6 @@ class Lowering {
   // As in ASTRA-sim, the host and the device, or each of its streams, run one node at a time.
   void AddCompute(NodeIndex index) {
     const Node& node = graph_.nodes[index];
-    const std::vector<Call>& calls = rank_.program.calls;
     const int32_t launch = places_[index].needed_before;
     std::vector<Dependency> after = WaitsOf(index, launch);
     Lane& lane = LaneOf(node);
@@ -153,8 +163,7 @@ class Lowering {
     const Activity activity{
         .kind = node.on_host || node.compute_ns == 0 ? WorkKind::kHost : WorkKind::kCompute,
         .lane = lane.number,
-        .step = calls.empty() ? Maybe<int32_t>()
-                              : calls[std::min<size_t>(launch, calls.size() - 1)].step,
+        .step = StepOf(index, launch),
         .duration_ns = node.compute_ns};
     compute_ids_[index] = AddActivity(work_, activity, after);
     if (takes_turns) lane.latest = compute_ids_[index];
@@ -178,6 +187,7 @@ class Lowering {
   RankRecording& rank_;
   std::vector<Place> places_;  // By node.
   WorkGraph work_;
+  std::set<int32_t> whole_steps_;        // Those that compute nodes name.
   std::vector<ActivityId> call_ids_;     // By call, so far.
   std::vector<ActivityId> compute_ids_;  // By node.
   std::map<std::pair<bool, int32_t>, Lane> lanes_;
