@@ -116,8 +116,8 @@ Wording WordingOf(const Candidate& candidate, const Trace& trace, const Result& 
               "inside dist._coalescing_manager."};
     case Remedy::kOverlap:
       return {fmt::format("Overlap {}", Name(candidate.op.value())),
-              fmt::format("{} The figure holds if the compute after each call can start without "
-                          "its result.",
+              fmt::format("{} The figure is a best case, in which the compute after each call "
+                          "does not need its result.",
                           OverlapAction(*candidate.op, trace))};
     case Remedy::kNetwork:
       return {fmt::format("NICs of {} Gb/s", *candidate.nic_gbps),

@@ -29,7 +29,8 @@ void StoreAssumptions(const Assumptions& assumptions, const Changes& changes, Re
     stored.set_unseen_waiting_share(assumptions.unseen_wait_share);
   }
   for (const auto& [flag, value] : changes.settings) {
-    stored.add_what_ifs(Printable(Trim(fmt::format("--{} {}", flag, value))));
+    stored.add_what_ifs(
+        Printable(value == "on" ? "--" + flag : fmt::format("--{} {}", flag, value)));
   }
   if (changes.growth) stored.set_growth(Describe(*changes.growth));
   if (stored.ByteSizeLong() > 0) *result.mutable_assumptions() = stored;
