@@ -56,9 +56,10 @@ std::vector<Headline> HeadlinesOf(const Advice& advice) {
   std::vector<Headline> headlines = {Verdict(advice)};
   int place = 0;
   for (const results::Remedy& change : advice.changes()) {
-    headlines.push_back({Tone::kPlain, fmt::format("{}. {} saves {}. {}", ++place, change.name(),
-                                                   FormatNumber(change.saved_share(), Unit::kShare),
-                                                   change.action())});
+    headlines.push_back(
+        {Tone::kPlain, fmt::format("{}. {}: {} saved. {} ({})", ++place, change.name(),
+                                   FormatNumber(change.saved_share(), Unit::kShare),
+                                   change.action(), Words(change.flags()))});
   }
   if (advice.changes().empty()) {
     headlines.push_back({Tone::kPlain, fmt::format("No change that was tried saves {:.0f}%.",

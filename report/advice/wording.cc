@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "trace/base/text.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -15,7 +16,7 @@ bool HasTensorGroup(const Trace& trace) {
   return std::ranges::count(trace.groups, GroupRole::kTensor, &Group::role) > 0;
 }
 
-// By Straggler::cause_kind.
+// By Straggler::cause_kind. Empty where the rank's own work is not at fault.
 std::string_view CureFor(std::string_view cause) {
   if (cause == "data_loader") {
     return "Give its DataLoader more num_workers and a larger prefetch_factor, and check its "
@@ -33,20 +34,24 @@ std::string_view CureFor(std::string_view cause) {
     return "Balance the ranks' batches by length, and check that GPU's clocks for throttling.";
   }
   if (cause == "copy") return "Use pin_memory=True and non_blocking=True, and check its PCIe link.";
-  return "`commreplay stats` shows where the ranks differ.";
+  return {};
 }
 
 Wording Stragglers(const Result& unchanged) {
-  if (unchanged.assumptions().has_unseen_waiting_share()) {
-    return {"No waiting for other ranks",
-            "Calls wait for ranks that were not recorded, or else the link is slower than its "
-            "model. Profile all ranks to see which are late, and why."};
+  const std::string_view unseen =
+      unchanged.assumptions().has_unseen_waiting_share()
+          ? "Calls wait for ranks that were not recorded, or else the link is slower than its "
+            "model. Profile all ranks to see which are late, and why."
+          : "";
+  for (const results::Straggler& late : unchanged.stragglers()) {
+    const std::string_view cure = CureFor(late.cause_kind());
+    if (cure.empty()) continue;
+    return {"No stragglers",
+            std::string(Trim(fmt::format("Rank {} keeps the others waiting: {}. {} {}", late.rank(),
+                                         late.cause(), cure, unseen)))};
   }
-  if (unchanged.stragglers().empty()) return {"No stragglers", std::string(CureFor(""))};
-  const results::Straggler& worst = unchanged.stragglers(0);
-  return {"No stragglers",
-          fmt::format("Rank {} keeps the others waiting most{}. {}", worst.rank(),
-                      worst.has_cause() ? ": " + worst.cause() : "", CureFor(worst.cause_kind()))};
+  if (!unseen.empty()) return {"No waiting for other ranks", std::string(unseen)};
+  return {"No stragglers", "Even out the ranks' work; `commreplay stats` shows where they differ."};
 }
 
 std::string CastAction(Op op, Dtype dtype, const Trace& trace) {

@@ -42,8 +42,7 @@ TEST(Advise, EveryLinesFlagsMakeSimulateGiveItsFigure) {
         << change.name();
   }
   for (const char* format : {"text", "csv", "tsv", "markdown", "html"}) {
-    EXPECT_TRUE(
-        Mentions(Succeed(Together({{"advise", "--format", format}, job})), {"nic-gbps 20"}));
+    EXPECT_TRUE(Mentions(Succeed(Together({{"advise", "--format", format}, job})), {"--nic-gbps"}));
   }
 }
 

@@ -61,6 +61,7 @@ TEST(Advice, AFasterMachineDoesNotCrowdOutAChangeToTheJob) {
 
 TEST(Advice, AStragglersCureFollowsItsCause) {
   Result unchanged = StepOf1000Us("straggler");
+  unchanged.add_stragglers()->set_cause_kind("late_start");
   unchanged.add_stragglers()->set_cause_kind("data_loader");
   const Advice advice = Advised(unchanged, {Tried(Remedy::kStragglers, 700)});
   EXPECT_TRUE(Mentions(advice.changes(0).action(), {"num_workers"}));
