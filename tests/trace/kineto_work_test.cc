@@ -218,6 +218,18 @@ TEST(KinetoWork, OnCpusABlockingCallIsAwaitedHoweverLongTheThreadThenSleeps) {
   EXPECT_EQ(StartsUs(profile.Read(), {5100}).at("aten::add"), 95000);
 }
 
+TEST(KinetoWork, OnCpusAReceiveIsAwaitedWhereItsAnnotationEnds) {
+  ProfileWriter profile;
+  profile.Operator("c10d::recv_", 1000, 20)
+      .Annotation("gloo:recv", 1010, 20150)
+      .Operator("aten::mm", 1100, 20000)
+      .Operator("aten::add", 21200, 100)
+      .Event("cuda_runtime", "cudaGetDeviceCount", 30000, 5, R"("correlation": 1)");
+  const Trace trace = profile.Read();
+  EXPECT_EQ(StartsUs(trace, {50000}).at("aten::mm"), 1100);
+  EXPECT_EQ(StartsUs(trace, {50000}).at("aten::add"), 51050);
+}
+
 TEST(KinetoWork, OnCpusAPauseInBackwardIsNoWaitForABucket) {
   const std::string engine = "autograd::engine::evaluate_function: ";
   ProfileWriter profile;

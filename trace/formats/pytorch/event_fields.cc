@@ -149,6 +149,11 @@ bool MayBeCommunication(std::string_view event_name) {
          BackendOf(event_name) != nullptr;
 }
 
+bool IsCpuBackendsEvent(std::string_view event_name) {
+  const Backend* backend = BackendOf(event_name);
+  return backend != nullptr && backend->role == Role::kCpuBackend;
+}
+
 std::optional<ParsedEvent> ParseEvent(std::string_view event_name,
                                       std::span<const Argument> arguments,
                                       std::string_view collective_name) {

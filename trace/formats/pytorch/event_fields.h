@@ -99,6 +99,9 @@ struct ParsedEvent {
 // Quick enough to ask of every event.
 bool MayBeCommunication(std::string_view event_name);
 
+// Whether it is an annotation of gloo's or MPI's.
+bool IsCpuBackendsEvent(std::string_view event_name);
+
 // Nothing for an event that is no part of a call. `collective_name` is that of a
 // record_param_comms event, if it is not among the arguments.
 std::optional<ParsedEvent> ParseEvent(std::string_view event_name,

@@ -73,9 +73,9 @@ class ProfileReader {
     const std::string_view category = event["cat"].IfString();
     const std::string_view name = event["name"].IfString();
     if (const std::optional<EventKind> kind = KindOf(category, name)) {
-      uses_gpu_ = uses_gpu_ || *kind >= EventKind::kLaunch || name == kParamCommsName ||
-                  name.starts_with("nccl:");
-      if (uses_gpu_ && kind == EventKind::kOperator) return;
+      if (kind == EventKind::kOperator && !reads_operators_) return;
+      has_kernels_ = has_kernels_ || kind == EventKind::kKernel;
+      has_cpu_calls_ = has_cpu_calls_ || (kind == EventKind::kCall && IsCpuBackendsEvent(name));
       if (IsBackground(*kind) && !event["ts"].is_number()) return;
       const JsonValue args = event["args"];
       Part({sorter_.OwnerOf(*kind, name, event, args), sorter_.CaptureOf(event)})
@@ -104,9 +104,10 @@ class ProfileReader {
 
   // If the events have to be read again, forgets them and returns true.
   bool BeginSecondPass() {
-    if (!sorter_.PlanSecondPass()) return false;
+    // Only now is it known whether the operators are the job's compute, or just launch it.
+    reads_operators_ = has_cpu_calls_ && !has_kernels_;
+    if (!sorter_.PlanSecondPass() && !reads_operators_) return false;
     parts_.clear();
-    uses_gpu_ = false;
     latest_ = nullptr;
     return true;
   }
@@ -174,7 +175,9 @@ class ProfileReader {
 
   HostRank header_;
   std::string gpu_model_;
-  bool uses_gpu_ = false;
+  bool has_kernels_ = false;
+  bool has_cpu_calls_ = false;
+  bool reads_operators_ = false;
   EventSorter sorter_;
   std::map<PartKey, RankEvents> parts_;
   std::pair<const PartKey, RankEvents>* latest_ = nullptr;

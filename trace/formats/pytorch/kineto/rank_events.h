@@ -19,7 +19,7 @@ enum class EventKind : uint8_t {
   kCall,  // A part of one.
   kOtherLibrarysOperator,
   kAnnotation,
-  kOperator,  // Any other, while nothing shows that the job has a GPU.
+  kOperator,  // Any other, which only counts on CPUs.
   kGradientOperator,
   kFrame,
   kLaunch,  // Or any other call of the GPU's runtime.

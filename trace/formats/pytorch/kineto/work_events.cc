@@ -160,7 +160,7 @@ void WorkEvents::Finish(Timeline& timeline) && {
                                                 [](const auto& entry) { return entry.second; });
   if (busiest != kernels_by_stream_.end()) work_.compute_stream = busiest->first;
   // On a GPU job, operators only launch.
-  if (!work_.device.empty()) work_.operators = {};
+  if (work_.compute_stream) work_.operators = {};
   std::ranges::stable_sort(work_.gradients, {}, &ReadyGradient::ready_ns);
   work_.main_thread = MainThread(timeline);
   AddAnnotations(timeline);
