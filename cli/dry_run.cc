@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "report/step/summarise.h"
 #include "sim/predict.h"
+#include "sim/system.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
 #include "trace/fill/schedule.h"
@@ -56,7 +57,8 @@ void RunDry(const Arguments& arguments, std::span<const std::string> paths, Mode
   if (mode == Mode::kPaced) {
     outputs.summary.recorded = SummariseRecordedStep(trace, outputs.summary.rank);
   }
-  Prediction prediction = Predict(std::move(trace), system, options, recorded_on);
+  Prediction prediction =
+      Predict(std::move(trace), system, options, recorded_on ? &*recorded_on : nullptr);
   prediction.timings.notes.Merge(notes);
   outputs.summary.assumptions = prediction.assumptions;
   WriteRunOutputs(outputs, prediction.schedule, prediction.timings, PrintMessage);

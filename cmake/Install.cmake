@@ -1,29 +1,31 @@
 # What `cmake --install` and the Debian package hold.
 include(CMakePackageConfigHelpers)
 
-# These are a promise to other programs, so only entry points and the types they take are listed.
-set(public_headers
-  replay/options.h replay/replay.h
-  report/document.h report/render/render.h report/result.h report/run/document.h
-  report/summarise/summarise.h
-  sim/catalog.h sim/engine.h sim/system.h sim/system_file.h
-  trace/base/error.h trace/base/maybe.h trace/base/note_ids.h trace/base/notes.h
-  trace/blocks.h trace/call.h trace/coverage.h trace/dtype.h trace/op.h trace/timings.h trace/trace.h
-  trace/work.h
-  trace/formats/ctrace/ctrace.h trace/formats/common/read_options.h trace/formats/read.h
-  trace/fill/schedule.h trace/match/matched_trace.h
-  trace/transform/fit.h trace/transform/rebalance.h trace/transform/select.h)
+# The entry points of docs/library.md. What they include is installed with them, but not promised.
+set(pending_headers
+  replay/replay.h report/run/render.h report/summarise/summarise.h sim/catalog.h sim/engine.h
+  sim/predict.h trace/base/error.h trace/fill/schedule.h trace/formats/read.h)
 # Other programs spell them <commreplay/trace/trace.h>, which cannot clash with folders of their own.
 set(staged_dir ${PROJECT_BINARY_DIR}/include/commreplay)
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/commreplay)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${public_headers})
-foreach(header IN LISTS public_headers)
+set(installed_headers "")
+while(pending_headers)
+  list(POP_FRONT pending_headers header)
+  if(header IN_LIST installed_headers OR header MATCHES "^proto/")
+    continue()
+  endif()
+  list(APPEND installed_headers ${header})
+  file(STRINGS ${header} includes REGEX "^#include \"")
+  list(TRANSFORM includes REPLACE "^#include \"([^\"]*)\".*" "\\1")
+  list(APPEND pending_headers ${includes})
+
   file(READ ${header} text)
   string(REPLACE "#include \"" "#include \"commreplay/" text "${text}")
   file(CONFIGURE OUTPUT ${staged_dir}/${header} CONTENT "${text}" @ONLY)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${staged_dir}/${header} DESTINATION ${include_dir}/${folder})
-endforeach()
+endwhile()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${installed_headers})
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/generated/proto ${staged_dir}/proto SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/generated/proto/result.pb.h DESTINATION ${include_dir}/proto)
 

@@ -20,10 +20,14 @@ std::span<const BuiltInSystem> BuiltInSystems() {
   return kSystems;
 }
 
-System LoadSystem(const std::string& name_or_path) {
+LoadedSystem::LoadedSystem(const System& system)
+    : system_(std::make_shared<const System>(system)) {}
+
+LoadedSystem LoadSystem(const std::string& name_or_path) {
   std::vector<std::string> names;
   for (const BuiltInSystem& system : BuiltInSystems()) {
-    if (system.name == Lowercase(name_or_path)) return ParseSystem(system.text, system.name);
+    if (system.name == Lowercase(name_or_path))
+      return LoadedSystem(ParseSystem(system.text, system.name));
     names.emplace_back(system.name);
   }
   if (access(name_or_path.c_str(), F_OK) != 0) {
@@ -32,7 +36,7 @@ System LoadSystem(const std::string& name_or_path) {
   }
   const InputFile file(name_or_path);
   RefuseUtf16(file);
-  return ParseSystem(file.bytes(), name_or_path);
+  return LoadedSystem(ParseSystem(file.bytes(), name_or_path));
 }
 
 std::optional<System> BuiltInSystemOf(std::string_view gpu_model) {

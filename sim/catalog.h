@@ -1,13 +1,26 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "sim/system.h"
-
 namespace commreplay {
+
+struct System;
+
+// A system for programs that do not see its parameters, which change with the model.
+class LoadedSystem {
+ public:
+  explicit LoadedSystem(const System& system);
+
+  // NOLINTNEXTLINE(google-explicit-constructor): it is passed wherever a System is.
+  operator const System&() const { return *system_; }
+
+ private:
+  std::shared_ptr<const System> system_;
+};
 
 struct BuiltInSystem {
   std::string_view name;
@@ -16,7 +29,7 @@ struct BuiltInSystem {
 std::span<const BuiltInSystem> BuiltInSystems();
 
 // A built-in system by its name, in any letter case, or else a file.
-System LoadSystem(const std::string& name_or_path);
+LoadedSystem LoadSystem(const std::string& name_or_path);
 
 // The built-in system with the GPU that a profile names, such as "NVIDIA A100-SXM4-80GB".
 std::optional<System> BuiltInSystemOf(std::string_view gpu_model);

@@ -13,6 +13,7 @@
 #include "sim/link_sharing.h"
 #include "sim/pricer.h"
 #include "sim/slow_ranks.h"
+#include "sim/system.h"
 #include "trace/compute/pacing.h"
 #include "trace/compute/play.h"
 #include "trace/compute/scale.h"
@@ -52,18 +53,24 @@ std::vector<LaunchGraph> GraphsOf(const Trace& trace, Mode mode) {
   for (const Program& program : trace.programs) {
     std::vector<Launch> launches = Launches(program);
     if (mode == Mode::kDrained) MakeSerial(launches);
+    if (mode == Mode::kPaced) {
+      // The work replaces the program's waits, so no communicator's order may rest on those.
+      for (Launch& launch : launches) launch.awaited_before = static_cast<int32_t>(launches.size());
+    }
     graphs.push_back(GraphOf(program, std::move(launches)));
   }
   return graphs;
 }
 
 // By call, whether no other call of the rank can run at the same time.
-std::vector<bool> FindCallsThatRunAlone(const LaunchGraph& graph) {
-  const BusyPeriods busy = FindBusyPeriods(graph.launches);
+std::vector<bool> FindCallsThatRunAlone(const Program& program, Mode mode) {
+  std::vector<Launch> launches = Launches(program);
+  if (mode == Mode::kDrained) MakeSerial(launches);
+  const BusyPeriods busy = FindBusyPeriods(launches);
   std::vector<bool> alone;
-  for (const int32_t launch : graph.launch_of_call) {
-    alone.push_back(graph.launches[launch].call_count() == 1 &&
-                    busy.periods[busy.of_launch[launch]].alone);
+  for (size_t index = 0; index < launches.size(); ++index) {
+    alone.resize(launches[index].end_call,
+                 launches[index].call_count() == 1 && busy.periods[busy.of_launch[index]].alone);
   }
   return alone;
 }
@@ -107,7 +114,9 @@ class Engine {
     timings_ = {.source = Source::kSimulated, .mode = mode_, .clock = Clock::kDevice};
     timings_.explanation_of_operation.resize(schedule.operations.size());
     timings_.passes.emplace_back().ranks.resize(trace.ranks.size());
-    for (const LaunchGraph& graph : graphs_) runs_alone_.push_back(FindCallsThatRunAlone(graph));
+    for (const Program& program : trace.programs) {
+      runs_alone_.push_back(FindCallsThatRunAlone(program, mode_));
+    }
     for (const RankTrace& rank : trace.ranks) {
       const LaunchGraph& graph = graphs_[rank.program];
       std::vector<CallTime>& times = TimesOf(rank.rank).calls;

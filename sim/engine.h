@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <map>
 
-#include "sim/system.h"
 #include "trace/base/progress.h"
 #include "trace/fill/schedule.h"
 #include "trace/timings.h"
 
 namespace commreplay {
+
+struct System;
 
 // By rank, how many times as long its compute takes, and every operation that it takes part in.
 using SlowRanks = std::map<int32_t, double>;

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "sim/conditions.h"
+#include "sim/recorded_job.h"
 #include "sim/slow_ranks.h"
+#include "sim/system.h"
 #include "trace/base/error.h"
 #include "trace/compute/steps.h"
 #include "trace/fill/recorded_times.h"
@@ -49,10 +51,11 @@ JobTime TimeWithoutUnseenWaits(Schedule& schedule, const System& system,
 }  // namespace
 
 Prediction Predict(Trace trace, const System& system, const PredictionOptions& options,
-                   std::optional<System> recorded_on) {
+                   const System* recorded_on) {
+  const std::optional<System> origin =
+      recorded_on != nullptr ? std::optional(*recorded_on) : std::nullopt;
   const Mode mode = options.simulation.mode;
-  return Predict(ExamineJob(std::move(trace), mode, std::move(recorded_on), system), system,
-                 options);
+  return Predict(ExamineJob(std::move(trace), mode, origin, system), system, options);
 }
 
 Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options) {

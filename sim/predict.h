@@ -1,10 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "sim/engine.h"
-#include "sim/recorded_job.h"
 #include "trace/assumptions.h"
 #include "trace/transform/what_ifs.h"
 
@@ -12,6 +10,8 @@
 //
 //   trace ──► ExamineJob ──► ApplyWhatIfs ──► PrepareToRun ──► Simulate
 namespace commreplay {
+
+struct RecordedJob;
 
 struct PredictionOptions {
   SimulationOptions simulation;
@@ -29,7 +29,7 @@ struct Prediction {
 // Takes the trace before any what-if; see ExamineJob for `recorded_on`. An Error if calls without a
 // size take most of the communication time, unless the job runs as it was recorded, and where.
 Prediction Predict(Trace trace, const System& system, const PredictionOptions& options,
-                   std::optional<System> recorded_on = {});
+                   const System* recorded_on = nullptr);
 
 // The same for a job that was examined for this mode, as many predictions need only once.
 Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options);

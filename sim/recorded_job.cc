@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sim/catalog.h"
+#include "sim/system.h"
 #include "sim/unseen_waits.h"
 #include "trace/base/note_ids.h"
 #include "trace/compute/played_pass.h"

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/recorded_job.h"
 #include "trace/base/error.h"
 #include "trace/base/parallel.h"
 #include "trace/compute/breakdown.h"

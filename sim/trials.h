@@ -4,6 +4,7 @@
 #include <string>
 
 #include "sim/predict.h"
+#include "sim/system.h"
 #include "trace/base/progress.h"
 #include "trace/transform/remedies.h"
 

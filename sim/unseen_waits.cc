@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "sim/engine.h"
+#include "sim/system.h"
 #include "trace/fill/recorded_times.h"
 #include "trace/launch.h"
 

@@ -27,6 +27,7 @@ add_subdirectory(install)
 
 # Sources that may be in no other target. Without a compile command, clang-tidy guesses their flags.
 add_library(only_linted OBJECT EXCLUDE_FROM_ALL
-  ${PROJECT_SOURCE_DIR}/examples/predict/predict.cc ${PROJECT_SOURCE_DIR}/replay/without_mpi.cc)
+  ${PROJECT_SOURCE_DIR}/examples/predict/predict.cc ${PROJECT_SOURCE_DIR}/examples/step/step.cc
+  ${PROJECT_SOURCE_DIR}/replay/without_mpi.cc)
 target_include_directories(only_linted SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(only_linted PRIVATE commreplay::report commreplay::sim commreplay::trace)

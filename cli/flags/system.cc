@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sim/catalog.h"
+#include "sim/system.h"
 #include "trace/base/error.h"
 
 namespace commreplay {

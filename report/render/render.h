@@ -1,14 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "report/document.h"
+#include "report/render/document_format.h"
 
 namespace commreplay {
-
-enum class DocumentFormat : uint8_t { kText, kMarkdown, kHtml, kCsv, kTsv };
 
 // CSV and TSV hold one table, whole: the one named, or the default. The other formats hold the
 // document with long tables cut or, if one is named, that table whole and no other.

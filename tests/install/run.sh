@@ -33,3 +33,9 @@ cmake -S predict -B predict/build -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" >/d
 cmake --build predict/build
 predict/build/predict $share/traces/pipeline-param >times.txt
 grep -Eq '^h100-sxm +[1-9][0-9.]+ us$' times.txt
+test ! -e prefix/include/commreplay/sim/system.h
+
+cmake -S $share/examples/step -B step -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" >/dev/null
+cmake --build step
+step/step $share/traces/slow-step h100-sxm >step.txt
+grep -q 'h100-sxm' step.txt

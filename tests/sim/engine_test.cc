@@ -12,6 +12,7 @@
 #include "tests/support/traces.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/serial_work.h"
 #include "trace/fill/schedule.h"
 #include "trace/launch.h"
 
@@ -389,6 +390,20 @@ void ExpectCausal(const Schedule& schedule, const Timings& timings) {
       }
     }
   }
+}
+
+TEST(Engine, PacedKeepsACommunicatorsOrderWhereOnlyTheProgramWaits) {
+  Call first = AllReduceOfTwo(0, 0);
+  first.wait_after = 0;
+  const std::vector<Call> calls = {first, AllReduceOfTwo(0, 1)};
+  Trace trace = TraceOf({calls, calls});
+  SerialWork work(WorkSource::kStated);
+  work.Issue();
+  work.Issue();
+  trace.work = {std::move(work).Finish()};
+  for (RankTrace& rank : trace.ranks) rank.work = 0;
+  const std::vector<CallTime> times = Simulated(trace, {Mode::kPaced}).passes[0].ranks[0].calls;
+  EXPECT_EQ(times[1].start_ns, *times[0].start_ns + *times[0].duration_ns);
 }
 
 TEST(EngineProperty, FinishesWhateverCheckAccepts) {

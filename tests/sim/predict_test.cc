@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sim/catalog.h"
+#include "sim/recorded_job.h"
 #include "sim/trials.h"
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
@@ -57,8 +58,9 @@ System OverNics() { return WithOverrides(PlainSystem(), {.gpus_per_node = 1}); }
 
 Prediction Paced(const Trace& trace, const System& system = PlainSystem(),
                  const WhatIfs& what_ifs = {}) {
+  const System recorded_on = PlainSystem();
   return Predict(trace, system, {.simulation = {.mode = Mode::kPaced}, .what_ifs = what_ifs},
-                 PlainSystem());
+                 &recorded_on);
 }
 
 double StepUs(const JobTime& time) { return std::round(*time.step_ns / 1e3); }
@@ -139,7 +141,8 @@ TEST(Predict, ACallWithoutASizeKeepsItsShortestTimeInEveryMode) {
   EXPECT_EQ(paced.assumptions.kept_share, 1);
   EXPECT_EQ(CountOfNotes(paced.schedule.trace.notes, NoteId::kUnsizedCallsKeepTime), 1);
   for (const Mode mode : {Mode::kDrained, Mode::kChained}) {
-    const Prediction run = Predict(trace, PlainSystem(), {.simulation = {mode}}, PlainSystem());
+    const System system = PlainSystem();
+    const Prediction run = Predict(trace, system, {.simulation = {mode}}, &system);
     EXPECT_EQ(run.timings.passes[0].ranks[0].total_ns, 2'000'000);
   }
 }

@@ -41,7 +41,7 @@ TEST(SystemFile, BuiltInSystemsAreAsTheyArePrinted) {
     EXPECT_EQ(system.name, name);
     EXPECT_EQ(FormatSystem(system), text);
   }
-  EXPECT_EQ(LoadSystem("H100-SXM").name, "h100-sxm");
+  EXPECT_EQ(System(LoadSystem("H100-SXM")).name, "h100-sxm");
   EXPECT_TRUE(Mentions(ErrorOf([] { LoadSystem("h100"); }), {"h100:", "h100-sxm", "mi300x"}));
 }
 
