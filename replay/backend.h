@@ -55,7 +55,7 @@ class Backend {
   virtual void Allocate(int64_t bytes) = 0;
 
   // While nothing is in flight.
-  virtual void Fill(Extent extent, uint8_t value) = 0;
+  virtual void Fill(BufferPart part, uint8_t value) = 0;
   virtual void Write(int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void Read(int64_t offset, std::span<std::byte> bytes) = 0;
 

@@ -23,7 +23,7 @@ class Pattern {
  public:
   // A part of a buffer whose contents come from one sender, or from one reduction.
   struct Piece {
-    Extent extent;
+    BufferPart part;
     uint64_t key = 0;
     int64_t first_element = 0;  // Of the reduction's whole input.
   };

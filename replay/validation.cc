@@ -36,29 +36,29 @@ class Validator {
   }
 
  private:
-  std::span<std::byte> Chunk(std::vector<std::byte>& scratch, Extent extent, int64_t offset) {
+  std::span<std::byte> Chunk(std::vector<std::byte>& scratch, BufferPart part, int64_t offset) {
     progress_.Beat();
-    return std::span(scratch).first(std::min(kChunkBytes, extent.bytes - offset));
+    return std::span(scratch).first(std::min(kChunkBytes, part.bytes - offset));
   }
 
   void WriteInputs(const Pattern& pattern) {
     for (const Pattern::Piece& piece : pattern.inputs()) {
-      for (int64_t offset = 0; offset < piece.extent.bytes; offset += kChunkBytes) {
-        const std::span<std::byte> bytes = Chunk(generated_, piece.extent, offset);
+      for (int64_t offset = 0; offset < piece.part.bytes; offset += kChunkBytes) {
+        const std::span<std::byte> bytes = Chunk(generated_, piece.part, offset);
         pattern.Input(piece, offset, bytes);
-        backend_.Write(piece.extent.offset + offset, bytes);
+        backend_.Write(piece.part.offset + offset, bytes);
       }
     }
   }
 
   std::optional<std::string> CheckOutputs(const Pattern& pattern, const Transfer& transfer) {
     for (const Pattern::Piece& piece : pattern.outputs()) {
-      for (int64_t offset = 0; offset < piece.extent.bytes; offset += kChunkBytes) {
-        const std::span<std::byte> expected = Chunk(generated_, piece.extent, offset);
-        const std::span<std::byte> found = Chunk(found_, piece.extent, offset);
+      for (int64_t offset = 0; offset < piece.part.bytes; offset += kChunkBytes) {
+        const std::span<std::byte> expected = Chunk(generated_, piece.part, offset);
+        const std::span<std::byte> found = Chunk(found_, piece.part, offset);
         pattern.Output(piece, offset, expected);
-        backend_.Read(piece.extent.offset + offset, found);
-        const int64_t in_output = piece.extent.offset + offset - transfer.out_offset;
+        backend_.Read(piece.part.offset + offset, found);
+        const int64_t in_output = piece.part.offset + offset - transfer.out_offset;
         if (auto fault = pattern.Compare(found, expected, in_output)) return fault;
       }
     }

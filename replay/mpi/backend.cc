@@ -54,8 +54,8 @@ class MpiBackend : public Backend {
     streams_.emplace(*plan_, *calls_, At(0), times_.calls);
   }
 
-  void Fill(Extent extent, uint8_t value) override {
-    std::memset(At(extent.offset), value, extent.bytes);
+  void Fill(BufferPart part, uint8_t value) override {
+    std::memset(At(part.offset), value, part.bytes);
   }
   void Write(int64_t offset, std::span<const std::byte> bytes) override {
     std::memcpy(At(offset), bytes.data(), bytes.size());

@@ -100,8 +100,8 @@ class NcclBackend : public Backend {
   }
 
   // These two may return before the device has the data.
-  void Fill(Extent extent, uint8_t value) override {
-    cuda_.fill(memory_.get() + extent.offset, value, extent.bytes);
+  void Fill(BufferPart part, uint8_t value) override {
+    cuda_.fill(memory_.get() + part.offset, value, part.bytes);
     cuda_.synchronize();
   }
   void Write(int64_t offset, std::span<const std::byte> bytes) override {

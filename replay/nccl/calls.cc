@@ -118,7 +118,7 @@ void NcclCalls::IssueCall(const Transfer& transfer, DevicePointer memory, CudaSt
 
 void NcclCalls::IssueMessages(const Transfer& transfer, DevicePointer memory,
                               CudaStream stream) const {
-  const auto post = [&](const Nccl::Message& function, Extent part, int32_t peer) {
+  const auto post = [&](const Nccl::Message& function, BufferPart part, int32_t peer) {
     if (part.bytes == 0) return;
     function(memory + part.offset, part.bytes, NcclType::kUint8, peer,
              communicators_[transfer.communicator].get(), stream);

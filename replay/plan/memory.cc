@@ -31,7 +31,7 @@ int64_t LaunchBytes(const RankPlan& plan, const PlannedLaunch& launch) {
 class FreeSpace {
  public:
   // From the first gap that holds it.
-  Extent Take(int64_t bytes) {
+  BufferPart Take(int64_t bytes) {
     const auto gap =
         std::ranges::find_if(gaps_, [&](const auto& entry) { return entry.second >= bytes; });
     if (gap == gaps_.end()) {
@@ -43,22 +43,22 @@ class FreeSpace {
     return {offset, bytes};
   }
 
-  void GiveBack(Extent extent) {
-    if (extent.bytes == 0 || end_ == kHopelessBytes) return;
-    if (const auto after = gaps_.extract(extent.offset + extent.bytes)) {
-      extent.bytes += after.mapped();
+  void GiveBack(BufferPart part) {
+    if (part.bytes == 0 || end_ == kHopelessBytes) return;
+    if (const auto after = gaps_.extract(part.offset + part.bytes)) {
+      part.bytes += after.mapped();
     }
-    if (auto before = gaps_.lower_bound(extent.offset); before != gaps_.begin()) {
+    if (auto before = gaps_.lower_bound(part.offset); before != gaps_.begin()) {
       --before;
-      if (before->first + before->second == extent.offset) {
-        extent = {before->first, before->second + extent.bytes};
+      if (before->first + before->second == part.offset) {
+        part = {before->first, before->second + part.bytes};
         gaps_.erase(before);
       }
     }
-    if (extent.offset + extent.bytes == end_) {
-      end_ = extent.offset;
+    if (part.offset + part.bytes == end_) {
+      end_ = part.offset;
     } else {
-      gaps_.emplace(extent.offset, extent.bytes);
+      gaps_.emplace(part.offset, part.bytes);
     }
   }
 
@@ -80,7 +80,7 @@ BufferLayout::BufferLayout(const RankPlan& plan, int64_t slack_bytes)
   }
   std::vector<int64_t> offsets;
   FreeSpace free_space;
-  std::multimap<int32_t, Extent> leases;  // By the launch before which they end.
+  std::multimap<int32_t, BufferPart> leases;  // By the launch before which they end.
   for (const BusyPeriod& period : busy.periods) {
     while (!leases.empty() && leases.begin()->first <= period.first_launch) {
       free_space.GiveBack(leases.extract(leases.begin()).mapped());

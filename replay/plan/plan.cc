@@ -9,8 +9,8 @@
 namespace commreplay {
 namespace {
 
-Extent Part(const RankPlan& plan, const Transfer& transfer, int64_t buffer_offset,
-            std::vector<int64_t> SplitOffsets::*side, int32_t position) {
+BufferPart Part(const RankPlan& plan, const Transfer& transfer, int64_t buffer_offset,
+                std::vector<int64_t> SplitOffsets::*side, int32_t position) {
   if (!transfer.splits) {
     return {buffer_offset + position * transfer.share_bytes, transfer.share_bytes};
   }
@@ -20,11 +20,11 @@ Extent Part(const RankPlan& plan, const Transfer& transfer, int64_t buffer_offse
 
 }  // namespace
 
-Extent PartSentTo(const RankPlan& plan, const Transfer& transfer, int32_t position) {
+BufferPart PartSentTo(const RankPlan& plan, const Transfer& transfer, int32_t position) {
   return Part(plan, transfer, transfer.in_offset, &SplitOffsets::send, position);
 }
 
-Extent PartReceivedFrom(const RankPlan& plan, const Transfer& transfer, int32_t position) {
+BufferPart PartReceivedFrom(const RankPlan& plan, const Transfer& transfer, int32_t position) {
   return Part(plan, transfer, transfer.out_offset, &SplitOffsets::recv, position);
 }
 

@@ -106,14 +106,14 @@ inline std::span<const int32_t> WaitsOf(const RankPlan& plan, const PlannedLaunc
 }
 
 // A part of a buffer, by its offset in the rank's allocation.
-struct Extent {
+struct BufferPart {
   int64_t offset = 0;
   int64_t bytes = 0;
 };
 
 // The part of a buffer that holds one share for each member: the one for or from `position`.
-Extent PartSentTo(const RankPlan& plan, const Transfer& transfer, int32_t position);
-Extent PartReceivedFrom(const RankPlan& plan, const Transfer& transfer, int32_t position);
+BufferPart PartSentTo(const RankPlan& plan, const Transfer& transfer, int32_t position);
+BufferPart PartReceivedFrom(const RankPlan& plan, const Transfer& transfer, int32_t position);
 
 // `call 17 (all_reduce of 4.00 MiB) on group "7" (ranks 0-3)`.
 std::string DescribeTransfer(const RankPlan& plan, int32_t call);

@@ -55,7 +55,7 @@ std::vector<std::set<int32_t>> Predecessors(const RankPlan& plan) {
   return before;
 }
 
-Extent ExtentOf(const RankPlan& plan, const PlannedLaunch& launch) {
+BufferPart ExtentOf(const RankPlan& plan, const PlannedLaunch& launch) {
   const std::span<const Transfer> calls = TransfersOf(plan, launch);
   return {calls.front().in_offset,
           calls.back().out_offset + calls.back().out_bytes - calls.front().in_offset};
@@ -105,11 +105,11 @@ TEST(Plan, HonoursEveryWaitAndSharesBytesOnlyBetweenOrderedLaunches) {
     layout.Rotate(plan);
     const std::vector<std::set<int32_t>> before = Predecessors(plan);
     for (int32_t later = 0; later < LaunchCount(plan); ++later) {
-      const Extent b = ExtentOf(plan, plan.launches[later]);
+      const BufferPart b = ExtentOf(plan, plan.launches[later]);
       ASSERT_LE(b.offset + b.bytes, layout.total_bytes()) << seed;
       for (int32_t earlier = 0; earlier < later; ++earlier) {
         if (before[later].contains(earlier)) continue;
-        const Extent a = ExtentOf(plan, plan.launches[earlier]);
+        const BufferPart a = ExtentOf(plan, plan.launches[earlier]);
         ASSERT_GT(plan.launches[earlier].awaited_before, later) << seed;
         ASSERT_TRUE(a.offset + a.bytes <= b.offset || b.offset + b.bytes <= a.offset) << seed;
       }
