@@ -58,6 +58,12 @@ TEST(Stragglers, ARankThatIsSlowThroughoutSpeedsUp) {
   EXPECT_EQ(TimesMs(Changed(trace, {.without_stragglers = true}), 1).back(), 203);
 }
 
+TEST(Stragglers, StallsThatAllRanksHaveAreSpreadEvenly) {
+  const Trace trace = WithoutStragglers({50, 100, 50, 50, 50}, {50, 50, 50, 100, 50});
+  EXPECT_EQ(TimesMs(trace, 0), (Numbers{60, 121, 182, 243, 304, 305}));
+  EXPECT_EQ(TimesMs(trace, 1), TimesMs(trace, 0));
+}
+
 TEST(Stragglers, JitterIsNoGain) {
   const Trace trace = WithoutStragglers({50, 56, 47, 53, 50, 49}, {55, 49, 52, 50, 48, 51});
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kStragglersRemoved), 0);

@@ -4,19 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
-#include <set>
 #include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include "trace/base/hasher.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
-#include "trace/compute/play.h"
 #include "trace/compute/scale.h"
-#include "trace/transform/dependents.h"
+#include "trace/transform/stretches.h"
 
 namespace commreplay {
 namespace {
@@ -32,62 +30,6 @@ constexpr double kDeviations = 4;
 // And by this share of a step. CPUs are often interrupted for a moment.
 constexpr double kLeastOfStepOnCpus = 0.01;
 constexpr double kLeastOfStepOnGpus = 0.001;
-
-// Work of one kind and step that leads up to one call. Ranks' activities do not correspond one to
-// one, but these do.
-using StretchKey = std::tuple<WorkKind, int32_t, int32_t>;
-
-struct Stretch {
-  double total_ns = 0;
-  std::map<std::string_view, double> by_label_ns;
-  std::vector<ActivityId> activities;
-  const Stretch* typical = nullptr;  // The median among the other ranks.
-};
-
-struct Member {
-  WorkGraph* graph = nullptr;
-  std::vector<int32_t> ranks;
-  std::map<StretchKey, Stretch> stretches;
-  double step_ns = 0;
-};
-
-void FindStretches(Member& member) {
-  const WorkGraph& graph = *member.graph;
-  const std::vector<int32_t> next_calls = NextCalls(graph);
-  std::set<int32_t> steps;
-  for (const Activity& activity : graph.activities) {
-    if (activity.step) steps.insert(*activity.step);
-  }
-  for (ActivityId id = 0; id < std::ssize(graph.activities); ++id) {
-    const Activity& activity = graph.activities[id];
-    // Outside whole steps, the ranks' recordings cover different work.
-    if (!IsTimedWork(graph, activity) || (!activity.step && !steps.empty())) continue;
-    Stretch& stretch = member.stretches[{activity.kind, activity.step.value_or(0), next_calls[id]}];
-    stretch.total_ns += static_cast<double>(activity.duration_ns);
-    stretch.by_label_ns[graph.labels[activity.label]] += static_cast<double>(activity.duration_ns);
-    stretch.activities.push_back(id);
-  }
-  int64_t end_ns = 0;
-  for (const ActivityTime& time : PlayWork(graph, 0)) end_ns = std::max(end_ns, time.end_ns);
-  member.step_ns =
-      static_cast<double>(end_ns) / static_cast<double>(std::max<size_t>(1, steps.size()));
-}
-
-// The lower median, so that of two ranks, or two nodes, the faster is typical.
-void FindTypical(std::span<Member> stage) {
-  std::map<StretchKey, std::vector<Stretch*>> alike;
-  for (Member& member : stage) {
-    for (auto& [key, stretch] : member.stretches) alike[key].push_back(&stretch);
-  }
-  for (auto& [key, stretches] : alike) {
-    if (stretches.size() < 2) continue;
-    std::ranges::stable_sort(stretches, {}, &Stretch::total_ns);
-    const size_t middle = (stretches.size() - 2) / 2;
-    for (size_t place = 0; place < stretches.size(); ++place) {
-      stretches[place]->typical = stretches[place <= middle ? middle + 1 : middle];
-    }
-  }
-}
 
 using Weighted = std::pair<double, double>;  // A value and its weight.
 
@@ -143,60 +85,71 @@ void CutToTypical(const WorkGraph& graph, const Stretch& stretch, std::span<doub
   }
 }
 
-// Returns how many stretches changed.
-int64_t Straighten(const Member& member) {
-  std::map<WorkKind, std::vector<const Stretch*>> by_kind;
-  for (const auto& [key, stretch] : member.stretches) {
-    if (stretch.typical != nullptr) by_kind[std::get<WorkKind>(key)].push_back(&stretch);
-  }
-  std::vector<double> factors(member.graph->activities.size(), 1);
+// What becomes of one member's work of one kind.
+struct Correction {
+  std::vector<const Stretch*> stretches;
+  std::vector<double> factors;  // By activity.
+  double stalls_ns = 0;         // Taken from single stretches.
+  double left_ns = 0;
   int64_t changed = 0;
-  for (const auto& [kind, stretches] : by_kind) {
-    const bool on_cpu = kind == WorkKind::kHost || member.graph->source == WorkSource::kCpuProfile;
-    const Pace pace = PaceOf(stretches, on_cpu ? kLeastSlownessOfCpus : kLeastSlownessOfGpus);
-    const double most_ratio =
-        std::max(1.0, pace.usual) + std::max(kLeastExcess, kDeviations * pace.deviation);
-    const double least_excess_ns =
-        member.step_ns * (on_cpu ? kLeastOfStepOnCpus : kLeastOfStepOnGpus);
-    for (const Stretch* stretch : stretches) {
-      const double typical_ns = stretch->typical->total_ns;
-      if (stretch->total_ns > std::max(most_ratio * typical_ns, typical_ns + least_excess_ns)) {
-        CutToTypical(*member.graph, *stretch, factors);
-        ++changed;
-      } else if (pace.is_slow) {
-        for (const ActivityId id : stretch->activities) factors[id] = 1 / pace.usual;
-        ++changed;
-      }
+};
+
+Correction CorrectionOf(const StageMember& member, WorkKind kind) {
+  Correction correction{.factors = std::vector<double>(member.graph->activities.size(), 1)};
+  for (const auto& [key, stretch] : member.stretches) {
+    if (std::get<WorkKind>(key) == kind && stretch.typical != nullptr) {
+      correction.stretches.push_back(&stretch);
     }
   }
-  ScaleActivities(factors, *member.graph);
-  return changed;
-}
-
-// Peers differ within a stage, and so do the sizes of an uneven all_to_all.
-uint64_t StageOf(const Program& program) {
-  Hasher hasher;
-  for (const Call& call : program.calls) {
-    hasher.Add(call.op, call.dtype, call.op == Op::kAllToAll ? 0 : Bytes(call).value_or(0));
+  if (correction.stretches.empty()) return correction;
+  const bool on_cpu = kind == WorkKind::kHost || member.graph->source == WorkSource::kCpuProfile;
+  const Pace pace =
+      PaceOf(correction.stretches, on_cpu ? kLeastSlownessOfCpus : kLeastSlownessOfGpus);
+  const double most_ratio =
+      std::max(1.0, pace.usual) + std::max(kLeastExcess, kDeviations * pace.deviation);
+  const double least_excess_ns =
+      member.step_ns * (on_cpu ? kLeastOfStepOnCpus : kLeastOfStepOnGpus);
+  for (const Stretch* stretch : correction.stretches) {
+    const double typical_ns = stretch->typical->total_ns;
+    if (stretch->total_ns > std::max(most_ratio * typical_ns, typical_ns + least_excess_ns)) {
+      CutToTypical(*member.graph, *stretch, correction.factors);
+      correction.stalls_ns += stretch->total_ns - typical_ns;
+      correction.left_ns += typical_ns;
+      ++correction.changed;
+      continue;
+    }
+    const double factor = pace.is_slow ? 1 / pace.usual : 1;
+    for (const ActivityId id : stretch->activities) correction.factors[id] = factor;
+    correction.left_ns += stretch->total_ns * factor;
+    correction.changed += pace.is_slow ? 1 : 0;
   }
-  return hasher.value();
+  return correction;
 }
 
-// A graph counts once, however many ranks were filled in with it.
-std::map<uint64_t, std::vector<Member>> StagesOf(Trace& trace) {
-  std::vector<Member> members(trace.work.size());
-  for (const RankTrace& rank : trace.ranks) members[*rank.work].ranks.push_back(rank.rank);
-  std::map<uint64_t, std::vector<Member>> stages;
-  for (Member& member : members) {
-    if (member.ranks.empty()) continue;
-    const RankTrace& first = trace.ranks[*IndexOfRank(trace, member.ranks.front())];
-    member.graph = &trace.work[*first.work];
-    stages[StageOf(trace.programs[first.program])].push_back(std::move(member));
+// Stalls that all ranks have in turn, as on a host with too few cores or with a hot expert that
+// moves, are part of their work. So the typical rank's total is spread evenly, and not taken away.
+// Adds to each member's count of changed stretches.
+void Straighten(std::span<StageMember> stage, WorkKind kind, std::span<int64_t> changed) {
+  std::vector<Correction> corrections;
+  std::vector<double> stalls_ns;
+  for (const StageMember& member : stage) {
+    stalls_ns.push_back(corrections.emplace_back(CorrectionOf(member, kind)).stalls_ns);
   }
-  return stages;
+  std::ranges::sort(stalls_ns);
+  const double common_ns = stalls_ns[(stage.size() - 1) / 2];
+  for (size_t index = 0; index < stage.size(); ++index) {
+    Correction& correction = corrections[index];
+    if (correction.changed == 0) continue;
+    const double spread = 1 + std::min(common_ns, correction.stalls_ns) / correction.left_ns;
+    for (const Stretch* stretch : correction.stretches) {
+      for (const ActivityId id : stretch->activities) correction.factors[id] *= spread;
+    }
+    ScaleActivities(correction.factors, *stage[index].graph);
+    changed[index] += correction.changed;
+  }
 }
 
-int64_t DropUnseenWaits(const Member& member) {
+int64_t DropUnseenWaits(const StageMember& member) {
   int64_t calls = 0;
   for (Activity& activity : member.graph->activities) {
     calls += std::exchange(activity.unseen_wait_ns, 0) > 0 ? 1 : 0;
@@ -211,17 +164,19 @@ void RemoveStragglers(Trace& trace) {
   int64_t waits = 0;
   bool has_compared = false;
   std::vector<int32_t> slow_ranks;
-  for (auto& [key, stage] : StagesOf(trace)) {
-    for (const Member& member : stage) waits += DropUnseenWaits(member);
+  for (std::vector<StageMember>& stage : StagesOf(trace)) {
+    for (const StageMember& member : stage) waits += DropUnseenWaits(member);
     if (stage.size() < 2) continue;
     has_compared = true;
-    for (Member& member : stage) FindStretches(member);
-    FindTypical(stage);
-    for (const Member& member : stage) {
-      const int64_t changed = Straighten(member);
-      if (changed > 0)
-        slow_ranks.insert(slow_ranks.end(), member.ranks.begin(), member.ranks.end());
-      stretches += changed;
+    CompareStretches(stage);
+    std::vector<int64_t> changed(stage.size());
+    for (const WorkKind kind : {WorkKind::kHost, WorkKind::kCompute, WorkKind::kCopy}) {
+      Straighten(stage, kind, changed);
+    }
+    for (size_t index = 0; index < stage.size(); ++index) {
+      if (changed[index] == 0) continue;
+      std::ranges::copy(stage[index].ranks, std::back_inserter(slow_ranks));
+      stretches += changed[index];
     }
   }
   std::ranges::sort(slow_ranks);
