@@ -126,10 +126,16 @@ TEST(Buckets, AWaitMovesBehindALaterCall) {
         AddActivity(graph, {.kind = WorkKind::kCompute, .duration_ns = 10 * kMs}, {});
     AddActivity(graph, {.kind = WorkKind::kCopy, .duration_ns = 5 * kMs},
                 std::vector<Dependency>{{0}, {kernel}});
-    AddActivity(graph, {.kind = WorkKind::kCall, .duration_ns = kMs},
+    AddActivity(graph, {.kind = WorkKind::kCall, .lane = 1, .duration_ns = kMs},
                 std::vector<Dependency>{{0}, {kernel}});
   }
   EXPECT_EQ(TimesMs(Changed(trace, {.bucket_mb = 2.0})), (Numbers{10, 17}));
+}
+
+TEST(Buckets, ALossOnTheirStreamIsNone) {
+  Script script;
+  for (const int64_t bytes : {kMiB, kMiB, int64_t{4}}) script.Issue(bytes);
+  EXPECT_EQ(SizesOf(Changed(JobOf({script, script}), {.bucket_mb = 9.0})), (Numbers{2 * kMiB, 4}));
 }
 
 TEST(Buckets, TensorParallelCallsAreNone) {
@@ -142,6 +148,20 @@ TEST(Buckets, TensorParallelCallsAreNone) {
                          Changed(JobOf({script, script}), {.bucket_mb = 9.0});
                        }),
                        {"--bucket-mb", "record_shapes"}));
+}
+
+TEST(Buckets, NeighboursOnTheComputeStreamAreNone) {
+  Script script;
+  script.work.Compute(kMs);
+  script.Issue(kMiB);
+  script.Block(kMiB);
+  script.work.Compute(kMs);
+  Trace trace = JobOf({script, script});
+  EXPECT_EQ(SizesOf(Changed(trace, {.bucket_mb = 9.0})), Numbers{2 * kMiB});
+  for (WorkGraph& graph : trace.work) {
+    for (Activity& activity : graph.activities) activity.lane = 0;
+  }
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Changed(trace, {.bucket_mb = 9.0}); }), {"--bucket-mb"}));
 }
 
 TEST(Buckets, TheirGroupHoldsReplicas) {

@@ -24,12 +24,42 @@ constexpr int64_t kMaxInterpolatedBuckets = 10'000;  // Out of one.
 
 using Series = std::vector<int32_t>;  // Of a rank's calls.
 
+std::vector<Bucket> BucketsOf(const Series& series, std::span<const Call> calls,
+                              std::span<const ActivityId> activities) {
+  std::vector<Bucket> buckets;
+  int64_t bytes = 0;
+  for (const int32_t call : series) {
+    buckets.push_back({activities[call], bytes += *Bytes(calls[call])});
+  }
+  return buckets;
+}
+
+// By call. One among the kernels of a stream blocks, even if only another call follows it there.
+std::vector<int32_t> AwaitedBefore(const WorkGraph& graph, std::span<const ActivityId> activities) {
+  std::vector<bool> computes(graph.lanes.size());
+  for (const Activity& activity : graph.activities) {
+    if (activity.kind == WorkKind::kCompute && activity.duration_ns > 0)
+      computes[activity.lane] = true;
+  }
+  std::vector<int32_t> before;
+  for (const Maybe<int32_t> call : FirstCallsAwaiting(graph)) {
+    const bool blocks = computes[graph.activities[activities[before.size()]].lane];
+    before.push_back(
+        call.value_or(static_cast<int32_t>(blocks ? before.size() + 1 : activities.size())));
+  }
+  return before;
+}
+
 class BucketFinder {
  public:
   BucketFinder(const Trace& trace, const RankTrace& rank)
-      : calls_(CallsOf(trace, rank)), awaited_before_(FirstCallsNeeding(trace.work[*rank.work])) {
+      : calls_(CallsOf(trace, rank)),
+        graph_(trace.work[*rank.work]),
+        activities_(CallActivities(graph_)),
+        awaited_before_(AwaitedBefore(graph_, activities_)) {
+    const auto end = static_cast<int32_t>(calls_.size());
     // A timeline knows better than the calls, whose waits may be guessed from when they ended.
-    const bool shows_waits = HasTimeline(trace.work[*rank.work].source);
+    const bool shows_waits = HasTimeline(graph_.source);
     for (const Launch& launch : Launches(trace.programs[rank.program])) {
       const Call& call = calls_[launch.first_call];
       const GroupRole role = GroupOf(trace, rank, call).role;
@@ -40,8 +70,7 @@ class BucketFinder {
         continue;
       }
       if (!shows_waits) {
-        awaited_before_[launch.first_call] =
-            launch.end_call + std::min(*call.wait_after, static_cast<int32_t>(calls_.size()));
+        awaited_before_[launch.first_call] = launch.end_call + std::min(*call.wait_after, end);
       }
       candidates_[{call.group_slot, call.step.value_or(-1), call.dtype}].push_back(
           launch.first_call);
@@ -73,6 +102,12 @@ class BucketFinder {
       end = std::min(end, awaited_before_[series.back()]);
     }
     if (series.back() != candidates[next - 1]) series.push_back(candidates[next - 1]);
+    // A loss may follow on the same stream with no work to show the wait.
+    while (series.size() > 1 && *Bytes(calls_[series.back()]) < kLeastGradientBytes &&
+           GradientsIn(graph_, BucketsOf(series, calls_, activities_), calls_[series[0]].dtype)
+               .after.empty()) {
+      series.pop_back();
+    }
     return series;
   }
 
@@ -87,6 +122,8 @@ class BucketFinder {
   }
 
   std::span<const Call> calls_;
+  const WorkGraph& graph_;
+  std::vector<ActivityId> activities_;                                // By call.
   std::vector<int32_t> awaited_before_;                               // By call.
   std::map<std::tuple<int32_t, int32_t, Dtype>, Series> candidates_;  // By slot, step and type.
   std::map<std::pair<int32_t, int32_t>, int64_t> step_bytes_;         // By slot and step.
@@ -167,12 +204,10 @@ Trace Rebucket(Schedule schedule, double bucket_mb) {
     const CallRef leader = LeaderOf(schedule, operations.front());
     const int32_t work = *trace.ranks[leader.rank_index].work;
     if (!activities.contains(work)) activities[work] = CallActivities(trace.work[work]);
-    std::vector<Bucket> buckets;
-    int64_t bytes = 0;
-    for (const OperationId id : operations) {
-      const CallRef call = LeaderOf(schedule, id);
-      buckets.push_back({activities[work][call.call], bytes += *Bytes(CallAt(trace, call))});
-    }
+    Series series;
+    for (const OperationId id : operations) series.push_back(LeaderOf(schedule, id).call);
+    const std::vector<Bucket> buckets =
+        BucketsOf(series, CallsOf(trace, trace.ranks[leader.rank_index]), activities[work]);
     const Dtype dtype = CallAt(trace, leader).dtype;
     BucketedGradients gradients = GradientsIn(trace.work[work], buckets, dtype);
     const int64_t cap_bytes =
