@@ -106,6 +106,7 @@ class Engine {
       : schedule_(schedule),
         system_(system),
         mode_(options.mode),
+        instant_(options.instant),
         progress_(options.progress),
         graphs_(GraphsOf(schedule.trace, mode_)),
         pricer_(system, schedule, graphs_),
@@ -255,7 +256,9 @@ class Engine {
         members_do_nothing_else &= state.runs_alone != nullptr && (*state.runs_alone)[member.call];
       }
       // A GPU's link is its own, but NICs and uplinks also serve other ranks. Drained, those rest.
-      if (const Maybe<int64_t> kept_ns = schedule_.KeptNs(id)) {
+      if (instant_) {
+        End(id, start_ns, start_ns);
+      } else if (const Maybe<int64_t> kept_ns = schedule_.KeptNs(id)) {
         timings_.explanation_of_operation[id] = Explain({{}, {}, Limit::kRecordedTime});
         End(id, start_ns, TimeAfter(start_ns, static_cast<double>(*kept_ns) * SlowdownOf(id)));
       } else if (members_do_nothing_else &&
@@ -354,6 +357,7 @@ class Engine {
   const Schedule& schedule_;
   const System& system_;
   Mode mode_;
+  bool instant_;
   ProgressCallback progress_;
   int64_t started_operations_ = 0;
   std::vector<LaunchGraph> graphs_;  // These two are by program.

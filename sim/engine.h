@@ -18,6 +18,7 @@ struct SimulationOptions {
   Mode mode = Mode::kChained;
   SlowRanks slow_ranks;       // A note gives the pass with and without them.
   ProgressCallback progress;  // Counts operations.
+  bool instant = false;       // An operation ends as its last member arrives.
 };
 
 // Runs one pass of a schedule from PrepareToRun. The same input always gives the same times.

@@ -11,27 +11,18 @@
 #include "trace/base/error.h"
 #include "trace/base/parallel.h"
 #include "trace/compute/breakdown.h"
-#include "trace/compute/played_pass.h"
-#include "trace/compute/steps.h"
 
 namespace commreplay {
 namespace {
 
-// No call takes any time, and so no rank waits for another.
-JobTime TimeWithoutCommunication(const Prediction& prediction) {
-  const PlayedPass pass(prediction.schedule.trace, prediction.timings.passes[0]);
-  JobSteps steps;
-  int64_t end_ns = 0;
-  for (const std::vector<int32_t>& alike : pass.AlikeRanks()) {
-    WorkGraph graph = pass.GraphOf(alike.front());
+// Recorded ranks still wait for each other: no network takes a pipeline's bubble away.
+JobTime TimeWithoutCommunication(Schedule schedule, const System& system) {
+  for (WorkGraph& graph : schedule.trace.work) {
     for (Activity& activity : graph.activities) {
       if (IsCommunication(activity.kind)) activity.duration_ns = activity.unseen_wait_ns = 0;
     }
-    const std::vector<ActivityTime> times = PlayWork(graph, pass.StartNs(alike.front()));
-    steps.AddRank(graph, times);
-    for (const ActivityTime& time : times) end_ns = std::max(end_ns, time.end_ns);
   }
-  return {static_cast<double>(end_ns), MeanPeriodNs(steps.Steps())};
+  return JobTimeOf(schedule, Simulate(schedule, system, {.mode = Mode::kPaced, .instant = true}));
 }
 
 Candidate FasterNetwork(const RecordedJob& job, const System& system, const TrialOptions& options) {
@@ -84,7 +75,7 @@ TriedJob TryRemedies(Trace trace, const System& system, const TrialOptions& opti
     const std::lock_guard lock(progress_mutex);
     if (options.progress) options.progress(++done, std::ssize(trials));
   });
-  const JobTime floor = TimeWithoutCommunication(unchanged);
+  const JobTime floor = TimeWithoutCommunication(unchanged.schedule, system);
   return {std::move(unchanged), {std::move(trials), floor}};
 }
 

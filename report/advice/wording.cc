@@ -72,10 +72,7 @@ std::string CastAction(Op op, Dtype dtype, const Trace& trace) {
 }
 
 std::string_view OverlapAction(Op op, const Trace& trace) {
-  if (IsPointToPoint(op)) {
-    return "Use isend and irecv, and wait only where the data is needed, as Megatron's "
-           "interleaved pipeline does.";
-  }
+  if (op == Op::kSend) return "Use isend, and wait only before its buffer is written again.";
   if (op == Op::kAllToAll) {
     return "Pass async_op=True, and run another micro-batch or the dense layers before wait().";
   }

@@ -175,6 +175,14 @@ TEST(Predict, ASlowRanksWorkIsPlayedAsItWasSimulated) {
   EXPECT_EQ(StepUs(run), 2 * 1610);
 }
 
+TEST(Trials, TheFloorKeepsAPipelinesOrder) {
+  Trace trace = TraceOf({{SendTo(1, kBytes)}, {RecvFrom(0, kBytes)}});
+  AddWork({500, {1010}}, trace.ranks[0], trace);
+  AddWork({0, {1510}}, trace.ranks[1], trace);
+  trace.work[1].activities.back().duration_ns = 500'000;
+  EXPECT_EQ(TryRemedies(trace, PlainSystem(), {}).trials.without_communication.total_ns, 1e6);
+}
+
 TEST(Trials, AFasterNetworkKeepsTheRecordingsSystem) {
   const TriedJob tried =
       TryRemedies(Job({Sized()}, {{500, {12'010}}}), OverNics(), {.system_word = "plain"});

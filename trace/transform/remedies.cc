@@ -43,8 +43,9 @@ std::optional<Dtype> NarrowerType(Op op, const std::set<Dtype>& types) {
   return types.contains(Dtype::kFloat32) ? std::optional(Dtype::kBfloat16) : std::nullopt;
 }
 
-// DDP overlaps what it can: after its last bucket comes the optimizer, which needs the result.
+// What follows a receive needs its data. So does the optimizer that follows DDP's last bucket.
 bool MayOverlap(Op op, const Trace& trace) {
+  if (op == Op::kRecv) return false;
   return op != Op::kAllReduce || !HasGradients(trace) ||
          std::ranges::count(trace.groups, GroupRole::kTensor, &Group::role) > 0;
 }
