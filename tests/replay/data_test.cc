@@ -39,12 +39,12 @@ struct Member {
         pattern(plan, plan.transfers[0]) {}
 
   [[nodiscard]] Bytes Input(size_t piece = 0) const {
-    Bytes bytes(pattern.inputs()[piece].extent.bytes);
+    Bytes bytes(pattern.inputs()[piece].part.bytes);
     pattern.Input(pattern.inputs()[piece], 0, bytes);
     return bytes;
   }
   [[nodiscard]] Bytes Output(size_t piece = 0) const {
-    Bytes bytes(pattern.outputs()[piece].extent.bytes);
+    Bytes bytes(pattern.outputs()[piece].part.bytes);
     pattern.Output(pattern.outputs()[piece], 0, bytes);
     return bytes;
   }
