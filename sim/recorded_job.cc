@@ -14,6 +14,7 @@
 #include "trace/base/note_ids.h"
 #include "trace/compute/played_pass.h"
 #include "trace/compute/steps.h"
+#include "trace/match/clocks.h"
 
 namespace commreplay {
 namespace {
@@ -109,6 +110,7 @@ RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on
   if (mode != Mode::kPaced) return job;
   job.assumptions.compute_gpu = gpu;
   if (!HasTimedCall(job.trace)) return job;
+  job.trace = AlignClocks(std::move(job.trace));
   job.assumptions.recorded = TimeAsRecorded(job.trace);
 
   const std::vector<Group>& groups = job.trace.groups;
