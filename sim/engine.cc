@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <queue>
+#include <span>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
@@ -26,6 +27,9 @@ constexpr double kNotableStretch = 1.1;
 
 // NCCL's buffer between two ranks: the default of NCCL_BUFFSIZE.
 constexpr int64_t kBufferedBytes = 4 << 20;
+// What a TCP socket takes from a sender. Linux sizes it by the connection: 1 to 2.4 MB was measured
+// on links of 250 and 1,000 Mb/s.
+constexpr int64_t kSocketBytes = 3 << 19;
 
 struct RankState {
   const LaunchGraph* graph = nullptr;
@@ -97,6 +101,20 @@ Pacing SlowedPacing(const WorkGraph& work, const LaunchGraph& graph, double slow
   return PacingOf(slowed, graph.launches);
 }
 
+// Whether the run plays a job on CPUs, which sends through sockets where a GPU's uses NCCL.
+bool PlaysCpuJob(const Trace& trace, Mode mode) {
+  return mode == Mode::kPaced && std::ranges::any_of(trace.work, [](const WorkGraph& graph) {
+           return graph.source == WorkSource::kCpuProfile;
+         });
+}
+
+// NCCL's few channels to one peer reach only part of a NIC's rate, but one socket fills it.
+System WithSockets(System system) {
+  system.p2p.nic_share = 1;
+  system.p2p.peer_nic_share = 1;
+  return system;
+}
+
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
 // that may share a link are put in order of time. The others end as soon as their start is known,
 // which keeps the work on a few ranks at a time, and so in the processor's cache.
@@ -106,13 +124,17 @@ class Engine {
       : schedule_(schedule),
         system_(system),
         mode_(options.mode),
+        on_cpus_(PlaysCpuJob(schedule.trace, mode_)),
+        priced_system_(on_cpus_ ? WithSockets(system) : system),
         instant_(options.instant),
         progress_(options.progress),
         graphs_(GraphsOf(schedule.trace, mode_)),
-        pricer_(system, schedule, graphs_),
+        pricer_(priced_system_, schedule, graphs_),
         arrivals_(schedule.operations.size()) {
     const Trace& trace = schedule.trace;
-    timings_ = {.source = Source::kSimulated, .mode = mode_, .clock = Clock::kDevice};
+    timings_ = {.source = Source::kSimulated,
+                .mode = mode_,
+                .clock = on_cpus_ ? Clock::kHost : Clock::kDevice};
     timings_.explanation_of_operation.resize(schedule.operations.size());
     timings_.passes.emplace_back().ranks.resize(trace.ranks.size());
     for (const Program& program : trace.programs) {
@@ -153,6 +175,7 @@ class Engine {
       for (; !starts_.empty() && starts_.top().first == *now_ns; starts_.pop()) {
         StartSharing(starts_.top().second);
       }
+      RunReadyOperations();
     }
     for (const RankTimes& rank : timings_.passes[0].ranks) {
       if (!rank.total_ns) throw std::logic_error("the simulation stalled on a proven schedule");
@@ -203,9 +226,9 @@ class Engine {
         pacings_.try_emplace({*traced.work, traced.program, state.slowdown});
     if (is_new) entry->second = SlowedPacing(work, *state.graph, state.slowdown);
     // A profile's own waits, not the program's, decide which calls on different streams overlap.
-    const bool is_profile =
-        work.source == WorkSource::kCpuProfile || work.source == WorkSource::kGpuProfile;
-    if (is_profile && CountStreams(state.graph->launches) > 1) state.runs_alone = nullptr;
+    if (HasTimeline(work.source) && CountStreams(state.graph->launches) > 1) {
+      state.runs_alone = nullptr;
+    }
     state.pacing = &entry->second;
     TimesOf(rank).slowdown = state.slowdown;
     state.walk.emplace(*state.pacing, start_ns, ready_launches_);
@@ -264,7 +287,9 @@ class Engine {
       } else if (members_do_nothing_else &&
                  (mode_ == Mode::kDrained ||
                   !UsesNetwork(pricer_.topology(), schedule_, operation))) {
-        End(id, start_ns, TimeAfter(start_ns, PriceAndExplain(id).cost.time_us * 1e3));
+        const double time_us = PriceAndExplain(id).cost.time_us;
+        EndBufferedSend(id, start_ns, time_us);
+        End(id, start_ns, TimeAfter(start_ns, time_us * 1e3));
       } else {
         starts_.emplace(std::max(start_ns, now_ns_), id);  // A lag may be negative.
       }
@@ -293,6 +318,22 @@ class Engine {
     PerLinkKind demand = cost.busy_us;
     for (double& share : demand) share /= cost.time_us;
     transfers_.Start(id, TimeAfter(0, cost.time_us * 1e3), footprint, demand);
+    EndBufferedSend(id, now_ns_, cost.time_us);
+  }
+
+  // Gloo writes once the receive is posted, and returns when the socket has taken the last byte:
+  //
+  //   send   [ waiting ][ writing ]
+  //   recv              [ transfer         ]
+  void EndBufferedSend(OperationId id, int64_t start_ns, double transfer_us) {
+    if (!on_cpus_) return;
+    for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
+      const Call& call = CallAt(schedule_.trace, member);
+      if (call.op != Op::kSend) continue;
+      const auto bytes = static_cast<double>(std::max(Bytes(call).value_or(0), kSocketBytes));
+      const double writing_us = std::max(transfer_us * (1 - kSocketBytes / bytes), kLeastTimeUs);
+      EndCall(member, TimeAfter(start_ns, writing_us * 1e3));
+    }
   }
 
   void EndSharing(const LinkSharing::Ended& ended, int64_t end_ns) {
@@ -320,20 +361,27 @@ class Engine {
     for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
       RankState& state = ranks_[member.rank_index];
       CallTime& time = state.times[member.call];
+      if (time.duration_ns) continue;                         // A buffered send.
       if (mode_ == Mode::kDrained) time.start_ns = start_ns;  // Members are aligned first.
       const int64_t spared_ns =
           LeavesEarly(id, member) ? start_ns - ArrivalNs(state, member.call) : 0;
-      time.duration_ns = end_ns - spared_ns - *time.start_ns;
-      const int32_t index = state.graph->launch_of_call[member.call];
-      if (--state.pending[index] > 0) continue;
-      const int64_t launch_end_ns = EndNs(state, state.graph->launches[index]);
-      for (const int32_t next : state.graph->successors[index]) Release(state, next, launch_end_ns);
-      if (mode_ == Mode::kPaced) {
-        state.walk->End(index, launch_end_ns, ready_launches_);
-        IssueReady(member.rank_index);
-      } else {
-        Issue(member.rank_index);
-      }
+      EndCall(member, end_ns - spared_ns);
+    }
+  }
+
+  void EndCall(CallRef member, int64_t end_ns) {
+    RankState& state = ranks_[member.rank_index];
+    CallTime& time = state.times[member.call];
+    time.duration_ns = end_ns - *time.start_ns;
+    const int32_t index = state.graph->launch_of_call[member.call];
+    if (--state.pending[index] > 0) return;
+    const int64_t launch_end_ns = EndNs(state, state.graph->launches[index]);
+    for (const int32_t next : state.graph->successors[index]) Release(state, next, launch_end_ns);
+    if (mode_ == Mode::kPaced) {
+      state.walk->End(index, launch_end_ns, ready_launches_);
+      IssueReady(member.rank_index);
+    } else {
+      Issue(member.rank_index);
     }
   }
 
@@ -357,6 +405,8 @@ class Engine {
   const Schedule& schedule_;
   const System& system_;
   Mode mode_;
+  bool on_cpus_;
+  System priced_system_;
   bool instant_;
   ProgressCallback progress_;
   int64_t started_operations_ = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
 #include <span>
 #include <utility>
 
@@ -86,12 +85,14 @@ std::vector<int64_t> TransfersNs(const Schedule& schedule, const Pass& pass, Wai
   std::vector<int64_t> transfers_ns;
   transfers_ns.reserve(schedule.operations.size());
   for (const Operation& operation : schedule.operations) {
-    int64_t shortest_ns = std::numeric_limits<int64_t>::max();
+    int64_t arrival_ns = 0;
+    int64_t end_ns = 0;
     for (const CallRef member : MembersOf(schedule, operation)) {
       const CallTime& time = pass.ranks[member.rank_index].calls[member.call];
-      shortest_ns = std::min(shortest_ns, *time.duration_ns - waits.Of(member));
+      arrival_ns = std::max(arrival_ns, *time.start_ns + waits.Of(member));
+      end_ns = std::max(end_ns, *time.start_ns + *time.duration_ns);
     }
-    transfers_ns.push_back(shortest_ns);
+    transfers_ns.push_back(end_ns - arrival_ns);
   }
   return transfers_ns;
 }

@@ -12,7 +12,7 @@ Meetings::Meetings(const MatchedTrace& matched, const Pass& pass, Source source)
   for (const WorkGraph& graph : matched.trace.work) {
     call_activities_.push_back(CallActivities(graph));
   }
-  OperationWalk walk(matched, pass, RanksShown(matched.trace, {}));
+  OperationWalk walk(matched, pass, source, RanksShown(matched.trace, {}));
   while (const TimedOperation* operation = walk.Next()) {
     if (!operation->shortest_ns || operation->buffered) continue;
     Meeting meeting{.transfer_ns = std::numeric_limits<int64_t>::max()};
@@ -44,8 +44,8 @@ Maybe<int64_t> Meetings::WaitNs(CallRef ref) const {
   if (meeting == nullptr) return {};
   // A graph starts coalesced calls with the last of them, so theirs may be shorter than recorded.
   const Activity* recorded = source_ == Source::kRecorded ? ActivityOf(ref) : nullptr;
-  const int64_t time_ns =
-      recorded != nullptr ? recorded->duration_ns : *TimeOf(pass_, ref).duration_ns;
+  const int64_t time_ns = recorded != nullptr ? recorded->duration_ns
+                                              : *UntilDeliveredNs(matched_, pass_, source_, ref);
   return std::max<int64_t>(0, time_ns - meeting->transfer_ns);
 }
 
@@ -57,6 +57,15 @@ std::vector<Maybe<int64_t>> Meetings::WaitsNs(int32_t rank_index) const {
   return waits_ns;
 }
 
+int64_t Meetings::OutlastsNs(CallRef ref, CallRef other) const {
+  if (source_ != Source::kSimulated || !IsPointToPoint(CallAt(matched_.trace, ref).op)) return 0;
+  const auto end_ns = [&](CallRef of) {
+    const CallTime time = TimeOf(pass_, of);
+    return time.start_ns.value_or(0) + time.duration_ns.value_or(0);
+  };
+  return end_ns(ref) - end_ns(other);
+}
+
 const Activity* Meetings::ActivityOf(CallRef ref) const {
   const Maybe<int32_t> work = matched_.trace.ranks[ref.rank_index].work;
   return work ? &matched_.trace.work[*work].activities[call_activities_[*work][ref.call]] : nullptr;
@@ -65,7 +74,7 @@ const Activity* Meetings::ActivityOf(CallRef ref) const {
 int64_t Meetings::SinceArrivalNs(CallRef ref) const {
   const Activity* activity = ActivityOf(ref);
   const int64_t unseen_ns = activity != nullptr ? activity->unseen_wait_ns : 0;
-  return std::max<int64_t>(0, *TimeOf(pass_, ref).duration_ns - unseen_ns);
+  return std::max<int64_t>(0, *UntilDeliveredNs(matched_, pass_, source_, ref) - unseen_ns);
 }
 
 }  // namespace commreplay

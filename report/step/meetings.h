@@ -35,6 +35,9 @@ class Meetings {
   [[nodiscard]] Maybe<int64_t> WaitNs(CallRef ref) const;
   [[nodiscard]] std::vector<Maybe<int64_t>> WaitsNs(int32_t rank_index) const;
 
+  // Members are taken to end together, but for a simulated send, which may end before its receive.
+  [[nodiscard]] int64_t OutlastsNs(CallRef ref, CallRef other) const;
+
  private:
   [[nodiscard]] const Activity* ActivityOf(CallRef ref) const;  // Null if the rank has no graph.
   [[nodiscard]] int64_t SinceArrivalNs(CallRef ref) const;

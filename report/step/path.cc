@@ -59,10 +59,11 @@ Chains ChainsOf(const PlayedPass& played, int32_t rank_index, std::span<const Ac
 }
 
 // Appends the segments from `last` back to the call before it, the latest first. `of_last` has the
-// rank, and the call if `last` is one.
+// rank, and the call if `last` is one, which counts until `overrun_ns` after its end.
 void WalkBack(const WorkGraph& graph, const Chains& chains, ActivityId last, PathSegment of_last,
-              Maybe<int64_t> wait_ns, std::vector<PathSegment>& segments) {
-  int64_t until_ns = chains.times[last].end_ns;
+              Maybe<int64_t> wait_ns, int64_t overrun_ns, std::vector<PathSegment>& segments) {
+  ActivityTime time{chains.times[last].start_ns, chains.times[last].end_ns + overrun_ns};
+  int64_t until_ns = time.end_ns;
   PathSegment segment = of_last;
   const auto add = [&](Stretch stretch) {
     stretch.time.end_ns = std::min(stretch.time.end_ns, until_ns);  // A lag may be negative.
@@ -73,14 +74,15 @@ void WalkBack(const WorkGraph& graph, const Chains& chains, ActivityId last, Pat
   };
   for (ActivityId id = last;;) {
     segment.activity = &graph.activities[id];
-    const auto [waiting, rest] = StretchesOf(segment.activity->kind, chains.times[id], wait_ns);
+    const auto [waiting, rest] = StretchesOf(segment.activity->kind, time, wait_ns);
     add(rest);
     add(waiting);
     segment.call = nullptr;
     wait_ns = {};
     id = chains.released_by[id];
     if (id == kStartOfWork) return;
-    add({TimeKind::kLaunch, {chains.times[id].end_ns, until_ns}});
+    time = chains.times[id];
+    add({TimeKind::kLaunch, {time.end_ns, until_ns}});
     if (graph.activities[id].kind == WorkKind::kCall) return;
   }
 }
@@ -131,15 +133,17 @@ std::vector<PathFinder::Leg> PathFinder::LegsBackFrom(int32_t rank_index) const 
   for (Maybe<int32_t> call = links.last_call; call;) {
     CallRef ref{rank_index, *call};
     earliest_call[ref.rank_index] = ref.call;
+    int64_t overrun_ns = 0;
     if (const Meeting* meeting = meetings_.Of(ref); meeting != nullptr) {
       const CallRef last = meeting->last;
       if (!meetings_.ArrivedLast(ref) && LinksOf(last.rank_index) != nullptr &&
           last.call < earliest_call[last.rank_index]) {
+        overrun_ns = meetings_.OutlastsNs(ref, last);
         ref = last;
         earliest_call[ref.rank_index] = ref.call;
       }
     }
-    legs.push_back({ref.rank_index, ref.call});
+    legs.push_back({ref.rank_index, ref.call, overrun_ns});
     rank_index = ref.rank_index;
     call = LinksOf(rank_index)->call_before[ref.call];
   }
@@ -167,13 +171,13 @@ std::vector<PathSegment> PathFinder::PathTo(RankRange ranks) const {
     const Chains chains = ChainsOf(played_, links.rank_index, times);
     const WorkGraph& graph = played_.GraphOf(links.rank_index);
     for (const size_t index : leg_indices) {
-      const auto [rank_index, call] = legs[index];
+      const auto [rank_index, call, overrun_ns] = legs[index];
       if (call) {
         WalkBack(graph, chains, chains.calls[*call],
                  {.rank_index = rank_index, .call = &CallAt(trace, {rank_index, *call})},
-                 meetings_.WaitNs({rank_index, *call}), segments[index]);
+                 meetings_.WaitNs({rank_index, *call}), overrun_ns, segments[index]);
       } else {
-        WalkBack(graph, chains, links.last, {.rank_index = rank_index}, {}, segments[index]);
+        WalkBack(graph, chains, links.last, {.rank_index = rank_index}, {}, 0, segments[index]);
       }
     }
   }

@@ -49,6 +49,7 @@ class PathFinder {
   struct Leg {
     int32_t rank_index = 0;
     Maybe<int32_t> call;
+    int64_t overrun_ns = 0;  // From the call's end to that of the member that waited for it.
   };
 
   [[nodiscard]] const Links* LinksOf(int32_t rank_index) const;

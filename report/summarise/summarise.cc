@@ -89,7 +89,7 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
   StragglerTally stragglers(matched.trace, timings.source, divisors);
   OperationCounts counts;
   for (const Pass& pass : PassesOrUntimed(timings)) {
-    OperationWalk walk(matched, pass, ranks);
+    OperationWalk walk(matched, pass, timings.source, ranks);
     while (const TimedOperation* operation = walk.Next()) {
       cells.Add(*operation);
       blocks.Add(*operation);

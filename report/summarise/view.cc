@@ -26,9 +26,28 @@ Maybe<int32_t> PeerRank(const Group& group, const Call& call) {
   return call.peer && !group.members.empty() ? group.members[*call.peer] : Maybe<int32_t>();
 }
 
+Maybe<int64_t> UntilDeliveredNs(const MatchedTrace& matched, const Pass& pass, Source source,
+                                CallRef ref) {
+  const CallTime time = TimeOf(pass, ref);
+  if (source != Source::kSimulated || !time.start_ns || !time.duration_ns ||
+      CallAt(matched.trace, ref).op != Op::kSend) {
+    return time.duration_ns;
+  }
+  int64_t duration_ns = *time.duration_ns;
+  const Operation& operation = matched.operations[matched.operation_of[ref.rank_index][ref.call]];
+  for (const CallRef member : MembersOf(matched, operation)) {
+    const CallTime other = TimeOf(pass, member);
+    if (!other.start_ns || !other.duration_ns) continue;
+    duration_ns = std::max(duration_ns, *other.start_ns + *other.duration_ns - *time.start_ns);
+  }
+  return duration_ns;
+}
+
 double TimedCall::WaitingUs(int64_t shortest_ns) const {
   if (*duration_ns == shortest_ns) return 0;
-  return Microseconds(*duration_ns - shortest_ns) * (time_us / Microseconds(*duration_ns));
+  const double waiting_us = Microseconds(*duration_ns - shortest_ns);
+  if (!call->coalesced) return std::min(waiting_us, time_us);
+  return waiting_us * (time_us / Microseconds(*duration_ns));
 }
 
 const TimedOperation* OperationWalk::Next() {
@@ -49,11 +68,12 @@ void OperationWalk::Gather(const Operation& operation) {
   size_t shown_end = 0;
   size_t shown_count = 0;
   for (const CallRef ref : MembersOf(matched_, operation)) {
-    const Maybe<int64_t> duration_ns = TimeOf(pass_, ref).duration_ns;
+    const Maybe<int64_t> duration_ns = UntilDeliveredNs(matched_, pass_, source_, ref);
+    const int64_t held_ns = TimeOf(pass_, ref).duration_ns.value_or(0);
     const Call& call = CallAt(matched_.trace, ref);
     const LaunchShare* share = call.coalesced ? shares_.Find(ref) : nullptr;
     members_.push_back({&call, ref.rank_index, duration_ns,
-                        share != nullptr ? share->time_us : Microseconds(duration_ns.value_or(0))});
+                        share != nullptr ? share->time_us : Microseconds(held_ns)});
     if (share != nullptr && share->shares_links) current_.shares_links = true;
     const bool shown = ranks_.Holds(ref.rank_index);
     if (shown) {

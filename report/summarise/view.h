@@ -44,10 +44,15 @@ inline CallTime TimeOf(const Pass& pass, CallRef ref) {
   return calls.empty() ? CallTime() : calls[ref.call];
 }
 
+// A call's duration. A simulated send may return before its data has arrived, and is taken to last
+// until then, so that the operation's shortest call is still its transfer.
+Maybe<int64_t> UntilDeliveredNs(const MatchedTrace& matched, const Pass& pass, Source source,
+                                CallRef ref);
+
 struct TimedCall {
   const Call* call = nullptr;
   int32_t rank_index = 0;
-  Maybe<int64_t> duration_ns;
+  Maybe<int64_t> duration_ns;  // Until delivered.
   // What counts towards the rank's time: the duration, or the call's share of its launch.
   double time_us = 0;
 
@@ -74,8 +79,12 @@ struct TimedOperation {
 // Goes through the operations in which the ranks shown take part.
 class OperationWalk {
  public:
-  OperationWalk(const MatchedTrace& matched, const Pass& pass, RankRange ranks)
-      : matched_(matched), pass_(pass), ranks_(ranks), shares_(matched.trace, pass) {}
+  OperationWalk(const MatchedTrace& matched, const Pass& pass, Source source, RankRange ranks)
+      : matched_(matched),
+        pass_(pass),
+        source_(source),
+        ranks_(ranks),
+        shares_(matched.trace, pass) {}
 
   // Null after the last. What it points to lasts until the next call.
   const TimedOperation* Next();
@@ -86,6 +95,7 @@ class OperationWalk {
 
   const MatchedTrace& matched_;
   const Pass& pass_;
+  Source source_;
   RankRange ranks_;
   LaunchShares shares_;
   OperationId next_ = 0;

@@ -9,6 +9,7 @@
 #include "report/traits.h"
 #include "tests/report/recorded_jobs.h"
 #include "tests/support/harness.h"
+#include "tests/support/traces.h"
 #include "trace/base/text.h"
 #include "trace/compute/play.h"
 #include "trace/compute/serial_work.h"
@@ -118,6 +119,21 @@ TEST(CriticalPath, GoesOnFromTheMemberThatArrivedLast) {
   EXPECT_EQ(segments[0].rank(), 0);
   EXPECT_EQ(segments[2].rank(), 1);
   EXPECT_EQ(segments[2].start_us(), 60);
+}
+
+TEST(CriticalPath, HoldsTheTransferOfASimulatedSendThatReturnsEarly) {
+  Trace trace = TraceOf({{SendTo(1, 8000)}, {RecvFrom(0, 8000)}}, {{{0, 1}}});
+  trace.work = {InTurn({{{kCompute, 50}, {kCall, 1}}}, WorkSource::kCpuProfile),
+                InTurn({{{kCompute, 10}, {kCall, 60}, {kCompute, 5}}}, WorkSource::kCpuProfile)};
+  for (RankTrace& rank : trace.ranks) rank.work = rank.rank;
+  const Pass pass{{{.calls = {{50 * kUs, 1 * kUs}}}, {.calls = {{10 * kUs, 60 * kUs}}}}};
+  Timings timings = ReplayOf(Mode::kPaced, {pass});
+  timings.source = Source::kSimulated;
+  const Result result = ResultOf(trace, timings);
+  using Times = std::map<std::string, double>;
+  EXPECT_EQ(TimesOf(result.critical_path().by_kind()), (Times{{"compute", 55}, {"transfer", 20}}));
+  EXPECT_EQ(result.breakdown_by_rank(1).exposed_waiting_us(), 40);
+  EXPECT_EQ(result.collectives(0).sizes(0).min_latency_us().p50(), 20);
 }
 
 TEST(CriticalPath, PassesByHiddenCallsAndFollowsAStreamsOrderInARun) {

@@ -84,6 +84,56 @@ TEST(Predict, TheRootOfASmallBroadcastDoesNotWaitForLateMembers) {
   EXPECT_EQ(root_us(kBytes), 1500 + 1010 + 100);
 }
 
+// Rank 0 sends after 500 us, and rank 1 receives after 1,500.
+Trace SendToALateRank(int64_t bytes, WorkSource source) {
+  Trace trace = TraceOf({{SendTo(1, bytes)}, {RecvFrom(0, bytes)}}, {{{0, 1}}});
+  trace.clock = Clock::kHost;
+  AddWork({500, {1020}}, trace.ranks[0], trace);
+  AddWork({1500, {200}}, trace.ranks[1], trace);
+  for (WorkGraph& graph : trace.work) graph.source = source;
+  return trace;
+}
+
+double RankUs(const Prediction& run, int32_t rank) {
+  return static_cast<double>(*run.timings.passes[0].ranks[rank].total_ns) / 1e3;
+}
+
+TEST(Predict, ASendOnCpusWaitsForItsReceiveButNotForWhatTheSocketTakes) {
+  for (const auto& [system, transfer_us] : {std::pair(PlainSystem(), 20), {OverNics(), 110}}) {
+    const Prediction run = Paced(SendToALateRank(1'000'000, WorkSource::kCpuProfile), system);
+    EXPECT_NEAR(RankUs(run, 0), 1500 + 100, 0.5);
+    EXPECT_NEAR(RankUs(run, 1), 1500 + transfer_us + 100, 0.5);
+    EXPECT_EQ(run.timings.clock, Clock::kHost);
+  }
+  const Prediction large = Paced(SendToALateRank(6 << 20, WorkSource::kCpuProfile), OverNics());
+  EXPECT_NEAR(RankUs(large, 0), 1500 + 0.75 * 639.1 + 100, 0.5);
+  EXPECT_NEAR(RankUs(large, 1), 1500 + 639.1 + 100, 0.5);
+}
+
+TEST(Predict, OneSocketFillsANicThatNcclsChannelsToOnePeerDoNot) {
+  System system = OverNics();
+  system.p2p.peer_nic_share = 0.5;
+  const auto receiver_us = [&](WorkSource source) {
+    return RankUs(Paced(SendToALateRank(1'000'000, source), system), 1);
+  };
+  EXPECT_NEAR(receiver_us(WorkSource::kCpuProfile), 1500 + 110 + 100, 0.5);
+  EXPECT_NEAR(receiver_us(WorkSource::kGpuProfile), 1500 + 210 + 100, 0.5);
+}
+
+TEST(Predict, ASendOnGpusLastsAsLongAsItsReceive) {
+  const Prediction run = Paced(SendToALateRank(1'000'000, WorkSource::kGpuProfile), OverNics());
+  EXPECT_NEAR(RankUs(run, 0), 1500 + 110 + 100, 0.5);
+  EXPECT_EQ(run.timings.clock, Clock::kDevice);
+}
+
+TEST(Predict, AlignsTheClocksBeforeItTimesTheRecording) {
+  constexpr int64_t kAheadNs = 5'000'000'000;
+  Trace trace = Job({Sized()}, {{500, {3000}}, {1500, {2000}}});
+  trace.ranks[1].work_origin_ns = kAheadNs;
+  trace.ranks[1].times[0].start_ns = kAheadNs + 1'500'000;
+  EXPECT_EQ(Paced(trace).assumptions.recorded.value().total_ns, 3'600'000);
+}
+
 TEST(Predict, OneRanksExcessIsWaitingOnAnySystem) {
   const Trace trace = Job({Sized()}, {{500, {4040}}});
   const Prediction own = Paced(trace);
