@@ -103,6 +103,18 @@ TEST(KinetoWork, BucketsAreAwaitedAfterTheLastOneAndGradientsFollowTheirKernels)
   EXPECT_EQ(graph.labels[graph.activities[graph.gradients[0].after].label], "first");
 }
 
+TEST(KinetoWork, MegatronsOperatorsShowThatAGroupIsTensorParallel) {
+  const auto role_within = [](const std::string& name) {
+    ProfileWriter profile;
+    profile.Kernel(100, 105, 10, kCompute, "forward")
+        .Operator(name, 900, 2000)
+        .Call("allreduce", 1000, "", 50);
+    return profile.Read().groups.at(0).role;
+  };
+  EXPECT_EQ(role_within("_ReduceFromModelParallelRegion"), GroupRole::kTensor);
+  EXPECT_EQ(role_within("_AllReduce"), GroupRole::kUnknown);
+}
+
 TEST(KinetoWork, AStatedWaitPassesThroughAStreamThatRunsNothing) {
   ProfileWriter profile;
   const auto wait = [&](int at, int stream, int awaited) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
+#include <string>
 #include <string_view>
 #include <tuple>
 
@@ -10,6 +12,7 @@
 #include "trace/base/note_ids.h"
 #include "trace/formats/common/printed_lists.h"
 #include "trace/formats/pytorch/host_rank.h"
+#include "trace/formats/pytorch/tensor_parallel.h"
 
 namespace commreplay {
 namespace {
@@ -169,6 +172,23 @@ void NoteAssumedGroups(const HostRank& rank, int64_t calls, RankRecording& recor
   }
 }
 
+// Most of its calls must be such, since a group that was not recorded may stand for several.
+void MarkTensorParallelGroups(const HostRank& rank, std::span<const int32_t> slots,
+                              RankRecording& recording) {
+  std::vector<bool> is_such_site;
+  is_such_site.reserve(rank.work.names.size());
+  for (const std::string& name : rank.work.names)
+    is_such_site.push_back(IsTensorParallelSite(name));
+  std::map<int32_t, int64_t> majorities;  // By slot.
+  for (size_t call = 0; call < slots.size(); ++call) {
+    majorities[slots[call]] += is_such_site.at(rank.calls[call].place.site) ? 1 : -1;
+  }
+  for (const auto& [slot, majority] : majorities) {
+    GroupRole& role = recording.groups[slot].role;
+    if (majority > 0 && role == GroupRole::kUnknown) role = GroupRole::kTensor;
+  }
+}
+
 class GroupAssigner {
  public:
   GroupAssigner(const HostRank& rank, RankRecording& recording)
@@ -247,6 +267,7 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
     // A call on one rank launches no kernel, so in a job of two a kernel settles the group.
     assumed += slot.is_assumed && !(call.launched && rank.world_size == 2) ? 1 : 0;
   }
+  MarkTensorParallelGroups(rank, slots, recording);
   NoteAssumedGroups(rank, assumed, recording, notes);
   for (const auto& [library, calls] : of_libraries) {
     const Maybe<int32_t> size = recording.groups[calls.first].size;

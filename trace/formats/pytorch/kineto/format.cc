@@ -14,6 +14,7 @@
 #include "trace/formats/pytorch/join.h"
 #include "trace/formats/pytorch/kineto/merged.h"
 #include "trace/formats/pytorch/kineto/rank_events.h"
+#include "trace/formats/pytorch/tensor_parallel.h"
 #include "trace/json/records.h"
 #include "trace/json/scan.h"
 
@@ -44,6 +45,7 @@ std::optional<EventKind> KindOf(std::string_view category, std::string_view name
   if (IsOtherLibrarysOperator(name) || IsWrappersOperator(name))
     return EventKind::kOtherLibrarysOperator;
   if (category != "cpu_op" && category != "Operator") return std::nullopt;
+  if (IsTensorParallelOperator(name)) return EventKind::kTensorParallelOperator;
   return IsGradientOperator(name) ? EventKind::kGradientOperator : EventKind::kOperator;
 }
 

@@ -55,6 +55,9 @@ void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, Jso
   } else if (kind == EventKind::kOperator || kind == EventKind::kGradientOperator) {
     work_.AddOperator(name, extent);
     if (kind == EventKind::kGradientOperator) work_.AddGradientOperator(name, extent, args);
+  } else if (kind == EventKind::kTensorParallelOperator) {
+    work_.AddOperator(name, extent);
+    work_.AddModule(name, extent);
   } else if (kind == EventKind::kCall) {
     AddCall(name, extent, event, args);
   } else if (kind == EventKind::kAnnotation) {

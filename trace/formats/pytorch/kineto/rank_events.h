@@ -21,6 +21,7 @@ enum class EventKind : uint8_t {
   kAnnotation,
   kOperator,  // Any other, which only counts on CPUs.
   kGradientOperator,
+  kTensorParallelOperator,
   kFrame,
   kLaunch,  // Or any other call of the GPU's runtime.
   kDeviceAnnotation,

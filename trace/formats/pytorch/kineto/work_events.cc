@@ -144,13 +144,18 @@ void WorkEvents::AddGradientOperator(std::string_view name, const Extent& extent
   }
 }
 
+void WorkEvents::AddModule(std::string_view name, const Extent& extent) {
+  sites_.modules.push_back({extent, IdOfName(name, Printable)});
+}
+
 void WorkEvents::AddFrame(std::string_view name, const Extent& extent) {
   const FrameKind kind = KindOfFrame(name);
   if (kind == FrameKind::kGarbageCollection) {
     work_.annotations.push_back({extent, IdOfName("garbage collection", Printable)});
+  } else if (kind == FrameKind::kModule) {
+    AddModule(name, extent);
   } else {
-    (kind == FrameKind::kModule ? sites_.modules : sites_.functions)
-        .push_back({extent, IdOfName(name, Printable)});
+    sites_.functions.push_back({extent, IdOfName(name, Printable)});
   }
 }
 

@@ -36,6 +36,7 @@ class WorkEvents {
   void AddStatedWait(std::string_view name, JsonValue args);
   void AddOperator(std::string_view name, const Extent& extent);
   void AddGradientOperator(std::string_view name, const Extent& extent, JsonValue args);
+  void AddModule(std::string_view name, const Extent& extent);
   void AddFrame(std::string_view name, const Extent& extent);
 
   // Fills in the timeline's work and call sites, given its annotations, and its kernels' launches.
