@@ -129,6 +129,16 @@ TEST(Fuse, AllMembersMustAllowIt) {
             1);
 }
 
+TEST(Overlap, GainsNoMoreThanIfTheCallTookNoTime) {
+  Trace trace = Twice(Stretches({10, 20}));
+  for (WorkGraph& graph : trace.work) {
+    for (Dependency& wait : graph.dependencies) {
+      if (wait.on == CallActivities(graph).front()) wait.lag_ns = 3 * kMs;
+    }
+  }
+  EXPECT_EQ(TimesMs(Changed(trace, {.overlap = {Op::kAllReduce}})).at(1), 33);
+}
+
 TEST(Overlap, ACallIsAwaitedAtTheNextCallOrStep) {
   Script script = Stretches({10, 20, 0});
   script.EnterStep(1);

@@ -64,8 +64,10 @@ class Overlapper {
           after.push_back(wait);
           continue;
         }
-        const std::span<const Dependency> issue = DependenciesOf(new_, wait.on);
-        after.insert(after.end(), issue.begin(), issue.end());
+        // As if the call took no time: the latency of the next launch stays.
+        for (const Dependency& issue : DependenciesOf(new_, wait.on)) {
+          after.push_back({issue.on, issue.lag_ns + std::max<int64_t>(wait.lag_ns, 0)});
+        }
         put_off_[activity.lane].push_back(wait);
         before_call_.push_back(wait);
       }

@@ -152,7 +152,11 @@ Trace ApplyWhatIfs(Trace trace, const WhatIfs& what_ifs) {
       continue;
     }
     std::string& setting = trace.changes.settings[flag];
-    setting += (setting.empty() ? "" : ", then ") + (value.empty() ? "on" : value);
+    if (value.empty()) {
+      setting = "on";
+    } else {
+      setting += (setting.empty() ? "" : ", then ") + value;
+    }
   }
   return trace;
 }
