@@ -24,14 +24,40 @@ std::string Words(const google::protobuf::RepeatedPtrField<std::string>& flags) 
 
 const char* StepOrPass(const Advice& advice) { return advice.whole_pass() ? "pass" : "step"; }
 
+// Only such a trace can say how much communication matters.
+bool ShowsWork(const Advice& advice) {
+  return advice.has_bound_by() && advice.floor_step_time_us() > 0;
+}
+
+Headline VerdictWithoutWork(const Advice& advice) {
+  const std::string time = FormatMicroseconds(advice.step_time_us());
+  const std::string finding = advice.floor_step_time_us() > 0
+                                  ? fmt::format(
+                                        "A {} takes {}, but the trace shows only when calls ran, "
+                                        "and not what ran between them.",
+                                        StepOrPass(advice), time)
+                                  : fmt::format(
+                                        "The calls of a {} take {}. The trace holds no compute, so "
+                                        "savings are shares of the communication alone.",
+                                        StepOrPass(advice), time);
+  return {Tone::kWarning,
+          finding + " For advice on the whole step, record with PyTorch's profiler."};
+}
+
 Headline Verdict(const Advice& advice) {
   const double step_us = advice.step_time_us();
+  if (!ShowsWork(advice)) return VerdictWithoutWork(advice);
   const double share = step_us > 0 ? 1 - advice.floor_step_time_us() / step_us : 0;
   std::string text = fmt::format("A {} takes {}, and would take {} with no communication at all.",
                                  StepOrPass(advice), FormatMicroseconds(step_us),
                                  FormatMicroseconds(advice.floor_step_time_us()));
   if (share >= kNotableShare) return {Tone::kPlain, text};
   text += " Communication is not your problem";
+  // It may well have been where the job was recorded.
+  const results::Assumptions& assumed = advice.assumptions();
+  const double recorded_us =
+      advice.whole_pass() ? assumed.recorded_total_time_us() : assumed.recorded_step_time_us();
+  if (recorded_us > (1 + kNotableShare) * step_us) text += " on " + advice.environment().system();
   if (advice.bound_by() == "compute") text += ": the job is bound by compute";
   if (advice.bound_by() == "host") text += ": the job is bound by the host";
   if (advice.bound_by() == "straggler") text += ": the job waits for a straggler";
@@ -41,7 +67,7 @@ Headline Verdict(const Advice& advice) {
 // As much of the unchanged run as says what it assumed.
 Result UnchangedRun(const Advice& advice) {
   Result run;
-  run.set_mode(std::string(Name(Mode::kPaced)));
+  if (advice.floor_step_time_us() > 0) run.set_mode(std::string(Name(Mode::kPaced)));
   *run.mutable_assumptions() = advice.assumptions();
   run.set_total_time_us(advice.step_time_us());
   if (!advice.whole_pass()) run.set_step_time_us(advice.step_time_us());
@@ -118,7 +144,7 @@ std::vector<Chart> ChartsOf(const Advice& advice) {
   for (const results::Remedy& change : advice.changes()) {
     plot.bars.push_back({change.name(), {change.step_time_us()}});
   }
-  plot.bars.push_back({"No communication", {advice.floor_step_time_us()}});
+  if (ShowsWork(advice)) plot.bars.push_back({"No communication", {advice.floor_step_time_us()}});
   return {{fmt::format("The {} after each change", StepOrPass(advice)), "", std::move(plot)}};
 }
 

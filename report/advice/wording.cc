@@ -31,7 +31,7 @@ std::string_view CureFor(std::string_view cause) {
            "as logging.";
   }
   if (cause == "compute") {
-    return "Balance the ranks' batches by length, and check that GPU's clocks for throttling.";
+    return "Balance the ranks' batches by length, and check this rank's clocks for throttling.";
   }
   if (cause == "copy") return "Use pin_memory=True and non_blocking=True, and check its PCIe link.";
   return {};

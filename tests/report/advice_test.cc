@@ -67,6 +67,21 @@ TEST(Advice, AStragglersCureFollowsItsCause) {
   EXPECT_TRUE(Mentions(advice.changes(0).action(), {"num_workers"}));
 }
 
+TEST(Advice, SaysThatCommunicationIsNoProblemOnlyWhereThatIsKnown) {
+  const auto verdict = [](const Result& unchanged, double floor_us) {
+    return DocumentOf(AdviceOf(Trace(), unchanged, {{}, {3 * floor_us * 1e3, floor_us * 1e3}}))
+        .headlines.front();
+  };
+  Result unchanged = StepOf1000Us("compute");
+  unchanged.mutable_environment()->set_system("target");
+  EXPECT_EQ(verdict(unchanged, 990).tone, Tone::kGood);
+  unchanged.mutable_assumptions()->set_recorded_step_time_us(3000);
+  EXPECT_TRUE(Mentions(verdict(unchanged, 990).text, {"on target"}));
+  EXPECT_TRUE(Mentions(verdict(unchanged, 0).text, {"no compute"}));
+  unchanged.clear_critical_path();
+  EXPECT_EQ(verdict(unchanged, 990).tone, Tone::kWarning);
+}
+
 TEST(Advice, KeepsWhatCouldNotBeTriedAndTakesAPassForAStep) {
   Result unchanged = StepOf1000Us("network");
   unchanged.clear_step_time_us();
