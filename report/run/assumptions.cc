@@ -62,8 +62,10 @@ std::string Unpriced(const Result& result) {
     const bool by_step = result.has_step_time_range_us();
     const results::Range& range =
         by_step ? result.step_time_range_us() : result.total_time_range_us();
+    const bool matters = range.high() - range.low() >= kLeastShareShown * range.high();
     sentences.push_back(fmt::format("If a slow link caused it instead, a {} here takes {}.",
-                                    by_step ? "step" : "pass", FormatMicroseconds(range.low())));
+                                    by_step ? "step" : "pass",
+                                    matters ? FormatMicroseconds(range.low()) : "just as long"));
   }
   return Join(sentences, " ");
 }

@@ -17,6 +17,9 @@ using Headlines = std::vector<Headline>;
 // Less waiting than this, as a share of all communication time, is left to the tables.
 constexpr double kNotableWaiting = 0.1;
 
+// Waiting that takes less of the whole time is no warning, however much of a call it is.
+constexpr double kCostlyWaiting = 0.05;
+
 // Calls that overlap for less than this share of their time are not remarked on.
 constexpr double kNotableOverlap = 0.02;
 
@@ -142,6 +145,13 @@ void AddLibraries(const Result& result, Headlines& headlines) {
                                                  Join(parts, " and "))});
 }
 
+bool WaitingIsCostly(const Result& result, const OpSummary& op) {
+  const results::Breakdown& whole = result.breakdown();
+  return whole.has_exposed_waiting_us()
+             ? whole.exposed_waiting_us() >= kCostlyWaiting * whole.span_us()
+             : op.waiting_per_rank_us() >= kCostlyWaiting * result.total_time_us();
+}
+
 void AddWaiting(const Result& result, Headlines& headlines) {
   const OpSummary& op = Largest(result.collectives(), &OpSummary::waiting_per_rank_us);
   if (op.waiting_per_rank_us() < kNotableWaiting * result.time_per_rank_us()) return;
@@ -149,7 +159,7 @@ void AddWaiting(const Result& result, Headlines& headlines) {
   if (result.mode() == Name(Mode::kDrained)) return;
   const double share = op.waiting_per_rank_us() / op.time_per_rank_us();
   headlines.push_back(
-      {share > 0.5 ? Tone::kWarning : Tone::kPlain,
+      {share > 0.5 && WaitingIsCostly(result, op) ? Tone::kWarning : Tone::kPlain,
        fmt::format("{} of the {} time is waiting for other ranks: {} waiting, {} transfer.",
                    WholePercent(share), op.op(), FormatMicroseconds(op.waiting_per_rank_us()),
                    FormatMicroseconds(op.transfer_per_rank_us()))});
@@ -173,6 +183,11 @@ void AddTimingCaveats(const Result& result, Headlines& headlines) {
   if (result.source() != Name(Source::kRecorded)) return;
   if (result.clock() == Name(Clock::kHost)) {
     headlines.push_back({Tone::kPlain, "These are host times: the trace has no device times."});
+  }
+  if (result.has_breakdown() && result.work_source() == Name(WorkSource::kStated)) {
+    headlines.push_back({Tone::kPlain,
+                         "The breakdown is worked out from the trace's durations and dependencies. "
+                         "It has no timeline, so the job may have idled more."});
   }
   const auto& ops = result.collectives();
   if (std::ranges::any_of(ops, &OpSummary::has_latency_us) &&

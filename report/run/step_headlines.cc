@@ -87,8 +87,12 @@ std::string BoundSentence(const results::CriticalPath& path) {
     kinds.push_back(
         fmt::format("{} {}", WholePercent(part.time_us() / path.total_us()), part.name()));
   }
-  std::string text = fmt::format("The job is bound by {}: its critical path is {}.",
-                                 BoundWords(path), Listed(std::move(kinds)));
+  const bool host_keeps_up = path.bound_by() == "compute" && !path.by_kind().empty() &&
+                             path.by_kind(0).name() == "host" &&
+                             path.by_kind(0).time_us() > path.total_us() / 2;
+  std::string text = fmt::format(
+      "The job is bound by {}{} its critical path is {}.", BoundWords(path),
+      host_keeps_up ? ", since the GPU hardly rests, although" : ":", Listed(std::move(kinds)));
   if (HasNotableStraggler(path)) {
     text += fmt::format(" {} of it is work that other ranks do faster, most on rank {}.",
                         WholePercent(path.straggler_us() / path.total_us()), path.straggler_rank());

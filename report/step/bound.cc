@@ -18,6 +18,10 @@ constexpr size_t kMostLabels = 20;
 // of their time is a loss.
 constexpr double kBindingStraggling = 0.2;
 
+// A host that spins until a kernel ends looks busy, and so lies on the path. But no host holds back
+// a GPU that works for this share of the time.
+constexpr double kBusyGpu = 0.9;
+
 using Parts = google::protobuf::RepeatedPtrField<results::CriticalPath::Part>;
 using TimeByName = std::map<std::string_view, int64_t>;
 
@@ -56,7 +60,8 @@ std::map<int32_t, int64_t> StragglingOn(std::span<const PathSegment> path,
   return straggling_ns;
 }
 
-const char* BoundBy(TimeByName by_kind, int64_t straggling_ns, int64_t total_ns) {
+const char* BoundBy(TimeByName by_kind, int64_t straggling_ns, int64_t total_ns,
+                    const results::Breakdown& breakdown) {
   const auto of = [&](TimeKind kind) { return by_kind[Name(kind)]; };
   using enum TimeKind;
   if (static_cast<double>(straggling_ns + of(kWaiting)) >=
@@ -68,12 +73,15 @@ const char* BoundBy(TimeByName by_kind, int64_t straggling_ns, int64_t total_ns)
   if (of(kTransfer) + of(kCommunication) > std::max(compute_ns, host_ns)) {
     return of(kTransfer) >= of(kCommunication) ? "network" : "communication";
   }
-  return host_ns > compute_ns ? "host" : "compute";
+  const bool gpu_is_busy =
+      breakdown.compute_us() + breakdown.memory_us() > kBusyGpu * breakdown.span_us();
+  return host_ns > compute_ns && !gpu_is_busy ? "host" : "compute";
 }
 
 }  // namespace
 
 results::CriticalPath SummarisePath(const PlayedPass& played, std::span<const PathSegment> path,
+                                    const results::Breakdown& breakdown,
                                     PeerComparison& comparison) {
   TimeByName by_kind;
   TimeByName by_op;
@@ -103,7 +111,7 @@ results::CriticalPath SummarisePath(const PlayedPass& played, std::span<const Pa
     if (time_ns > worst_ns) summary.set_straggler_rank(played.trace().ranks[rank_index].rank);
     worst_ns = std::max(worst_ns, time_ns);
   }
-  summary.set_bound_by(BoundBy(std::move(by_kind), straggling_ns, total_ns));
+  summary.set_bound_by(BoundBy(std::move(by_kind), straggling_ns, total_ns, breakdown));
   return summary;
 }
 

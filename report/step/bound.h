@@ -10,6 +10,7 @@ namespace commreplay {
 
 // What the path is made of, how much of it slow ranks add, and so what the job is bound by.
 results::CriticalPath SummarisePath(const PlayedPass& played, std::span<const PathSegment> path,
+                                    const results::Breakdown& breakdown,
                                     PeerComparison& comparison);
 
 }  // namespace commreplay

@@ -58,8 +58,9 @@ Chains ChainsOf(const PlayedPass& played, int32_t rank_index, std::span<const Ac
   return chains;
 }
 
-// Appends the segments from `last` back to the call before it, the latest first. `of_last` has the
-// rank, and the call if `last` is one, which counts until `overrun_ns` after its end.
+// Appends the segments from `last` back to the call before it, the latest first, and an empty one
+// for that call's end. `of_last` has the rank, and the call if `last` is one, which counts until
+// `overrun_ns` after its end.
 void WalkBack(const WorkGraph& graph, const Chains& chains, ActivityId last, PathSegment of_last,
               Maybe<int64_t> wait_ns, int64_t overrun_ns, std::vector<PathSegment>& segments) {
   ActivityTime time{chains.times[last].start_ns, chains.times[last].end_ns + overrun_ns};
@@ -83,8 +84,27 @@ void WalkBack(const WorkGraph& graph, const Chains& chains, ActivityId last, Pat
     if (id == kStartOfWork) return;
     time = chains.times[id];
     add({TimeKind::kLaunch, {time.end_ns, until_ns}});
-    if (graph.activities[id].kind == WorkKind::kCall) return;
+    if (graph.activities[id].kind != WorkKind::kCall) continue;
+    segment.activity = &graph.activities[id];
+    segment.stretch = {TimeKind::kCommunication, {until_ns, until_ns}};
+    segments.push_back(segment);
+    return;
   }
+}
+
+// A member's call may run on after that of the last to arrive has ended, as where ranks take turns
+// on one GPU. The empty segment at the end of its call grows to cover that time, or else goes.
+void CoverLateEnds(std::vector<PathSegment>& path) {
+  constexpr int64_t kClockErrorNs = 50'000;
+  for (size_t index = 1; index < path.size(); ++index) {
+    const PathSegment& before = path[index - 1];
+    PathSegment& end = path[index];
+    if (end.stretch.duration_ns() > 0 || before.call == nullptr) continue;
+    if (end.stretch.time.end_ns - before.stretch.time.end_ns <= kClockErrorNs) continue;
+    end.stretch.time.start_ns = before.stretch.time.end_ns;
+    end.call = before.call;
+  }
+  std::erase_if(path, [](const PathSegment& one) { return one.stretch.duration_ns() <= 0; });
 }
 
 }  // namespace
@@ -186,6 +206,7 @@ std::vector<PathSegment> PathFinder::PathTo(RankRange ranks) const {
     path.insert(path.end(), of_leg.begin(), of_leg.end());
   }
   std::ranges::reverse(path);
+  CoverLateEnds(path);
   return path;
 }
 

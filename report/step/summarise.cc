@@ -96,7 +96,7 @@ void Measure(const PlayedPass& played, const Meetings& meetings, RankRange ranks
   const std::vector<PathSegment> path = finder.PathTo(ranks);
   if (path.empty()) return;
   PeerComparison comparison(played);
-  *result.mutable_critical_path() = SummarisePath(played, path, comparison);
+  *result.mutable_critical_path() = SummarisePath(played, path, result.breakdown(), comparison);
   *result.mutable_step_timeline() = TimelineOf(played, meetings, ranks, steps, path);
   AddCauses(played, meetings, idle_ns, comparison, result);
 }

@@ -136,6 +136,16 @@ TEST(CriticalPath, HoldsTheTransferOfASimulatedSendThatReturnsEarly) {
   EXPECT_EQ(result.collectives(0).sizes(0).min_latency_us().p50(), 20);
 }
 
+TEST(CriticalPath, HasNoGapWhereMembersEndApart) {
+  const Trace trace = JobOf({{{{kCompute, 100}, {kCall, 100}, {kCompute, 10}}},
+                             {{{kCompute, 10}, {kCall, 990}, {kCompute, 10}}}},
+                            WorkSource::kGpuProfile);
+  const results::CriticalPath path = Recorded(trace).critical_path();
+  EXPECT_EQ(path.total_us(), 1010);
+  EXPECT_EQ(TimesOf(path.by_kind()).at("communication"), 800);
+  EXPECT_EQ(TimesOf(path.by_op()).at("all_reduce"), 900);
+}
+
 TEST(CriticalPath, PassesByHiddenCallsAndFollowsAStreamsOrderInARun) {
   SerialWork work(WorkSource::kStated);
   work.Issue();
@@ -158,6 +168,30 @@ TEST(CriticalPath, HostsThatAreAllSlowAreNoStraggler) {
       WorkSource::kGpuProfile));
   EXPECT_EQ(result.critical_path().bound_by(), "host");
   EXPECT_EQ(result.critical_path().straggler_us(), 5);
+}
+
+TEST(CriticalPath, AHostBesideABusyGpuDoesNotBindTheJob) {
+  const auto bound_with = [](int64_t kernel_us) {
+    WorkGraph graph{.source = WorkSource::kGpuProfile};
+    const std::array at_start{Dependency{}};
+    AddActivity(graph, {.kind = kCompute, .duration_ns = kernel_us * kUs}, at_start);
+    const ActivityId host = AddActivity(graph, {.kind = kHost, .duration_ns = 98 * kUs}, at_start);
+    AddActivity(graph, {.kind = kCall, .duration_ns = 2 * kUs}, std::array{Dependency{host}});
+    return Recorded(JobOf(std::vector(2, graph))).critical_path().bound_by();
+  };
+  EXPECT_EQ(bound_with(96), "compute");
+  EXPECT_EQ(bound_with(60), "host");
+}
+
+TEST(Step, WaitingIsAWarningOnlyIfItCostsTheStep) {
+  const auto warns_with = [](int64_t compute_us) {
+    const Step early = {{kCompute, compute_us}, {kCall, 100}};
+    const Step late = {{kCompute, compute_us + 90}, {kCall, 10}};
+    const Result result = Recorded(JobOf({{early}, {early}, {late}}, WorkSource::kGpuProfile));
+    return std::ranges::count(DocumentOf(result).headlines, Tone::kWarning, &Headline::tone) > 0;
+  };
+  EXPECT_TRUE(warns_with(100));
+  EXPECT_FALSE(warns_with(10'000));
 }
 
 TEST(Straggler, ItsCauseIsWhatItDoesMoreThanItsPeers) {
