@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <queue>
-#include <span>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
@@ -14,7 +13,9 @@
 #include "sim/link_sharing.h"
 #include "sim/pricer.h"
 #include "sim/slow_ranks.h"
+#include "sim/sockets.h"
 #include "sim/system.h"
+#include "trace/compute/cpu_order.h"
 #include "trace/compute/pacing.h"
 #include "trace/compute/play.h"
 #include "trace/compute/scale.h"
@@ -27,9 +28,6 @@ constexpr double kNotableStretch = 1.1;
 
 // NCCL's buffer between two ranks: the default of NCCL_BUFFSIZE.
 constexpr int64_t kBufferedBytes = 4 << 20;
-// What a TCP socket takes from a sender. Linux sizes it by the connection: 1 to 2.4 MB was measured
-// on links of 250 and 1,000 Mb/s.
-constexpr int64_t kSocketBytes = 3 << 19;
 
 struct RankState {
   const LaunchGraph* graph = nullptr;
@@ -51,10 +49,14 @@ struct RankState {
   std::optional<PacingWalk> walk;
 };
 
-std::vector<LaunchGraph> GraphsOf(const Trace& trace, Mode mode) {
+std::vector<LaunchGraph> GraphsOf(const Trace& trace, Mode mode, bool on_cpus) {
   std::vector<LaunchGraph> graphs;
   graphs.reserve(trace.programs.size());
   for (const Program& program : trace.programs) {
+    if (on_cpus) {
+      graphs.push_back(CpuGraphOf(program));
+      continue;
+    }
     std::vector<Launch> launches = Launches(program);
     if (mode == Mode::kDrained) MakeSerial(launches);
     if (mode == Mode::kPaced) {
@@ -101,20 +103,6 @@ Pacing SlowedPacing(const WorkGraph& work, const LaunchGraph& graph, double slow
   return PacingOf(slowed, graph.launches);
 }
 
-// Whether the run plays a job on CPUs, which sends through sockets where a GPU's uses NCCL.
-bool PlaysCpuJob(const Trace& trace, Mode mode) {
-  return mode == Mode::kPaced && std::ranges::any_of(trace.work, [](const WorkGraph& graph) {
-           return graph.source == WorkSource::kCpuProfile;
-         });
-}
-
-// NCCL's few channels to one peer reach only part of a NIC's rate, but one socket fills it.
-System WithSockets(System system) {
-  system.p2p.nic_share = 1;
-  system.p2p.peer_nic_share = 1;
-  return system;
-}
-
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
 // that may share a link are put in order of time. The others end as soon as their start is known,
 // which keeps the work on a few ranks at a time, and so in the processor's cache.
@@ -124,11 +112,11 @@ class Engine {
       : schedule_(schedule),
         system_(system),
         mode_(options.mode),
-        on_cpus_(PlaysCpuJob(schedule.trace, mode_)),
+        on_cpus_(mode_ == Mode::kPaced && RanOnCpus(schedule.trace)),
         priced_system_(on_cpus_ ? WithSockets(system) : system),
         instant_(options.instant),
         progress_(options.progress),
-        graphs_(GraphsOf(schedule.trace, mode_)),
+        graphs_(GraphsOf(schedule.trace, mode_, on_cpus_)),
         pricer_(priced_system_, schedule, graphs_),
         arrivals_(schedule.operations.size()) {
     const Trace& trace = schedule.trace;
@@ -313,7 +301,29 @@ class Engine {
     return price;
   }
 
+  // The transfer behind which this one's receiver has to ask for it, if one is under way.
+  [[nodiscard]] Maybe<OperationId> TransferInTheWay(OperationId id) const {
+    const auto receive_of = [&](OperationId of) {
+      return MembersOf(schedule_, schedule_.operations[of]).back();
+    };
+    const auto posted_ns = [&](CallRef call) {
+      const RankState& state = ranks_[call.rank_index];
+      return *state.walk->ReadyNs(state.graph->launch_of_call[call.call]);
+    };
+    const CallRef receive = receive_of(id);
+    if (!on_cpus_ || CallAt(schedule_.trace, receive).op != Op::kRecv) return {};
+    const Maybe<OperationId> before = SendBefore(schedule_, receive);
+    if (!before || arrivals_[*before] < schedule_.operations[*before].member_count) return {};
+    const CallRef other = receive_of(*before);
+    const bool has_ended = ranks_[other.rank_index].times[other.call].duration_ns.has_value();
+    return !has_ended && posted_ns(other) < posted_ns(receive) ? before : Maybe<OperationId>();
+  }
+
   void StartSharing(OperationId id) {
+    if (const Maybe<OperationId> before = TransferInTheWay(id)) {
+      held_back_[*before] = id;
+      return;
+    }
     const auto [cost, footprint] = PriceAndExplain(id);
     PerLinkKind demand = cost.busy_us;
     for (double& share : demand) share /= cost.time_us;
@@ -321,18 +331,12 @@ class Engine {
     EndBufferedSend(id, now_ns_, cost.time_us);
   }
 
-  // Gloo writes once the receive is posted, and returns when the socket has taken the last byte:
-  //
-  //   send   [ waiting ][ writing ]
-  //   recv              [ transfer         ]
   void EndBufferedSend(OperationId id, int64_t start_ns, double transfer_us) {
     if (!on_cpus_) return;
     for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
       const Call& call = CallAt(schedule_.trace, member);
       if (call.op != Op::kSend) continue;
-      const auto bytes = static_cast<double>(std::max(Bytes(call).value_or(0), kSocketBytes));
-      const double writing_us = std::max(transfer_us * (1 - kSocketBytes / bytes), kLeastTimeUs);
-      EndCall(member, TimeAfter(start_ns, writing_us * 1e3));
+      EndCall(member, TimeAfter(start_ns, WritingUs(Bytes(call).value_or(0), transfer_us) * 1e3));
     }
   }
 
@@ -358,6 +362,9 @@ class Engine {
   }
 
   void End(OperationId id, int64_t start_ns, int64_t end_ns) {
+    if (const auto next = held_back_.extract(id)) {
+      starts_.emplace(std::max(end_ns, now_ns_), next.mapped());
+    }
     for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
       RankState& state = ranks_[member.rank_index];
       CallTime& time = state.times[member.call];
@@ -423,6 +430,7 @@ class Engine {
   using Start = std::pair<int64_t, OperationId>;
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   LinkSharing transfers_;
+  std::map<OperationId, OperationId> held_back_;  // By the transfer in its way.
   std::vector<Reason> reasons_;
   int64_t limited_by_last_node_ = 0;  // Operations.
   Timings timings_;

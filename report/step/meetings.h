@@ -25,6 +25,8 @@ class Meetings {
   // Whether any call between ranks can be divided into waiting and transfer.
   [[nodiscard]] bool any() const { return any_; }
 
+  [[nodiscard]] Source source() const { return source_; }
+
   // Null unless every member was timed, and none was done before another began.
   [[nodiscard]] const Meeting* Of(CallRef ref) const;
 

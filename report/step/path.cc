@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trace/compute/breakdown.h"
+#include "trace/compute/cpu_order.h"
 #include "trace/launch.h"
 
 namespace commreplay {
@@ -19,8 +20,7 @@ struct Chains {
 };
 
 // In a run, a call also waits for those before it on its stream and on its communicator.
-void AddLaunchOrder(const Program& program, std::vector<int64_t>& ready_ns, Chains& chains) {
-  const LaunchGraph order = GraphOf(program);
+void AddLaunchOrder(const LaunchGraph& order, std::vector<int64_t>& ready_ns, Chains& chains) {
   for (size_t call = 0; call < chains.calls.size(); ++call) {
     const ActivityId id = chains.calls[call];
     for (const int32_t index : order.predecessors[order.launch_of_call[call]]) {
@@ -35,7 +35,8 @@ void AddLaunchOrder(const Program& program, std::vector<int64_t>& ready_ns, Chai
   }
 }
 
-Chains ChainsOf(const PlayedPass& played, int32_t rank_index, std::span<const ActivityTime> times) {
+Chains ChainsOf(const PlayedPass& played, Source source, int32_t rank_index,
+                std::span<const ActivityTime> times) {
   const WorkGraph& graph = played.GraphOf(rank_index);
   const int64_t start_ns = played.StartNs(rank_index);
   Chains chains{times, CallActivities(graph), std::vector(times.size(), kStartOfWork)};
@@ -53,7 +54,9 @@ Chains ChainsOf(const PlayedPass& played, int32_t rank_index, std::span<const Ac
   }
   if (!played.as_recorded()) {
     const Trace& trace = played.trace();
-    AddLaunchOrder(trace.programs[trace.ranks[rank_index].program], ready_ns, chains);
+    const Program& program = trace.programs[trace.ranks[rank_index].program];
+    const bool on_cpus = source == Source::kSimulated && graph.source == WorkSource::kCpuProfile;
+    AddLaunchOrder(on_cpus ? CpuGraphOf(program) : GraphOf(program), ready_ns, chains);
   }
   return chains;
 }
@@ -114,7 +117,7 @@ PathFinder::PathFinder(const PlayedPass& played, const Meetings& meetings)
 
 void PathFinder::Add(std::span<const int32_t> alike, std::span<const ActivityTime> times) {
   const WorkGraph& graph = played_.GraphOf(alike.front());
-  const Chains chains = ChainsOf(played_, alike.front(), times);
+  const Chains chains = ChainsOf(played_, meetings_.source(), alike.front(), times);
   Links links{.rank_index = alike.front()};
   std::vector<Maybe<int32_t>> nearest_call(times.size());
   for (ActivityId id = 0; id < std::ssize(times); ++id) {
@@ -188,7 +191,7 @@ std::vector<PathSegment> PathFinder::PathTo(RankRange ranks) const {
   for (const auto& [links_index, leg_indices] : legs_by_links) {
     const Links& links = links_[links_index];
     const std::vector<ActivityTime> times = played_.Play(links.rank_index);
-    const Chains chains = ChainsOf(played_, links.rank_index, times);
+    const Chains chains = ChainsOf(played_, meetings_.source(), links.rank_index, times);
     const WorkGraph& graph = played_.GraphOf(links.rank_index);
     for (const size_t index : leg_indices) {
       const auto [rank_index, call, overrun_ns] = legs[index];

@@ -120,6 +120,49 @@ TEST(Predict, OneSocketFillsANicThatNcclsChannelsToOnePeerDoNot) {
   EXPECT_NEAR(receiver_us(WorkSource::kGpuProfile), 1500 + 210 + 100, 0.5);
 }
 
+// Two ranks on CPUs, each of whose coalesced calls is made after the time given for it.
+Prediction CoalescedOnCpus(std::vector<std::vector<Call>> calls,
+                           const std::vector<std::vector<int64_t>>& made_us) {
+  for (std::vector<Call>& of_rank : calls) {
+    for (Call& call : of_rank) call.coalesced = 0;
+  }
+  Trace trace = TraceOf(calls, {{{0, 1}}});
+  for (RankTrace& rank : trace.ranks) {
+    WorkGraph& graph = trace.work.emplace_back(WorkGraph{.source = WorkSource::kCpuProfile});
+    for (const int64_t time_us : made_us[rank.rank]) {
+      AddActivity(graph, {.kind = WorkKind::kCall},
+                  std::array{Dependency{kStartOfWork, time_us * 1000}});
+    }
+    rank.work = rank.rank;
+  }
+  return Paced(trace, OverNics());
+}
+
+double EndUs(const Prediction& run, int32_t rank, int32_t call) {
+  const CallTime& time = run.timings.passes[0].ranks[rank].calls[call];
+  return static_cast<double>(*time.start_ns + *time.duration_ns) / 1e3;
+}
+
+TEST(Predict, SendsOnCpusLeaveAsTheyAreMadeAndArriveInTurn) {
+  const Prediction run = CoalescedOnCpus(
+      {std::vector(3, SendTo(1, 1'000'000)), std::vector(3, RecvFrom(0, 1'000'000))},
+      {{100, 150, 900}, {0, 0, 0}});
+  EXPECT_NEAR(EndUs(run, 1, 0), 100 + 110, 0.5);
+  EXPECT_NEAR(EndUs(run, 1, 1), 100 + 110 + 110, 0.5);
+  EXPECT_NEAR(EndUs(run, 1, 2), 900 + 110, 0.5);
+}
+
+TEST(Predict, AReceiveOnCpusIsPostedBehindTheDataThatItsRankSends) {
+  const auto exchange = [](int64_t late_us) {
+    return CoalescedOnCpus({{SendTo(1, 1'000'000), RecvFrom(1, 1'000'000)},
+                            {SendTo(0, 1'000'000), RecvFrom(0, 1'000'000)}},
+                           {{0, 0}, {late_us, late_us}});
+  };
+  EXPECT_NEAR(EndUs(exchange(500), 0, 1), 500 + 110, 0.5);
+  EXPECT_NEAR(EndUs(exchange(500), 1, 1), 500 + 110 + 110, 0.5);
+  EXPECT_NEAR(EndUs(exchange(0), 1, 1), 110, 0.5) << "both ask before either writes";
+}
+
 TEST(Predict, ASendOnGpusLastsAsLongAsItsReceive) {
   const Prediction run = Paced(SendToALateRank(1'000'000, WorkSource::kGpuProfile), OverNics());
   EXPECT_NEAR(RankUs(run, 0), 1500 + 110 + 100, 0.5);

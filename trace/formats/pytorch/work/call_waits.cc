@@ -83,6 +83,11 @@ std::vector<int64_t> DeadlinesNs(const ProfileWork& work) {
 const Silence* SilenceOfWait(std::span<const Silence> silences, const HostCall& call,
                              int64_t end_ns) {
   if (silences.empty()) return nullptr;
+  // The annotation of a send or a receive lasts until its wait returns.
+  if (IsPointToPoint(*call.fields.op)) {
+    const auto silence = std::ranges::lower_bound(silences, end_ns, {}, &Silence::until_ns);
+    if (silence != silences.end() && silence->from_ns <= end_ns) return &*silence;
+  }
   // A blocking call's comes at once, however long the thread stays silent afterwards.
   const Silence& first = silences.front();
   if (end_ns - first.until_ns <= std::min(first.length_ns(), kSchedulingNs)) return &first;
@@ -90,8 +95,6 @@ const Silence* SilenceOfWait(std::span<const Silence> silences, const HostCall& 
   for (auto silence =
            std::ranges::lower_bound(silences, end_ns - kSchedulingNs, {}, &Silence::until_ns);
        silence != silences.end() && silence->from_ns <= end_ns; ++silence) {
-    // The annotation of a send or a receive lasts until its wait returns.
-    if (IsPointToPoint(*call.fields.op) && silence->until_ns >= end_ns) return &*silence;
     const int64_t late_ns = silence->until_ns - end_ns;
     if (late_ns > kSchedulingNs || silence->length_ns() < std::max(kShortestWaitNs, -late_ns))
       continue;

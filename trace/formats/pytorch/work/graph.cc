@@ -151,7 +151,8 @@ class GraphBuilder {
       const Activity activity{.lane = LaneOf(call),
                               .label = LabelOf(call.place.site),
                               .step = issued_ns ? StepAt(work_, *issued_ns) : Maybe<int32_t>()};
-      const bool is_coalesced = index > 0 && calls[index].coalesced &&
+      // Gloo starts each call as it comes.
+      const bool is_coalesced = !calls_run_on_cpus_ && index > 0 && calls[index].coalesced &&
                                 calls[index].coalesced == calls[index - 1].coalesced;
       call_nodes_.push_back(graph_.AddCall(activity, call.time, is_coalesced, issued_ns));
       for (const int32_t kernel : kernels) {
