@@ -34,4 +34,7 @@ struct ReplayOptions {
   bool share_gpu = false;
 };
 
+// An Error if they do not go together.
+void CheckOptions(const ReplayOptions& options);
+
 }  // namespace commreplay

@@ -84,6 +84,7 @@ class Session {
     job_ = JoinJob();
     RunOnAllRanks(*job_, [&] {
       options_ = client_.options();
+      CheckOptions(options_);
       if (purpose_ == Purpose::kDryRun) return;
       RequireMpiToHaveJoined(launched, job_->place().ranks, job_->LibraryVersion());
       channel_.emplace(job_->place(), options_.network_interface);

@@ -61,10 +61,10 @@ Prediction Predict(Trace trace, const System& system, const PredictionOptions& o
 Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options) {
   const SimulationOptions& simulation = options.simulation;
   const int32_t recorded_size = job.trace.world_size;
-  Schedule schedule = PrepareToRun(ApplyWhatIfs(std::move(job.trace), options.what_ifs));
-  RequireSizes(schedule, system, job.system, schedule.trace.world_size != recorded_size);
+  const std::optional<System> recorded_on = job.system;
+  auto [schedule, assumptions] = PrepareJob(std::move(job), options.what_ifs);
+  RequireSizes(schedule, system, recorded_on, schedule.trace.world_size != recorded_size);
   if (options.check) options.check(schedule);
-  Assumptions assumptions = WithShares(std::move(job.assumptions), schedule);
   Timings timings = Simulate(schedule, system, simulation);
   if (options.with_range && assumptions.unseen_wait_share > 0) {
     assumptions.without_unseen_waits = TimeWithoutUnseenWaits(

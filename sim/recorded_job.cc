@@ -15,6 +15,7 @@
 #include "trace/compute/played_pass.h"
 #include "trace/compute/steps.h"
 #include "trace/match/clocks.h"
+#include "trace/transform/fit.h"
 
 namespace commreplay {
 namespace {
@@ -100,6 +101,13 @@ CommunicationTime CommunicationTimeOf(const Schedule& schedule) {
   return time;
 }
 
+Assumptions WithShares(Assumptions assumptions, const Schedule& schedule) {
+  const CommunicationTime time = CommunicationTimeOf(schedule);
+  assumptions.kept_share = time.ShareOf(time.unsized_ns + time.fixed_ns);
+  assumptions.unseen_wait_share = time.ShareOf(time.unseen_wait_ns);
+  return assumptions;
+}
+
 }  // namespace
 
 RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on,
@@ -130,11 +138,12 @@ RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on
   return job;
 }
 
-Assumptions WithShares(Assumptions assumptions, const Schedule& schedule) {
-  const CommunicationTime time = CommunicationTimeOf(schedule);
-  assumptions.kept_share = time.ShareOf(time.unsized_ns + time.fixed_ns);
-  assumptions.unseen_wait_share = time.ShareOf(time.unseen_wait_ns);
-  return assumptions;
+PreparedJob PrepareJob(RecordedJob job, const WhatIfs& what_ifs, Maybe<int32_t> launched_ranks) {
+  Trace trace = ApplyWhatIfs(std::move(job.trace), what_ifs);
+  if (launched_ranks) trace = FitToRanks(std::move(trace), *launched_ranks, what_ifs.grow);
+  Schedule schedule = PrepareToRun(std::move(trace));
+  Assumptions assumptions = WithShares(std::move(job.assumptions), schedule);
+  return {std::move(schedule), std::move(assumptions)};
 }
 
 double UnsizedShare(const Schedule& schedule) {

@@ -7,6 +7,7 @@
 #include "trace/assumptions.h"
 #include "trace/fill/schedule.h"
 #include "trace/timings.h"
+#include "trace/transform/what_ifs.h"
 
 // What must be learnt from a recording before a what-if changes its sizes and groups.
 namespace commreplay {
@@ -23,8 +24,15 @@ struct RecordedJob {
 RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on,
                        const std::optional<System>& target);
 
-// The assumptions, with the shares of the schedule's communication that a run takes as recorded.
-Assumptions WithShares(Assumptions assumptions, const Schedule& schedule);
+struct PreparedJob {
+  Schedule schedule;
+  Assumptions assumptions;  // With the shares of its communication that a run takes as recorded.
+};
+
+// Makes the what-ifs and prepares the job, for a dry run and a replay alike. With `launched_ranks`
+// it is then fitted to those.
+PreparedJob PrepareJob(RecordedJob job, const WhatIfs& what_ifs,
+                       Maybe<int32_t> launched_ranks = {});
 
 // The share of the recorded communication time that is in calls without a size.
 double UnsizedShare(const Schedule& schedule);

@@ -25,6 +25,7 @@ struct Coverage {
   bool groups_guessed = false;  // The reader guessed the groups, so mismatches may be false.
   bool partial_steps = false;   // A pass is not a whole number of steps.
   bool generated = false;       // No job was recorded.
+  bool enqueue_times = false;   // The times are those of queueing the calls, not of running them.
 
   friend bool operator==(const Coverage&, const Coverage&) = default;
 };

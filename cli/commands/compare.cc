@@ -5,7 +5,7 @@
 #include "cli/flags/result.h"
 #include "cli/messages.h"
 #include "report/compare/document.h"
-#include "report/compare/findings.h"
+#include "report/compare/headlines.h"
 #include "report/compare/junit.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"

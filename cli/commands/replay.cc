@@ -16,7 +16,6 @@
 #include "trace/base/error.h"
 #include "trace/base/input_guard.h"
 #include "trace/fill/schedule.h"
-#include "trace/transform/fit.h"
 
 namespace commreplay {
 namespace {
@@ -53,14 +52,13 @@ Schedule Load(const Arguments& arguments, int32_t ranks, ReplayWriter& writer) {
   Trace recording = LoadRecordedTrace(arguments, TracePaths(arguments));
   const Mode mode = ReplayModeFrom(arguments);
   if (mode == Mode::kPaced) writer.MeasureRecording(recording);
-  RecordedJob job = ExamineJob(std::move(recording), mode, recorded_on, /*target=*/{});
-  Trace trace = ApplyWhatIfs(std::move(job.trace), what_ifs);
-  if (arguments.Has("auto-shrink")) trace = FitToRanks(std::move(trace), ranks, what_ifs.grow);
-  Schedule schedule = PrepareToRun(std::move(trace));
-  writer.Assume(WithShares(job.assumptions, schedule));
+  auto [schedule, assumptions] =
+      PrepareJob(ExamineJob(std::move(recording), mode, recorded_on, /*target=*/{}), what_ifs,
+                 arguments.Has("auto-shrink") ? ranks : Maybe<int32_t>());
+  writer.Assume(assumptions);
   writer.Prepare(schedule, ReplayOptionsFrom(arguments).timed_passes,
                  ParamOutputFrom(arguments, schedule.trace.world_size));
-  return schedule;
+  return std::move(schedule);
 }
 
 ExitStatus RunReplay(const Arguments& arguments) {

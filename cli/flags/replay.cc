@@ -82,20 +82,7 @@ ReplayOptions OptionsAsGiven(const Arguments& arguments) {
 void CheckCombination(const Arguments& arguments, const ReplayOptions& options) {
   Forbid(arguments, SimulateFlags(), "--dry-run");
   if (options.backend != BackendKind::kNccl) Forbid(arguments, NcclFlags(), "--backend nccl");
-  if (options.coalesce && options.calls_per_batch == 0) {
-    throw Error("--coalesce needs --colls-per-batch, which says how many calls make a launch");
-  }
-  if (options.coalesce && options.mode == Mode::kPaced) {
-    throw Error("--coalesce would drop the gaps within a batch; use it with another --mode");
-  }
-  if (options.cuda_graph && (options.mode != Mode::kChained || options.warmup_passes < 2)) {
-    throw Error(
-        "--cuda-graph needs --mode chained and at least --warmup 2: one pass connects, and the "
-        "next loads the graph");
-  }
-  if (!options.time_calls && options.mode == Mode::kDrained) {
-    throw Error("--mode drained times each call alone, so it cannot go with --no-call-timing");
-  }
+  CheckOptions(options);
   if (!options.time_calls && (arguments.Has("output-path") || arguments.Has("timeline"))) {
     throw Error("--output-path and --timeline need the times that --no-call-timing leaves out");
   }

@@ -27,7 +27,8 @@ FlagGroup RunReportFlags() {
        {"colls-per-batch", "N",
         "Also time batches of N consecutive operations of a rank, from first start to last end."},
        {"label", "TEXT", "A name for this run, by which report and compare show and filter it."},
-       {"timeline", "FILE", "Also write the calls as a JSON timeline, for Perfetto."}}};
+       {"timeline", "FILE",
+        "Also write the calls and the work as a JSON timeline, for Perfetto."}}};
   const std::vector<Flag> output = OutputFlags().flags;
   group.flags.insert(group.flags.end(), output.begin(), output.end());
   return group;

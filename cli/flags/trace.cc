@@ -210,7 +210,7 @@ std::vector<Op> OpsFrom(const Arguments& arguments, std::string_view flag) {
 Flag ModeFlag() {
   return {"mode", "drained|chained|paced",
           "drained: each operation in isolation. chained (the default): back to back, with only "
-          "the trace's own ordering. paced: chained, with the recorded compute gaps."};
+          "the trace's own ordering. paced: chained, within the recorded work."};
 }
 
 Mode ModeFrom(const Arguments& arguments) {

@@ -43,7 +43,7 @@ std::string Whereabouts(const Progress& progress, const RankPlan& plan) {
   const auto item = static_cast<size_t>(progress.item());
   const auto in_pass = [&](const std::string& pass) {
     if (const int32_t call = progress.computes_around(); call != Progress::kNowhere) {
-      return fmt::format("in {}, keeping the gap for compute at {}", pass,
+      return fmt::format("in {}, standing still for compute at {}", pass,
                          DescribeTransfer(plan, call));
     }
     return item < plan.transfers.size()

@@ -55,7 +55,7 @@ class SideChannel {
 
   // A datagram may be lost; whoever needs an answer asks again.
   void Send(int32_t rank, const Datagram& datagram) const;
-  // The same in two steps, for a process that has no channel to take the second. Post then waits so
+  // The same in two parts, for a process that has no channel to take the second. Post then waits so
   // long, or returns false as soon as it learns that the receiver is gone.
   [[nodiscard]] Envelope Seal(int32_t rank, Datagram datagram) const;
   static bool Post(const Envelope& envelope, int64_t wait_ns);

@@ -87,7 +87,8 @@ void StoreCandidate(const Candidate& candidate, Message& message) {
 Advice AdviceOf(const Trace& trace, const Result& unchanged, const Trials& trials) {
   Advice advice;
   DescribeUnchanged(unchanged, advice);
-  advice.set_floor_step_time_us(StepUs(trials.without_communication, advice));
+  const double floor_us = StepUs(trials.without_communication, advice);
+  if (floor_us > 0) advice.set_floor_step_time_us(floor_us);
 
   std::vector<const Trial*> best = BestValues(trials, advice);
   std::ranges::stable_sort(best, {}, [&](const Trial* one) { return -SavedShare(*one, advice); });

@@ -26,12 +26,12 @@ const char* StepOrPass(const Advice& advice) { return advice.whole_pass() ? "pas
 
 // Only such a trace can say how much communication matters.
 bool ShowsWork(const Advice& advice) {
-  return advice.has_bound_by() && advice.floor_step_time_us() > 0;
+  return advice.has_bound_by() && advice.has_floor_step_time_us();
 }
 
 Headline VerdictWithoutWork(const Advice& advice) {
   const std::string time = FormatMicroseconds(advice.step_time_us());
-  const std::string finding = advice.floor_step_time_us() > 0
+  const std::string finding = advice.has_floor_step_time_us()
                                   ? fmt::format(
                                         "A {} takes {}, but the trace shows only when calls ran, "
                                         "and not what ran between them.",
@@ -67,7 +67,7 @@ Headline Verdict(const Advice& advice) {
 // As much of the unchanged run as says what it assumed.
 Result UnchangedRun(const Advice& advice) {
   Result run;
-  if (advice.floor_step_time_us() > 0) run.set_mode(std::string(Name(Mode::kPaced)));
+  if (advice.has_floor_step_time_us()) run.set_mode(std::string(Name(Mode::kPaced)));
   *run.mutable_assumptions() = advice.assumptions();
   run.set_total_time_us(advice.step_time_us());
   if (!advice.whole_pass()) run.set_step_time_us(advice.step_time_us());

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "report/compare/findings.h"
+#include "report/compare/headlines.h"
 #include "report/traits.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "report/compare/charts.h"
-#include "report/compare/findings.h"
+#include "report/compare/headlines.h"
 #include "report/traits.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"

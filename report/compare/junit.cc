@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "report/compare/findings.h"
+#include "report/compare/headlines.h"
 #include "report/render/render.h"
 
 namespace commreplay {

@@ -41,10 +41,10 @@ std::map<int32_t, int64_t> StragglingOn(std::span<const PathSegment> path,
                                         PeerComparison& comparison) {
   std::map<int32_t, ChoresByStep> on_path;
   for (const PathSegment& segment : path) {
-    if (segment.stretch.kind == TimeKind::kLaunch) continue;
+    if (segment.slice.kind == TimeKind::kLaunchLatency) continue;
     if (const auto place = comparison.StepAndChoreOf(segment.rank_index, *segment.activity)) {
       on_path[segment.rank_index][place->first][static_cast<size_t>(place->second)] +=
-          segment.stretch.duration_ns();
+          segment.slice.duration_ns();
     }
   }
   std::map<int32_t, int64_t> straggling_ns;
@@ -69,7 +69,7 @@ const char* BoundBy(TimeByName by_kind, int64_t straggling_ns, int64_t total_ns,
     return "straggler";
   }
   const int64_t compute_ns = of(kCompute) + of(kCopy);
-  const int64_t host_ns = of(kHost) + of(kLaunch);
+  const int64_t host_ns = of(kHost) + of(kLaunchLatency);
   if (of(kTransfer) + of(kCommunication) > std::max(compute_ns, host_ns)) {
     return of(kTransfer) >= of(kCommunication) ? "network" : "communication";
   }
@@ -88,12 +88,12 @@ results::CriticalPath SummarisePath(const PlayedPass& played, std::span<const Pa
   TimeByName by_label;
   int64_t total_ns = 0;
   for (const PathSegment& segment : path) {
-    const int64_t time_ns = segment.stretch.duration_ns();
+    const int64_t time_ns = segment.slice.duration_ns();
     total_ns += time_ns;
-    by_kind[Name(segment.stretch.kind)] += time_ns;
+    by_kind[Name(segment.slice.kind)] += time_ns;
     if (segment.call != nullptr) {
       by_op[Name(segment.call->op)] += time_ns;
-    } else if (segment.stretch.kind != TimeKind::kLaunch && segment.activity->label != 0) {
+    } else if (segment.slice.kind != TimeKind::kLaunchLatency && segment.activity->label != 0) {
       by_label[played.GraphOf(segment.rank_index).labels[segment.activity->label]] += time_ns;
     }
   }

@@ -4,7 +4,7 @@
 
 #include "report/document.h"
 #include "report/result.h"
-#include "report/step/stretch.h"
+#include "report/step/time_slice.h"
 
 namespace commreplay {
 

@@ -69,16 +69,16 @@ void WalkBack(const WorkGraph& graph, const Chains& chains, ActivityId last, Pat
   ActivityTime time{chains.times[last].start_ns, chains.times[last].end_ns + overrun_ns};
   int64_t until_ns = time.end_ns;
   PathSegment segment = of_last;
-  const auto add = [&](Stretch stretch) {
-    stretch.time.end_ns = std::min(stretch.time.end_ns, until_ns);  // A lag may be negative.
-    if (stretch.duration_ns() <= 0) return;
-    until_ns = stretch.time.start_ns;
-    segment.stretch = stretch;
+  const auto add = [&](TimeSlice slice) {
+    slice.time.end_ns = std::min(slice.time.end_ns, until_ns);  // A lag may be negative.
+    if (slice.duration_ns() <= 0) return;
+    until_ns = slice.time.start_ns;
+    segment.slice = slice;
     segments.push_back(segment);
   };
   for (ActivityId id = last;;) {
     segment.activity = &graph.activities[id];
-    const auto [waiting, rest] = StretchesOf(segment.activity->kind, time, wait_ns);
+    const auto [waiting, rest] = SlicesOf(segment.activity->kind, time, wait_ns);
     add(rest);
     add(waiting);
     segment.call = nullptr;
@@ -86,10 +86,10 @@ void WalkBack(const WorkGraph& graph, const Chains& chains, ActivityId last, Pat
     id = chains.released_by[id];
     if (id == kStartOfWork) return;
     time = chains.times[id];
-    add({TimeKind::kLaunch, {time.end_ns, until_ns}});
+    add({TimeKind::kLaunchLatency, {time.end_ns, until_ns}});
     if (graph.activities[id].kind != WorkKind::kCall) continue;
     segment.activity = &graph.activities[id];
-    segment.stretch = {TimeKind::kCommunication, {until_ns, until_ns}};
+    segment.slice = {TimeKind::kCommunication, {until_ns, until_ns}};
     segments.push_back(segment);
     return;
   }
@@ -102,12 +102,12 @@ void CoverLateEnds(std::vector<PathSegment>& path) {
   for (size_t index = 1; index < path.size(); ++index) {
     const PathSegment& before = path[index - 1];
     PathSegment& end = path[index];
-    if (end.stretch.duration_ns() > 0 || before.call == nullptr) continue;
-    if (end.stretch.time.end_ns - before.stretch.time.end_ns <= kClockErrorNs) continue;
-    end.stretch.time.start_ns = before.stretch.time.end_ns;
+    if (end.slice.duration_ns() > 0 || before.call == nullptr) continue;
+    if (end.slice.time.end_ns - before.slice.time.end_ns <= kClockErrorNs) continue;
+    end.slice.time.start_ns = before.slice.time.end_ns;
     end.call = before.call;
   }
-  std::erase_if(path, [](const PathSegment& one) { return one.stretch.duration_ns() <= 0; });
+  std::erase_if(path, [](const PathSegment& one) { return one.slice.duration_ns() <= 0; });
 }
 
 }  // namespace

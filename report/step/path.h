@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "report/step/meetings.h"
-#include "report/step/stretch.h"
+#include "report/step/time_slice.h"
 #include "report/summarise/view.h"
 #include "trace/compute/played_pass.h"
 
@@ -18,7 +18,7 @@ namespace commreplay {
 
 struct PathSegment {
   int32_t rank_index = 0;
-  Stretch stretch;
+  TimeSlice slice;
   const Activity* activity = nullptr;  // For a launch, the one that starts.
   const Call* call = nullptr;          // If the activity is one.
 };

@@ -33,8 +33,8 @@ ActivityTime Clip(ActivityTime time, ActivityTime window) {
 std::vector<PathSegment> Within(std::span<const PathSegment> path, ActivityTime window) {
   std::vector<PathSegment> within;
   for (PathSegment segment : path) {
-    segment.stretch.time = Clip(segment.stretch.time, window);
-    if (segment.stretch.duration_ns() > 0) within.push_back(segment);
+    segment.slice.time = Clip(segment.slice.time, window);
+    if (segment.slice.duration_ns() > 0) within.push_back(segment);
   }
   return within;
 }
@@ -43,7 +43,7 @@ std::set<int32_t> RanksToDraw(const PlayedPass& played, RankRange ranks,
                               std::span<const PathSegment> path) {
   std::map<int32_t, int64_t> time_ns;
   for (const PathSegment& segment : path)
-    time_ns[segment.rank_index] += segment.stretch.duration_ns();
+    time_ns[segment.rank_index] += segment.slice.duration_ns();
   std::vector<std::pair<int32_t, int64_t>> critical(time_ns.begin(), time_ns.end());
   std::ranges::stable_sort(critical, std::greater(), [](const auto& of) { return of.second; });
   critical.resize(std::min(critical.size(), kMostCriticalRanks));
@@ -122,12 +122,12 @@ void AddLanes(const PlayedPass& played, const Meetings& meetings, int32_t rank_i
       name = Name(CallAt(played.trace(), {rank_index, call}).op);
       wait_ns = meetings.WaitNs({rank_index, call++});
     }
-    for (const Stretch& stretch : StretchesOf(kind, times[id], wait_ns)) {
-      const ActivityTime time = Clip(stretch.time, window);
+    for (const TimeSlice& slice : SlicesOf(kind, times[id], wait_ns)) {
+      const ActivityTime time = Clip(slice.time, window);
       if (time.end_ns <= time.start_ns) continue;
-      by_kind[static_cast<size_t>(stretch.kind)].push_back(time);
+      by_kind[static_cast<size_t>(slice.kind)].push_back(time);
       if (time.end_ns - time.start_ns > (window.end_ns - window.start_ns) / kMostLabels) {
-        labels[static_cast<size_t>(stretch.kind)].emplace_back(time, name);
+        labels[static_cast<size_t>(slice.kind)].emplace_back(time, name);
       }
     }
   }
@@ -147,21 +147,21 @@ std::vector<PathSegment> Coarsen(std::span<const PathSegment> path, int64_t shor
   std::vector<PathSegment> coarse;
   for (size_t index = 0; index < path.size();) {
     std::map<std::pair<int32_t, TimeKind>, int64_t> parts_ns;
-    ActivityTime joined = path[index].stretch.time;
+    ActivityTime joined = path[index].slice.time;
     int64_t sum_ns = 0;
     do {
       const PathSegment& segment = path[index++];
-      parts_ns[{segment.rank_index, segment.stretch.kind}] += segment.stretch.duration_ns();
-      sum_ns += segment.stretch.duration_ns();
-      joined.end_ns = std::max(joined.end_ns, segment.stretch.time.end_ns);
+      parts_ns[{segment.rank_index, segment.slice.kind}] += segment.slice.duration_ns();
+      sum_ns += segment.slice.duration_ns();
+      joined.end_ns = std::max(joined.end_ns, segment.slice.time.end_ns);
     } while (sum_ns < shortest_ns && index < path.size() &&
-             path[index].stretch.duration_ns() < shortest_ns);
+             path[index].slice.duration_ns() < shortest_ns);
     const auto [rank_index, kind] =
         std::ranges::max_element(parts_ns, {}, [](const auto& of) { return of.second; })->first;
     const bool is_sliver = 10 * sum_ns < shortest_ns;
     if (!coarse.empty() && (is_sliver || (coarse.back().rank_index == rank_index &&
-                                          coarse.back().stretch.kind == kind))) {
-      int64_t& end_ns = coarse.back().stretch.time.end_ns;
+                                          coarse.back().slice.kind == kind))) {
+      int64_t& end_ns = coarse.back().slice.time.end_ns;
       end_ns = std::max(end_ns, joined.end_ns);
     } else {
       coarse.push_back({rank_index, {kind, joined}});
@@ -176,8 +176,8 @@ results::StepTimeline TimelineOf(const PlayedPass& played, const Meetings& meeti
                                  RankRange ranks, std::span<const StepTime> steps,
                                  std::span<const PathSegment> path) {
   results::StepTimeline timeline;
-  const int64_t end_ns = path.back().stretch.time.end_ns;
-  ActivityTime window{std::min(path.front().stretch.time.start_ns, end_ns), end_ns};
+  const int64_t end_ns = path.back().slice.time.end_ns;
+  ActivityTime window{std::min(path.front().slice.time.start_ns, end_ns), end_ns};
   if (!steps.empty()) {
     std::vector<StepTime> by_length(steps.begin(), steps.end());
     std::ranges::stable_sort(by_length, {},
@@ -198,9 +198,9 @@ results::StepTimeline TimelineOf(const PlayedPass& played, const Meetings& meeti
   for (const PathSegment& segment : Coarsen(within, duration_ns / kFinestSegments)) {
     results::StepTimeline::Segment& stored = *timeline.add_critical_path();
     stored.set_rank(played.trace().ranks[segment.rank_index].rank);
-    stored.set_kind(std::string(Name(segment.stretch.kind)));
-    stored.set_start_us(Microseconds(segment.stretch.time.start_ns - window.start_ns));
-    stored.set_duration_us(Microseconds(segment.stretch.duration_ns()));
+    stored.set_kind(std::string(Name(segment.slice.kind)));
+    stored.set_start_us(Microseconds(segment.slice.time.start_ns - window.start_ns));
+    stored.set_duration_us(Microseconds(segment.slice.duration_ns()));
   }
   return timeline;
 }

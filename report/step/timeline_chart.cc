@@ -33,7 +33,7 @@ constexpr std::array<Look, kTimeKinds> kLooks = {{
     {TimeKind::kCommunication, "communication", "calls"},
     {TimeKind::kWaiting, "waiting for other ranks", "calls"},
     {TimeKind::kTransfer, "transfer", "calls"},
-    {TimeKind::kLaunch, "launch latency", ""},
+    {TimeKind::kLaunchLatency, "launch latency", ""},
 }};
 
 Interval TimeOf(const auto& stored) {
@@ -119,7 +119,7 @@ class Plotter {
     std::optional<size_t> lane;
     if (const auto own = lanes_.find({segment.rank(), segment.kind()}); own != lanes_.end()) {
       lane = own->second;
-    } else if (segment.kind() == Name(TimeKind::kLaunch) && !plot_.path.empty()) {
+    } else if (segment.kind() == Name(TimeKind::kLaunchLatency) && !plot_.path.empty()) {
       lane = plot_.path.back().lane;
     }
     plot_.path.push_back({time, lane});

@@ -20,7 +20,7 @@ struct Evidence {
 // the user named must be one.
 bool AddMeasurementCsv(const ListedFile& listed, Evidence& evidence);
 
-// The last step before a fit. Leaves out empty operations, and notes where `system` is unlike the
+// Comes just before a fit. Leaves out empty operations, and notes where `system` is unlike the
 // machines that were measured. An Error that names `paths` if no measurement remains.
 void ReviewEvidence(const System& system, std::span<const std::string> paths, Evidence& evidence);
 

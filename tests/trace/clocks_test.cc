@@ -115,7 +115,7 @@ TEST(Clocks, ALateMemberOfABroadcastOrABufferedSendIsNoOffset) {
 
 TEST(Clocks, TimesOfQueueingShowNoOffset) {
   Trace trace = Shifted(WithStraggler(), {0, 50 * kMs});
-  trace.notes.Add(NoteId::kEnqueueTimesOnly, "Only queueing was timed.");
+  trace.coverage.enqueue_times = true;
   EXPECT_TRUE(AlignClocks(trace) == trace);
 }
 

@@ -60,6 +60,7 @@ TEST(Version1, SentencesBecomeIdsAndCoverage) {
   EXPECT_TRUE(cut.coverage.partial_steps);
   EXPECT_TRUE(Version1("kineto", "The job has subgroups, but some calls do not say which group")
                   .coverage.groups_guessed);
+  EXPECT_TRUE(Version1("kineto", "No kernel was recorded, so the times").coverage.enqueue_times);
   EXPECT_EQ(Version1("kineto").notes.entries().at(0),
             (Note{NoteId::kOther, NoteKind::kAssumed, "Typed by hand.", 3}));
 }
@@ -69,7 +70,7 @@ TEST(Coverage, IsStoredApartFromNamesAndSentences) {
   trace.format = "flight-recorder";
   trace.notes.Add(NoteId::kOther, "--max-ops ends within a step");
   for (const Coverage& coverage :
-       {Coverage(), Coverage{RecordingEnd::kProcessExit, true, true, true, true}}) {
+       {Coverage(), Coverage{RecordingEnd::kProcessExit, true, true, true, true, true}}) {
     trace.coverage = coverage;
     EXPECT_EQ(DecodeCtrace(EncodeCtrace(trace)), trace);
     EXPECT_EQ(DecodeCtraceJson(EncodeCtraceJson(trace)), trace);

@@ -53,7 +53,7 @@ RecordedTimes::Parts RecordedTimes::PartsOf(CallRef call) {
 }
 
 Maybe<int64_t> RecordedTimes::ShortestNs(const Operation& operation) {
-  if (matched_.trace.notes.Find(NoteId::kEnqueueTimesOnly) != nullptr) return {};
+  if (matched_.trace.coverage.enqueue_times) return {};
   Maybe<int64_t> shortest_ns;
   for (const CallRef member : MembersOf(matched_, operation)) {
     if (const Maybe<int64_t> own_ns = PartsOf(member).own_ns) {

@@ -7,8 +7,6 @@
 #include <tuple>
 #include <utility>
 
-#include "trace/base/note_ids.h"
-
 namespace commreplay {
 namespace {
 
@@ -19,7 +17,7 @@ constexpr int64_t kBufferedSendBytes = 256 << 10;
 constexpr size_t kFewestSamples = 5;
 constexpr size_t kMostSamples = 255;
 
-// What is sure of an operation's calls on two members.
+// How two members' calls of one operation must lie in time, which bounds their clocks' offset.
 enum class Coupling : uint8_t { kNone, kOverlap, kEndTogether };
 
 struct Interval {
@@ -176,7 +174,7 @@ std::vector<ClockLink> MeasureClockLinks(const Joined& joined) {
   const MatchedTrace& matched = joined.matched;
   const Trace& trace = matched.trace;
   // Queueing a call waits for no other rank.
-  if (trace.notes.Find(NoteId::kEnqueueTimesOnly) != nullptr) return {};
+  if (trace.coverage.enqueue_times) return {};
   const bool positions_hold = joined.mismatches.count == 0 && joined.ragged_ends.count == 0;
   LinkSampler sampler(trace);
   for (const Operation& operation : matched.operations) {

@@ -146,7 +146,8 @@ Trace ApplyWhatIfs(Trace trace, const WhatIfs& what_ifs) {
   }
   if (what_ifs.ranks) trace = FitToRanks(std::move(trace), *what_ifs.ranks, what_ifs.grow);
   for (const auto& [flag, value] : SettingsOf(what_ifs)) {
-    // Runs that differ only in their ranks must stay comparable, and these two may change nothing.
+    // --ranks is no setting, so that runs of different sizes stay comparable. Nor is a --grow or a
+    // --rebalance that changed nothing.
     if (flag == "ranks" || (flag == "grow" && !trace.changes.growth) ||
         (flag == "rebalance" && trace.notes.Find(NoteId::kRebalanced) == nullptr)) {
       continue;

@@ -35,10 +35,10 @@ Notes NotesOnUnplayedWork(const Changes& changes);
 // The words that ask `simulate` for them, such as {"--bucket-mb", "25"}.
 std::vector<std::string> FlagsOf(const WhatIfs& what_ifs);
 
-// Takes a trace as it was read or as PrepareToRun filled it, and carries unseen waits along. Each
-// what-if leaves a note and an entry in Trace::changes; one that finds nothing to change leaves
-// NoteId::kNothingToChange. Once anything has changed, the calls have no recorded times. Throws an
-// Error, which says what to record, if the trace lacks what one of them needs.
+// Takes a trace as it was read or as PrepareToRun filled it, and keeps its calls' unseen waits.
+// Each what-if leaves a note and an entry in Trace::changes; one that finds nothing to change
+// leaves NoteId::kNothingToChange. Once anything has changed, the calls have no recorded times.
+// Throws an Error, which says what to record, if the trace lacks what one of them needs.
 Trace ApplyWhatIfs(Trace trace, const WhatIfs& what_ifs);
 
 }  // namespace commreplay

@@ -45,7 +45,7 @@ TEST_P(Backends, ValidatesEveryOpTypeAndReduction) {
   EXPECT_EQ(CountOf(result, "scatter"), kDtypeCount - 1);
   EXPECT_EQ(CountOf(result, "barrier"), 1);
   EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "sum of bool"), 2);
-  EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "average of float32"),
+  EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "no average of float32"),
             OnNccl() ? 0 : 2);
   EXPECT_EQ(CountOfNotes(result, NoteId::kReductionSubstituted, "max of int16"), OnNccl() ? 1 : 0);
 }

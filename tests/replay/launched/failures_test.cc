@@ -115,11 +115,9 @@ TEST_P(Backends, WaitsPastTheTimeoutForARankThatIsGettingOn) {
 }
 
 TEST_P(Backends, SaysWhichCallARankIsInAndWhichRankComputes) {
-  Trace trace = WaitingForRank1(50'000'000'000);
-  for (Program& program : trace.programs) {
-    program.calls.insert(program.calls.begin(), Collective(Op::kAllReduce, 8, 2));
-  }
-  const Launcher launcher = For(trace);
+  const std::vector<Call> calls = {Collective(Op::kAllReduce, 8, 2),
+                                   Collective(Op::kAllReduce, 64, 2)};
+  const Launcher launcher = For(WithCompute(TraceOf({calls, calls}), {{1, 50'000'000'000}}, 1));
   // Nothing shows when rank 1 has seen call 0 end, so a signal that came sooner is sent again.
   std::string message;
   do {
@@ -133,7 +131,7 @@ TEST_P(Backends, SaysWhichCallARankIsInAndWhichRankComputes) {
   } while (Contains(message, "rank 1: in warm-up pass 1, call 0"));
   EXPECT_TRUE(Mentions(
       message, {"rank 0: in warm-up pass 1, call 1 (all_reduce of 64 B) on group \"0\" (ranks 0-1)",
-                "rank 1: in warm-up pass 1, keeping the gap for compute at call 1"}));
+                "rank 1: in warm-up pass 1, standing still for compute at call 1"}));
 }
 
 TEST_P(Backends, RefusesToWaitForARankOnAnotherClock) {

@@ -1,5 +1,7 @@
 // A paced replay of work that no order of calls and waits could express.
 
+#include <array>
+
 #include "tests/replay/launched/spans.h"
 #include "tests/replay/paced_graphs.h"
 
@@ -47,7 +49,11 @@ TEST_P(Backends, DelaysEachQueuedCallInTurnWhileAnotherStreamIsBusy) {
   Call unsized = With(AllReduce(64), &Call::stream, 0);
   unsized.in_bytes = unsized.out_bytes = {};
   WorkGraph graph;
-  for (int call = 0; call < 3; ++call) AddCall(graph);
+  const ActivityId first =
+      AddActivity(graph, {.kind = WorkKind::kCall, .duration_ns = kUnitNs}, {});
+  AddActivity(graph, {.kind = WorkKind::kCall, .duration_ns = kUnitNs},
+              std::array{Dependency{first}});
+  AddCall(graph);
   Trace trace = WithWorkOnBothRanks({unsized, unsized, sized}, graph);
   trace.clock = Clock::kDevice;
   for (RankTrace& rank : trace.ranks) rank.times = {{0, kUnitNs}, {kUnitNs, kUnitNs}, {0, 1000}};

@@ -17,7 +17,7 @@ const Words kRunOnce = {"--trace-path", "job.ctrace", "--warmup", "0", "--passes
 Trace Job(int64_t bytes) {
   std::vector<std::vector<Call>> ranks;
   for (int32_t rank = 0; rank < 3; ++rank) {
-    ranks.emplace_back(kCalls, Collective(Op::kAllReduce, bytes, 3)).front().step = rank;
+    ranks.emplace_back(kCalls, Collective(Op::kAllReduce, bytes, 3)).front().coalesced = rank;
   }
   return TraceOf(ranks);
 }

@@ -192,7 +192,10 @@ Trace AssembleResolved(Recording recording, const ResolvedJob& job) {
   for (const RankRecording& file : files) {
     trace.clock = std::max(trace.clock, file.clock);
     trace.coverage.groups_guessed |= file.groups_guessed;
+    trace.coverage.enqueue_times |= file.enqueue_times;
   }
+  // Beside device times, host times are dropped.
+  trace.coverage.enqueue_times &= trace.clock == Clock::kHost;
   trace.ranks = EmptyRanks(files);
   try {
     GroupTable table(files, job, trace.groups);

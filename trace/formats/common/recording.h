@@ -40,7 +40,8 @@ struct RankRecording {
   // a unique name is the whole job.
   std::vector<Group> groups;
   std::vector<GroupHints> hints;  // By Call::group_slot; later slots may lack them.
-  bool groups_guessed = false;
+  bool groups_guessed = false;    // These two are as in Coverage.
+  bool enqueue_times = false;
 
   // One more than the highest rank that the file names outside `groups`, such as a peer.
   int32_t least_world_size = 1;

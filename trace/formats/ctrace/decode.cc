@@ -251,7 +251,8 @@ Coverage DecodeCoverage(const ctrace::Coverage& entry) {
           .sampled = entry.sampled(),
           .groups_guessed = entry.groups_guessed(),
           .partial_steps = entry.partial_steps(),
-          .generated = entry.generated()};
+          .generated = entry.generated(),
+          .enqueue_times = entry.enqueue_times()};
 }
 
 Timeout DecodeTimeout(const ctrace::Timeout& entry) {

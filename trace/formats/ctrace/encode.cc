@@ -113,6 +113,7 @@ void EncodeCoverage(const Coverage& coverage, ctrace::Coverage& entry) {
   entry.set_groups_guessed(coverage.groups_guessed);
   entry.set_partial_steps(coverage.partial_steps);
   entry.set_generated(coverage.generated);
+  entry.set_enqueue_times(coverage.enqueue_times);
 }
 
 void EncodeChanges(const Changes& changes, ctrace::Changes& entry) {

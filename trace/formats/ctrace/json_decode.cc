@@ -104,14 +104,16 @@ class JsonDecoder {
   }
 
   void ReadCoverage(JsonValue object) {
-    RefuseOtherKeys(object, {"end", "sampled", "groups_guessed", "partial_steps", "generated"});
+    RefuseOtherKeys(object, {"end", "sampled", "groups_guessed", "partial_steps", "generated",
+                             "enqueue_times"});
     const auto holds = [&](std::string_view key) { return object[key] && object[key].Boolean(); };
     trace_.coverage = {
         .end = object["end"] ? EnumOf<RecordingEnd>(object["end"]) : RecordingEnd::kWindow,
         .sampled = holds("sampled"),
         .groups_guessed = holds("groups_guessed"),
         .partial_steps = holds("partial_steps"),
-        .generated = holds("generated")};
+        .generated = holds("generated"),
+        .enqueue_times = holds("enqueue_times")};
   }
 
   void ReadGrowth(JsonValue object) {

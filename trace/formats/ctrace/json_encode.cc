@@ -18,6 +18,7 @@ void WriteCoverage(const Coverage& coverage, JsonWriter& json) {
       .Boolean("groups_guessed", coverage.groups_guessed)
       .Boolean("partial_steps", coverage.partial_steps)
       .Boolean("generated", coverage.generated)
+      .Boolean("enqueue_times", coverage.enqueue_times)
       .End();
 }
 

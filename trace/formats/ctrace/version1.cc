@@ -15,7 +15,8 @@ void MigrateFromVersion1(Trace& trace) {
   trace.coverage = {.sampled = trace.format == "nccl-inspector",
                     .groups_guessed = has(NoteId::kGroupsGuessed),
                     .partial_steps = has(NoteId::kStepCut) || has(NoteId::kDroppedCallsKeepTime),
-                    .generated = trace.format == "generated"};
+                    .generated = trace.format == "generated",
+                    .enqueue_times = has(NoteId::kEnqueueTimesOnly)};
   // Only dumps have unfinished calls, whatever a JSON file has since been made to call its source.
   if (trace.format == "flight-recorder" || has(NoteId::kUnfinishedCalls)) {
     trace.coverage.end = RecordingEnd::kSnapshot;

@@ -23,17 +23,17 @@ Peer PeerOf(const Call& call) { return {call.group_slot, call.peer.value_or(-1)}
 // the peers whose launches do raise it: it rose after nothing but transfers with that one peer.
 std::set<Peer> PeersThatRaiseOpCount(std::span<const Call> calls,
                                      std::span<const Maybe<int64_t>> op_counts) {
-  struct Stretch {  // Of calls with one opCount.
+  struct SameCount {  // Neighbouring calls with one opCount.
     int64_t op_count = 0;
     Maybe<int32_t> only_peer;
   };
   std::set<Peer> peers;
-  std::map<int32_t, Stretch> stretch_by_slot;
+  std::map<int32_t, SameCount> stretch_by_slot;
   for (size_t index = 0; index < op_counts.size(); ++index) {
     if (!op_counts[index]) continue;
     const Call& call = calls[index];
-    const Stretch next{*op_counts[index], IsPointToPoint(call.op) ? call.peer : Maybe<int32_t>()};
-    Stretch& stretch = stretch_by_slot.try_emplace(call.group_slot, next).first->second;
+    const SameCount next{*op_counts[index], IsPointToPoint(call.op) ? call.peer : Maybe<int32_t>()};
+    SameCount& stretch = stretch_by_slot.try_emplace(call.group_slot, next).first->second;
     if (next.op_count != stretch.op_count) {
       if (stretch.only_peer) peers.emplace(call.group_slot, *stretch.only_peer);
       stretch = next;

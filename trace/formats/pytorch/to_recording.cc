@@ -133,6 +133,7 @@ void SetTimes(const HostRank& rank, RankRecording& recording, Notes& notes) {
     notes.Add(NoteId::kUntimedCalls, "The profiler did not time some calls' kernels.", untimed);
   }
   if (rank.timing == Timing::kEnqueue) {
+    recording.enqueue_times = true;
     notes.Add(NoteId::kEnqueueTimesOnly,
               "No kernel was recorded, so the times are only those of queueing the calls; record "
               "with ProfilerActivity.CUDA as well.");

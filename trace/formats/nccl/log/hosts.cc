@@ -69,7 +69,7 @@ bool AreTwoProcesses(const Evidence& longer, const Evidence& shorter) {
       return true;
     }
   }
-  // One process repeats an opCount only here and there, among like calls of a batch.
+  // One process repeats an opCount only here and there, among like coalesced calls.
   const int64_t repeats = std::ranges::count_if(
       longer.counted_calls, [&](const auto& call) { return shorter.counted_calls.contains(call); });
   const int64_t fewer =

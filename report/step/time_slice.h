@@ -8,7 +8,7 @@
 
 namespace commreplay {
 
-// What a stretch of a rank's time goes on. Results store the names.
+// What a slice of a rank's time goes on. Results store the names.
 enum class TimeKind : uint8_t {
   kHost,
   kCompute,
@@ -16,13 +16,13 @@ enum class TimeKind : uint8_t {
   kTransfer,
   kWaiting,
   kCommunication,  // Transfer or waiting: not every member was timed.
-  kLaunch,         // Between one activity's end and the start of the one that it releases.
+  kLaunchLatency,  // Between one activity's end and the start of the one that it releases.
 };
 inline constexpr size_t kTimeKinds = 7;
 
 std::string_view Name(TimeKind kind);
 
-struct Stretch {
+struct TimeSlice {
   TimeKind kind = TimeKind::kHost;
   ActivityTime time;
 
@@ -30,6 +30,6 @@ struct Stretch {
 };
 
 // An activity's waiting, which is empty unless it is a call that waited, and then the rest of it.
-std::array<Stretch, 2> StretchesOf(WorkKind kind, ActivityTime time, Maybe<int64_t> wait_ns);
+std::array<TimeSlice, 2> SlicesOf(WorkKind kind, ActivityTime time, Maybe<int64_t> wait_ns);
 
 }  // namespace commreplay

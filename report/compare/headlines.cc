@@ -1,4 +1,4 @@
-#include "report/compare/findings.h"
+#include "report/compare/headlines.h"
 
 #include <fmt/core.h>
 
@@ -136,7 +136,7 @@ std::string HowToSettle(std::span<const Change* const> cells) {
                      settled == std::ssize(cells) ? "that" : fmt::format("{} of them", settled));
 }
 
-void AddCellFindings(const Comparison& comparison, std::vector<Headline>& headlines) {
+void AddCellHeadlines(const Comparison& comparison, std::vector<Headline>& headlines) {
   const auto of_all = [&](const std::vector<const Change*>& cells) {
     return fmt::format("{} of {}", cells.size(), Plural(comparison.cells_size(), "cell"));
   };
@@ -179,7 +179,7 @@ void AddRuns(const google::protobuf::RepeatedPtrField<results::NamedRun>& runs,
   headlines.push_back({tone, fmt::format("{}: {} more.", what, runs.size() - kMostNamed)});
 }
 
-void AddRunFindings(const Comparison& comparison, std::vector<Headline>& headlines) {
+void AddRunHeadlines(const Comparison& comparison, std::vector<Headline>& headlines) {
   const results::Side& baseline = comparison.baseline();
   const results::Side& candidate = comparison.candidate();
   AddRuns(candidate.failed_runs(), "Did not finish, in the candidate", Tone::kBad, headlines);
@@ -200,9 +200,9 @@ std::vector<Headline> HeadlinesOf(const Comparison& comparison) {
     headlines.push_back(VerdictHeadline(comparison));
     AddDifferences(comparison, headlines);
     AddWholeTimes(comparison, headlines);
-    AddCellFindings(comparison, headlines);
+    AddCellHeadlines(comparison, headlines);
   }
-  AddRunFindings(comparison, headlines);
+  AddRunHeadlines(comparison, headlines);
   if (comparison.has_overall() && !comparison.unmatched_cells().empty()) {
     headlines.push_back(
         {Tone::kWarning, fmt::format("Not compared: {} that only one side has.",

@@ -1,4 +1,4 @@
-#include "report/step/stretch.h"
+#include "report/step/time_slice.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ std::string_view Name(TimeKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-std::array<Stretch, 2> StretchesOf(WorkKind kind, ActivityTime time, Maybe<int64_t> wait_ns) {
+std::array<TimeSlice, 2> SlicesOf(WorkKind kind, ActivityTime time, Maybe<int64_t> wait_ns) {
   TimeKind rest = wait_ns ? TimeKind::kTransfer : TimeKind::kCommunication;
   if (kind == WorkKind::kHost) rest = TimeKind::kHost;
   if (kind == WorkKind::kCompute) rest = TimeKind::kCompute;
