@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 BENCH = Path(__file__).resolve().parent
 
@@ -59,11 +59,21 @@ def record(recording: Recording, options: argparse.Namespace) -> Path:
     return folder
 
 
+def events(folder: Path) -> list[dict[str, Any]]:
+    return [event for path in folder.glob("rank*.json")
+            for event in json.loads(path.read_text())["traceEvents"]]
+
+
 def recorded_step_ms(folder: Path) -> float:
     """From the profiler's own step marks, so that the truth owes nothing to commreplay."""
-    return statistics.fmean(event["dur"] / 1e3 for path in folder.glob("rank*.json")
-                            for event in json.loads(path.read_text())["traceEvents"]
+    return statistics.fmean(event["dur"] / 1e3 for event in events(folder)
                             if event.get("name", "").startswith("ProfilerStep#"))
+
+
+def matrix_products_ms(folder: Path) -> float:
+    """The same in both recordings of a pair, but for the machine's own noise."""
+    return float(sum(event["dur"] / 1e3 for event in events(folder)
+                     if event.get("name") in ("aten::mm", "aten::addmm")))
 
 
 def predicted_step_ms(source: Path, pair: Pair, commreplay: Path) -> float:
@@ -83,14 +93,15 @@ def main() -> None:
 
     folders = {recording: record(recording, options)
                for pair in PAIRS for recording in (pair.source, pair.target)}
-    print("| Change | Before | Predicted | Recorded after | Error |")
-    print("|---|---:|---:|---:|---:|")
+    print("| Change | Before | Predicted | Recorded after | Error | Compute differs by |")
+    print("|---|---:|---:|---:|---:|---:|")
     for pair in PAIRS:
         source = folders[pair.source]
         predicted_ms = predicted_step_ms(source, pair, options.commreplay)
         after_ms = recorded_step_ms(folders[pair.target])
+        drift = matrix_products_ms(source) / matrix_products_ms(folders[pair.target]) - 1
         print(f"| {pair.change} | {recorded_step_ms(source):.0f} ms | {predicted_ms:.0f} ms "
-              f"| {after_ms:.0f} ms | {predicted_ms / after_ms - 1:+.1%} |")
+              f"| {after_ms:.0f} ms | {predicted_ms / after_ms - 1:+.1%} | {drift:+.0%} |")
 
 
 if __name__ == "__main__":

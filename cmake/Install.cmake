@@ -72,7 +72,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-if(COMMREPLAY_HAS_MPI)
+if(MPI_CXX_FOUND)
   # The launcher must be of the MPI that the program links to.
   if(MPI_CXX_LIBRARIES MATCHES "openmpi")
     set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)

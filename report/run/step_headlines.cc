@@ -75,6 +75,7 @@ std::string BoundWords(const results::CriticalPath& path) {
   const std::string& bound = path.bound_by();
   if (bound == "host" || bound == "network") return "the " + bound;
   if (bound == "communication") return "communication, be it the network or a late rank";
+  if (bound == "launch") return "gaps between its kernels that the trace does not explain";
   if (bound != "straggler") return bound;
   return HasNotableStraggler(path) ? "a straggler"
                                    : "waiting, taken to be for ranks that were not recorded";

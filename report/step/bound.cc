@@ -75,7 +75,9 @@ const char* BoundBy(TimeByName by_kind, int64_t straggling_ns, int64_t total_ns,
   }
   const bool gpu_is_busy =
       breakdown.compute_us() + breakdown.memory_us() > kBusyGpu * breakdown.span_us();
-  return host_ns > compute_ns && !gpu_is_busy ? "host" : "compute";
+  if (host_ns <= compute_ns || gpu_is_busy) return "compute";
+  // Gaps within a CUDA graph, say, are no fault of the host's.
+  return of(kLaunchLatency) > of(kHost) ? "launch" : "host";
 }
 
 }  // namespace

@@ -183,6 +183,15 @@ TEST(CriticalPath, AHostBesideABusyGpuDoesNotBindTheJob) {
   EXPECT_EQ(bound_with(60), "host");
 }
 
+TEST(CriticalPath, GapsBetweenKernelsAreNotTheHosts) {
+  WorkGraph graph{.source = WorkSource::kGpuProfile};
+  const ActivityId kernel =
+      AddActivity(graph, {.kind = kCompute, .duration_ns = 10 * kUs}, std::array{Dependency{}});
+  AddActivity(graph, {.kind = kCall, .duration_ns = 2 * kUs},
+              std::array{Dependency{kernel, 80 * kUs}});
+  EXPECT_EQ(Recorded(JobOf(std::vector(2, graph))).critical_path().bound_by(), "launch");
+}
+
 TEST(Step, WaitingIsAWarningOnlyIfItCostsTheStep) {
   const auto warns_with = [](int64_t compute_us) {
     const Step early = {{kCompute, compute_us}, {kCall, 100}};
