@@ -1,7 +1,5 @@
 #include "trace/splits.h"
 
-#include <numeric>
-
 #include "trace/base/hasher.h"
 
 namespace commreplay {
@@ -20,7 +18,9 @@ int32_t SplitsPool::Add(const Splits& splits) {
 void SplitsPool::Set(const Splits& splits, Call& call) {
   // Unsigned, so that impossible shares wrap around here and are refused by Validate().
   const auto total = [](const std::vector<int64_t>& shares) {
-    return static_cast<int64_t>(std::accumulate(shares.begin(), shares.end(), uint64_t{0}));
+    uint64_t sum = 0;
+    for (const int64_t share : shares) sum += static_cast<uint64_t>(share);
+    return static_cast<int64_t>(sum);
   };
   call.even = false;
   call.in_bytes = total(splits.send_bytes);

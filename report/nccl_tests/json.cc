@@ -49,7 +49,7 @@ void ReadArguments(JsonValue arguments, NcclTestsTable& table) {
                                            {"-D", "--device_implementation", 0},
                                            {"-z", "--blocking", 1}}};
   const std::string path = Lowercase(arguments.at(0).IfString());
-  table.program = ProgramIn(std::string_view(path).substr(path.rfind('/') + 1));
+  table.program = ProgramIn(std::string_view{path}.substr(path.rfind('/') + 1));
   std::string_view previous;
   for (const JsonValue& argument : arguments) {
     const std::string_view word = argument.IfString();

@@ -27,7 +27,7 @@ void AddScalingCharts(const Overview& overview, std::vector<Chart>& charts) {
   };
   std::map<std::string, std::string> followed_by_line;
   for (const ScalingPoint& point : overview.scaling()) {
-    const std::string line(point.line());
+    const std::string& line = point.line();
     add(line, point, point.time_us().min(), time);
     if (!point.has_busbw_gbps()) continue;
     const auto followed = followed_by_line

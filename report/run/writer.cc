@@ -170,7 +170,8 @@ bool HasContents(const std::optional<std::string>& path) {
          !fs::is_empty(*path, absent);
 }
 
-int64_t EstimateReportBytes(RunOutputs outputs, const MatchedTrace& matched, int64_t passes) {
+int64_t EstimateReportBytes(const RunOutputs& outputs, const MatchedTrace& matched,
+                            int64_t passes) {
   int64_t bytes = 0;
   if (WantsCalls(outputs.report)) {
     return CountCallsOf(matched.trace, outputs.summary.rank) * passes * kCallRowBytes;

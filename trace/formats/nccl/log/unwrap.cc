@@ -67,7 +67,7 @@ void ReplaceNoBreakSpaces(std::string& text) {
   size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     const bool is_space = text[at] == kNoBreakSpace.front() &&
-                          std::string_view(text).substr(at).starts_with(kNoBreakSpace);
+                          std::string_view{text}.substr(at).starts_with(kNoBreakSpace);
     text[kept++] = is_space ? ' ' : text[at];
     if (is_space) ++at;
   }

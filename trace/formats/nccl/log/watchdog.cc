@@ -183,8 +183,8 @@ std::vector<Timeout> JoinTimeouts(std::vector<Timeout> timeouts) {
     if (groups_of(timeout).size() == 1) timeout.group = *groups_of(timeout).begin();
   }
   const auto key = [](const Timeout& timeout) {
-    return std::tuple(timeout.rank, std::string_view(timeout.group), timeout.sequence.value_or(-1),
-                      std::string_view(timeout.op));
+    return std::tuple(timeout.rank, std::string_view{timeout.group}, timeout.sequence.value_or(-1),
+                      std::string_view{timeout.op});
   };
   std::ranges::stable_sort(timeouts, {}, key);
   timeouts.erase(std::unique(timeouts.begin(), timeouts.end()), timeouts.end());

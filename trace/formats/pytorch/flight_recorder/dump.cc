@@ -28,8 +28,8 @@ bool AreCoalesced(const DumpEntry& first, const DumpEntry& entry) {
 
 class DumpBuilder {
  public:
-  DumpBuilder(Dump& dump, std::vector<Group> listed) : dump_(dump) {
-    for (Group& group : listed) listed_.try_emplace(std::string(group.name), std::move(group));
+  DumpBuilder(Dump& dump, const std::vector<Group>& listed) : dump_(dump) {
+    for (const Group& group : listed) listed_.try_emplace(group.name, group);
   }
 
   void AddEntries(std::span<DumpEntry> entries) {
@@ -253,7 +253,7 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
   dump.is_torchcomms = AreTorchcomms(entries);
   dump.begins_at_first_call = first_record_id == 0;
   if (dump.is_torchcomms) entries = TranslateTorchcomms(std::move(entries), dump.notes);
-  DumpBuilder(dump, std::move(groups)).AddEntries(entries);
+  DumpBuilder(dump, groups).AddEntries(entries);
   return dump;
 }
 
