@@ -49,6 +49,20 @@ Numbers StepsOf(const Trace& trace) {
   return steps;
 }
 
+TEST(KinetoWork, DeepEpsSpinForItsCountsIsNoHostWork) {
+  const auto host_us = [](std::string_view kernel) {
+    ProfileWriter profile;
+    profile.Kernel(1000, 1010, 500, kCompute, "gemm")
+        .Kernel(1020, 1510, 100, 20, kernel)
+        .Kernel(1600, 1620, 10, kCompute, "after");
+    return TotalUs(
+        ReadFiles({{"a.json", profile.Text(R"("distributedInfo": {"rank": 0, "world_size": 2})")}}),
+        WorkKind::kHost);
+  };
+  EXPECT_LT(host_us("void deep_ep::internode::notify_dispatch<false, 8>(int*)"), 50);
+  EXPECT_GT(host_us("void deep_ep::internode::cached_notify<false>(int*)"), 550);
+}
+
 TEST(KinetoWork, ItPlaysBackAsRecordedWithWhatWasLaunchedBefore) {
   ProfileWriter profile;
   profile.Event("kernel", "early", 900, 50, R"("stream": 7, "correlation": 1)")

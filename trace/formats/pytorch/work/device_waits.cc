@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
+#include "trace/base/text.h"
 #include "trace/formats/pytorch/work/streams.h"
 
 namespace commreplay {
@@ -75,6 +77,16 @@ class DeviceWaitFinder {
     return wait;
   }
 
+  // After launching notify_dispatch, DeepEP spins until that kernel has told it how many tokens
+  // will arrive. No runtime call shows this wait, which lasts until the thread's next one.
+  [[nodiscard]] HostWait SpinBetween(int32_t index, const Extent& next) const {
+    const Maybe<int32_t> kernel = launched_[index];
+    if (!kernel || !Contains(work_.names[work_.device[*kernel].name], "notify_dispatch")) return {};
+    const int64_t from_ns = work_.runtime_calls[index].extent.end;
+    if (next.start < std::max(from_ns, work_.device[*kernel].start_ns)) return {};
+    return {from_ns, std::clamp(EndNs(*kernel), from_ns, next.start), {*kernel}};
+  }
+
  private:
   [[nodiscard]] int64_t EndNs(int32_t activity) const { return work_.device[activity].end_ns; }
 
@@ -118,10 +130,20 @@ std::vector<HostWait> FindDeviceWaits(const ProfileWork& work, const Streams& st
                                       const std::set<int64_t>& threads) {
   DeviceWaitFinder finder(work, streams);
   std::vector<HostWait> waits;
-  for (int32_t index = 0; index < std::ssize(work.runtime_calls); ++index) {
-    if (!threads.contains(work.runtime_calls[index].extent.thread)) continue;
-    HostWait wait = finder.WaitIn(index);
+  const auto keep = [&](HostWait wait) {
     if (!wait.awaited.empty()) waits.push_back(std::move(wait));
+  };
+  std::vector<int32_t> by_start(work.runtime_calls.size());
+  std::iota(by_start.begin(), by_start.end(), 0);
+  std::ranges::stable_sort(by_start, {},
+                           [&](int32_t index) { return work.runtime_calls[index].extent.start; });
+  std::map<int64_t, int32_t> latest_by_thread;
+  for (const int32_t index : by_start) {
+    const Extent& extent = work.runtime_calls[index].extent;
+    if (!threads.contains(extent.thread)) continue;
+    const auto [latest, is_first] = latest_by_thread.try_emplace(extent.thread, index);
+    if (!is_first) keep(finder.SpinBetween(std::exchange(latest->second, index), extent));
+    keep(finder.WaitIn(index));
   }
   return waits;
 }
