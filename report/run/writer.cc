@@ -1,5 +1,6 @@
 #include "report/run/writer.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -170,6 +171,20 @@ bool HasContents(const std::optional<std::string>& path) {
          !fs::is_empty(*path, absent);
 }
 
+int64_t EstimateTimelineBytes(const RunOutputs& outputs, const Trace& trace) {
+  constexpr int64_t kActivityBytes = 150;
+  const Maybe<int32_t> only_rank = outputs.summary.rank;
+  int64_t activities = 0;
+  // Only a paced run, which is set beside its recording, has work in its timeline.
+  for (const RankTrace& rank : trace.ranks) {
+    if (!outputs.summary.recorded || !rank.work || only_rank.value_or(rank.rank) != rank.rank)
+      continue;
+    activities += std::ssize(trace.work[*rank.work].activities);
+  }
+  return CountCallsOf(trace, only_rank) * kJsonCallBytes +
+         std::min(activities, kMostTimelineActivities) * kActivityBytes;
+}
+
 int64_t EstimateReportBytes(const RunOutputs& outputs, const MatchedTrace& matched,
                             int64_t passes) {
   int64_t bytes = 0;
@@ -235,8 +250,7 @@ void ReplayWriter::Prepare(const MatchedTrace& matched, int64_t passes,
   std::vector<PlannedFile> files = {
       {outputs_.report.path.value_or("-"), EstimateReportBytes(outputs_, matched, passes)}};
   if (outputs_.timeline_path) {
-    files.push_back(
-        {*outputs_.timeline_path, CountCallsOf(trace, outputs_.summary.rank) * kJsonCallBytes});
+    files.push_back({*outputs_.timeline_path, EstimateTimelineBytes(outputs_, trace)});
   }
   if (param) {
     PrepareParamFolder(*param);
