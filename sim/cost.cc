@@ -258,15 +258,6 @@ double ChannelsUs(const System& system, const Placement& group, Protocol protoco
 
 }  // namespace
 
-std::string_view Name(Algorithm algorithm) {
-  return std::array{"local", "ring", "tree", "NVLS", "NVLS tree", "PAT", "direct"}.at(
-      static_cast<size_t>(algorithm));
-}
-
-std::string_view Name(Protocol protocol) {
-  return std::array{"LL", "LL128", "Simple"}.at(static_cast<size_t>(protocol));
-}
-
 std::string_view Name(Limit limit) {
   return std::array{"latency", "local copy",  "channels",  "GPU link",   "NIC",
                     "uplink",  "shared link", "last node", "as recorded"}

@@ -5,12 +5,10 @@
 
 #include "sim/system.h"
 #include "sim/topology.h"
+#include "trace/choice.h"
 #include "trace/op.h"
 
 namespace commreplay {
-
-enum class Algorithm : uint8_t { kLocal, kRing, kTree, kNvls, kNvlsTree, kPat, kDirect };
-enum class Protocol : uint8_t { kLl, kLl128, kSimple };
 
 // What most of an operation's time goes to. The last three depend on the job around it, so only
 // the engine gives them.
@@ -26,8 +24,6 @@ enum class Limit : uint8_t {
   kRecordedTime  // It has no size, and so no price.
 };
 
-std::string_view Name(Algorithm algorithm);
-std::string_view Name(Protocol protocol);
 std::string_view Name(Limit limit);
 
 inline constexpr double kLeastTimeUs = 1e-3;  // Times are kept in nanoseconds.

@@ -5,11 +5,15 @@
 
 #include "trace/base/maybe.h"
 #include "trace/blocks.h"
+#include "trace/choice.h"
 #include "trace/dtype.h"
 #include "trace/library.h"
 #include "trace/op.h"
 
 namespace commreplay {
+
+// Whether a collective's output overwrites its input, or its own share of the larger buffer.
+enum class Buffers : uint8_t { kUnknown, kInPlace, kOutOfPlace };
 
 // One rank's part in an operation. What the source did not record stays unknown.
 //
@@ -23,6 +27,8 @@ struct Call {
   // `splits`, the shares were not recorded.
   bool even = false;
   Library library = Library::kBackend;
+  Choice choice;  // As recorded. It holds only for the recording's own size, group and machine.
+  Buffers buffers = Buffers::kUnknown;
   int32_t group_slot = 0;
 
   // A send has only input, a receive only output, a barrier neither. Away from the root, the side

@@ -40,6 +40,10 @@ struct Explanation {
   std::string algorithm;
   std::string protocol;
   std::string limiting_link;
+  int32_t channels = 0;  // 0 where they are not modelled.
+  // What its price is multiplied by for the range that should hold 80% of real runs.
+  double low_factor = 1;
+  double high_factor = 1;
 };
 
 // A rank's GPU over the timed passes.
@@ -50,6 +54,11 @@ struct GpuHealth {
   Maybe<double> throttled_share;  // Of the timed passes.
   std::vector<std::string> throttle_reasons;
   bool slow = false;
+};
+
+struct RankPlace {
+  std::string host;
+  std::string gpu;  // Its PCI bus id; empty on CPUs.
 };
 
 // Where a run took place, as far as it is known.
@@ -65,6 +74,8 @@ struct Environment {
   std::map<std::string, std::string> versions;  // Of "driver", "cuda", "nccl" and "mpi".
   std::map<std::string, std::string> settings;  // NCCL_* variables, and flags that change times.
   std::vector<GpuHealth> gpus;
+  std::vector<RankPlace> places;  // Replayed: by rank.
+  Maybe<int64_t> started_unix_s;
 };
 
 // How a run ended. Results store these words, so they stay as they are.

@@ -70,6 +70,7 @@ struct Trace {
   BlockTree blocks;
 
   std::string format;  // What it was first read from, or "generated". Only for people to read.
+  std::string nccl_version;  // Such as "2.27.3", or empty.
   Coverage coverage;
   Clock clock = Clock::kNone;
   ExpertBasis expert_basis = ExpertBasis::kUnknown;
