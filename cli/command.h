@@ -26,11 +26,15 @@ struct Command {
 };
 
 // In the order of the help. Each is defined in its own file under cli/commands.
+Command RecordCommand();
 Command StatsCommand();
 Command CheckCommand();
 Command SimulateCommand();
 Command AdviseCommand();
+Command PlanCommand();
 Command ReplayCommand();
+Command TuneCommand();
+Command ProbeCommand();
 Command ConvertCommand();
 Command GenerateSweepCommand();
 Command GenerateLlmCommand();
