@@ -66,7 +66,7 @@ void SortCells(OpSummary& summary) {
 }
 
 void DeriveHistogram(OpSummary& summary) {
-  std::map<double, int32_t> counts;
+  std::map<double, double> counts;
   for (const Cell& cell : summary.sizes()) {
     if (!cell.has_bytes()) continue;
     counts[cell.bytes() < 1 ? 0 : std::ldexp(1.0, std::ilogb(cell.bytes()))] += cell.count();

@@ -23,7 +23,7 @@ double MeanOver(Samples samples, const auto& figure) {
 // A rank's calls in one pass, on average. Exact if every rank is in the result.
 double CountPerRank(const CellKey& key, const Sample& sample) {
   const Result& result = sample.run->result;
-  const double operations = std::max(sample.cell->count(), 1);
+  const double operations = std::max(sample.cell->count(), 1.0);
   if (result.has_rank() || result.world_size() < 1) return operations;
   const std::optional<Op> op = ParseOp(key.op);
   const int32_t members = op && IsPointToPoint(*op) ? 1 : std::max(key.group_size.value_or(1), 1);
@@ -38,7 +38,7 @@ bool HasExactCount(const Sample& sample) {
 
 double TimePerRankUs(const Sample& sample) {
   const Cell& cell = *sample.cell;
-  if (cell.time_per_rank_us() <= 0) return std::max(cell.count(), 1) * sample.latency_us->mean();
+  if (cell.time_per_rank_us() <= 0) return std::max(cell.count(), 1.0) * sample.latency_us->mean();
   // The ratio is 1, except for the in-place times of a cell that has both kinds.
   return cell.time_per_rank_us() * (sample.latency_us->mean() / cell.latency_us().mean());
 }

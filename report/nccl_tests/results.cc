@@ -12,7 +12,6 @@
 #include "report/nccl_tests/rccl_records.h"
 #include "report/statistics.h"
 #include "trace/base/error.h"
-#include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/timings.h"
@@ -206,16 +205,17 @@ void AddOp(Op op, const Run& run, Result& result) {
   for (const auto& [key, samples] : run.samples) {
     if (key.op != op) continue;
     const Cell& cell = *summary.add_sizes() = CellOf(key, samples, run.layout);
+    const auto count = static_cast<int64_t>(cell.count());
     // An op's buffers are the whole size or one member's share of it.
     Call call{.op = op};
     SetBuffers(call, 1, run.layout.group_size);
     const double share_bytes = cell.bytes() / static_cast<double>(*Bytes(call));
     const auto buffer_of = [&](int64_t shares) {
-      return RepeatedSample{share_bytes * static_cast<double>(shares), cell.count()};
+      return RepeatedSample{share_bytes * static_cast<double>(shares), count};
     };
     if (call.in_bytes) in_bytes.push_back(buffer_of(*call.in_bytes));
     if (call.out_bytes) out_bytes.push_back(buffer_of(*call.out_bytes));
-    latencies_us.push_back({cell.latency_us().mean(), cell.count()});
+    latencies_us.push_back({cell.latency_us().mean(), count});
     summary.set_count(summary.count() + cell.count());
     summary.set_time_per_rank_us(summary.time_per_rank_us() + cell.time_per_rank_us());
   }
@@ -254,8 +254,7 @@ Result ResultOf(const Run& run) {
   // The usual time is read on the host, but around a whole loop of kernels.
   result.set_clock(std::string(Name(run.first->loop.cpu_time ? Clock::kHost : Clock::kDevice)));
   result.set_world_size(run.layout.world_size);
-  result.set_total_calls(
-      static_cast<int32_t>(std::min(std::ssize(run.samples) * run.layout.world_size, kMaxCalls)));
+  result.set_total_calls(static_cast<double>(std::ssize(run.samples) * run.layout.world_size));
   result.set_trace_format(std::string(kNcclTestsBackend));
   result.mutable_benchmark()->set_coalesced_operations(run.first->loop.coalesced);
   result.set_passes(run.samples.empty() ? 0 : 1);

@@ -166,7 +166,7 @@ Table SizesTable(const Overview& overview) {
       table.rows.push_back(Concat<Value>(
           {RunRow(run, folder_length),
            RowOf(key),
-           {Number(cell->count())},
+           {cell->count()},
            LatencyRow(*cell),
            {KnownIf(cell->has_time_per_rank_us(), cell->time_per_rank_us()),
             KnownIf(cell->has_algbw_gbps(), cell->algbw_gbps()),

@@ -143,7 +143,7 @@ Chart TrafficChart(const Result& result) {
   std::string caption = "A collective counts as a direct exchange between its members.";
   if (traffic.calls_left_out() > 0) {
     caption += fmt::format(" Left out, with unknown sizes, peers or splits: {}.",
-                           Plural(traffic.calls_left_out(), "call"));
+                           Plural(static_cast<int64_t>(traffic.calls_left_out()), "call"));
   }
   return {"Traffic between ranks", caption, std::move(map)};
 }

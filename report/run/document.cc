@@ -67,7 +67,8 @@ std::vector<Fact> FactsOf(const Result& result) {
   const bool partial = result.has_ranks_present() && result.ranks_present() < result.world_size();
   std::vector<Fact> facts = {
       {"Trace", JoinKnown({result.trace_format(),
-                           If(result.total_calls() > 0, Plural(result.total_calls(), "call")),
+                           If(result.total_calls() > 0,
+                              Plural(static_cast<int64_t>(result.total_calls()), "call")),
                            If(result.has_steps(), Plural(result.steps(), "step")),
                            If(partial, Plural(result.ranks_present(), "rank") + " recorded"),
                            If(result.has_fingerprint(), "fingerprint " + result.fingerprint())})},

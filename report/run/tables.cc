@@ -112,7 +112,7 @@ Table HistogramTable(const Result& result) {
     AddOp(row, op);
     row.Add({"min_bytes", "from", kBytes}, bin.min_bytes());
     row.Add({"below_bytes", "to under", kBytes}, std::max(1.0, 2 * bin.min_bytes()));
-    row.Add({"count", "count", kCount, kAlways, true}, static_cast<double>(bin.count()));
+    row.Add({"count", "count", kCount, kAlways, true}, bin.count());
   });
 }
 

@@ -53,7 +53,7 @@ void BlockTally::Finish(Result& result) {
     if (sums.count == 0) continue;
     results::Block& block = *result.add_blocks();
     block.set_name(Printable(sums.name));
-    block.set_count(static_cast<int32_t>(sums.count / divisors_.passes));
+    block.set_count(divisors_.CountPerPass(sums.count));
     if (sums.timed) block.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
     if (sums.latencies_us.empty()) continue;
     *block.mutable_latency_us() = DistributionOf(sums.latencies_us, divisors_.passes);

@@ -101,7 +101,7 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   if (key.group_size >= 0) cell.set_group_size(key.group_size);
   if (key.group_stride >= 0) cell.set_group_stride(key.group_stride);
   if (key.library != Library::kBackend) cell.set_library(std::string(Name(key.library)));
-  cell.set_count(static_cast<int32_t>(sums.count / divisors_.passes));
+  cell.set_count(divisors_.CountPerPass(sums.count));
   if (sums.latency.values_us.empty()) return cell;
 
   *cell.mutable_latency_us() = DistributionOf(sums.latency.values_us, divisors_.passes);

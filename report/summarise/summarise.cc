@@ -23,7 +23,7 @@ void DescribeTrace(const Trace& trace, RankRange ranks, Result& result) {
   for (int32_t index = ranks.begin; index < ranks.end; ++index) {
     calls += std::ssize(CallsOf(trace, trace.ranks[index]));
   }
-  result.set_total_calls(static_cast<int32_t>(calls));
+  result.set_total_calls(static_cast<double>(calls));
   if (!trace.format.empty()) result.set_trace_format(Printable(trace.format));
   result.set_generated(trace.coverage.generated);
   if (CountCalls(trace) > 0) result.set_fingerprint(Fingerprint(trace));

@@ -76,7 +76,7 @@ class TrafficMap {
     traffic.set_ranks_per_bin(ranks_per_bin_);
     traffic.set_bins(bins_);
     traffic.mutable_bytes()->Add(bytes_.begin(), bytes_.end());
-    traffic.set_calls_left_out(static_cast<int32_t>(calls_left_out_));
+    traffic.set_calls_left_out(static_cast<double>(calls_left_out_));
     return traffic;
   }
 

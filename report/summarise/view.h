@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -109,6 +110,9 @@ struct Divisors {
   int32_t ranks = 1;   // Of those shown, without any whose calls all lack a time.
 
   [[nodiscard]] double PerRankAndPass(double sum) const { return sum / ranks / passes; }
+  [[nodiscard]] double CountPerPass(int64_t count) const {
+    return std::floor(static_cast<double>(count) / passes);
+  }
 };
 
 }  // namespace commreplay

@@ -134,7 +134,7 @@ Trace OnAllRanks(int32_t ranks, const std::vector<Call>& calls) {
 
 int32_t CountOf(const Result& result, std::string_view op) {
   for (const OpSummary& summary : result.collectives()) {
-    if (summary.op() == op) return summary.count();
+    if (summary.op() == op) return static_cast<int32_t>(summary.count());
   }
   return 0;
 }
