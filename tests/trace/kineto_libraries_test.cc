@@ -11,7 +11,7 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/fill/schedule.h"
-#include "trace/formats/pytorch/other_libraries.h"
+#include "trace/formats/common/other_libraries.h"
 
 namespace commreplay {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "trace/formats/common/other_libraries.h"
 #include "trace/formats/common/recording.h"
-#include "trace/formats/pytorch/other_libraries.h"
 #include "trace/formats/pytorch/timeline.h"
 
 namespace commreplay {
@@ -108,9 +108,6 @@ std::vector<int32_t> AssignGroups(const HostRank& rank, RankRecording& recording
 
 // For ToRecording: sets `wait_after`, and `coalesced` where only waits and times show it.
 void PlaceWaits(const HostRank& rank, std::vector<Call>& calls, Notes& notes);
-
-// For ToRecording: sets the recording's work, if a profile shows it. Its calls must be final.
-void BuildWork(const HostRank& rank, RankRecording& recording);
 
 // The caller's rank in the job, if a call gives its position in a group of known members.
 Maybe<int32_t> RankFromCalls(const HostRank& rank);

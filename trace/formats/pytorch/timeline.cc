@@ -38,21 +38,6 @@ HostEvent& AddEvent(Timeline& timeline, ParsedEvent event) {
   return timeline.events.emplace_back(HostEvent{role, EnterGroup(timeline, std::move(event))});
 }
 
-bool IsLibraryKernel(std::string_view name) {
-  // Parameters do not count: other libraries' kernels take NCCL's types.
-  name = name.substr(0, name.find_first_of("(<"));
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  return name.starts_with("nccl") || name.starts_with("rccl") || name.starts_with("msccl") ||
-         (name.starts_with("_Z") && Contains(name.substr(0, 8), "nccl"));
-}
-
-CallFields FieldsOfKernelName(std::string_view name) {
-  for (const std::string_view word : Split(name.substr(0, name.find('(')), '_')) {
-    if (const std::optional<Op> op = ParseOp(word)) return {.op = op};
-  }
-  return {};
-}
-
 CallTime KernelTime(Maybe<double> start_us, Maybe<double> duration_us) {
   if (!start_us || duration_us.value_or(0) <= 0) return {};
   return {Nanoseconds(*start_us), Nanoseconds(*duration_us)};

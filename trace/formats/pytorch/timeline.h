@@ -8,9 +8,10 @@
 #include <vector>
 
 #include "trace/call.h"
+#include "trace/compute/profile/profile_work.h"
+#include "trace/formats/common/cuda_names.h"
+#include "trace/formats/common/other_libraries.h"
 #include "trace/formats/pytorch/event_fields.h"
-#include "trace/formats/pytorch/other_libraries.h"
-#include "trace/formats/pytorch/work/profile_work.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
@@ -91,13 +92,6 @@ Maybe<int64_t> MainThread(const Timeline& timeline);
 CallFields EnterGroup(Timeline& timeline, ParsedEvent event);
 
 HostEvent& AddEvent(Timeline& timeline, ParsedEvent event);
-
-// Whether a kernel of this name is NCCL's or RCCL's.
-bool IsLibraryKernel(std::string_view name);
-
-// The fields in a kernel's name: the op at most, and not that of "SendRecv" or "Generic", which run
-// any op. The type and the reduction in the name are often not the call's.
-CallFields FieldsOfKernelName(std::string_view name);
 
 // From microseconds, as both formats give them. Unknown unless the kernel was timed: one that the
 // profiler lost has a duration of zero.

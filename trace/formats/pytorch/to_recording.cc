@@ -5,6 +5,8 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/profile/graph.h"
+#include "trace/formats/pytorch/call_waits.h"
 #include "trace/formats/pytorch/host_rank.h"
 
 namespace commreplay {
@@ -138,6 +140,25 @@ void SetTimes(const HostRank& rank, RankRecording& recording, Notes& notes) {
               "No kernel was recorded, so the times are only those of queueing the calls; record "
               "with ProfilerActivity.CUDA as well.");
   }
+}
+
+// The recording's calls must be final.
+void BuildWork(const HostRank& rank, RankRecording& recording) {
+  // Without the compute, a graph would claim that there was none.
+  const bool on_gpu =
+      rank.work.compute_stream && (rank.timing >= Timing::kCpuWork || rank.calls.empty());
+  const bool on_cpu = rank.timing == Timing::kCpuWork && !rank.work.operators.empty();
+  if (!on_gpu && !on_cpu) return;
+  std::vector<PlacedCall> calls;
+  calls.reserve(rank.calls.size());
+  for (const HostCall& call : rank.calls) {
+    calls.push_back({recording.program.calls[calls.size()], call.time, call.place});
+  }
+  auto [graph, origin_ns] = rank.timing == Timing::kCpuWork
+                                ? GraphOfCpuCalls(rank.work, calls, FindCallWaits(rank))
+                                : GraphOfDeviceCalls(rank.work, calls);
+  recording.work = std::move(graph);
+  recording.work_origin_ns = UnixTimeNs(rank, origin_ns);
 }
 
 }  // namespace

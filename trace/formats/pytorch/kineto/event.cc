@@ -123,7 +123,7 @@ ParsedEvent ParseKernel(std::string_view name, JsonValue args) {
   ParsedEvent parsed{.fields = {.op = ParseCollectiveName(collective),
                                 .collective_name = std::string(collective)}};
   if (!collective.empty()) ReadMetadata(args, parsed);
-  if (!parsed.fields.op) return {.fields = FieldsOfKernelName(name)};
+  if (!parsed.fields.op) return {.fields = {.op = OpInKernelName(name)}};
   return parsed;
 }
 

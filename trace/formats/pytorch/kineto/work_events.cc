@@ -40,18 +40,6 @@ constexpr std::string_view kLibraryPaths[] = {"torch/",
                                               "vllm/_custom_ops",
                                               "sglang/srt/distributed/"};
 
-// CUDA's runtime and driver and HIP differ only in a prefix.
-Kind KindOfRuntimeCall(std::string_view name) {
-  if (Contains(name, "Synchronize")) {
-    if (Contains(name, "Stream")) return Kind::kStreamSync;
-    return Contains(name, "Event") ? Kind::kOtherSync : Kind::kDeviceSync;
-  }
-  if (Contains(name, "Memcpy")) return Contains(name, "Async") ? Kind::kCopy : Kind::kBlockingCopy;
-  if (Contains(name, "StreamWaitEvent")) return Kind::kStreamWait;
-  if (Contains(name, "GraphLaunch")) return Kind::kGraphLaunch;
-  return name.ends_with("Free") || name.ends_with("FreeHost") ? Kind::kOtherSync : Kind::kOther;
-}
-
 std::string OperatorName(std::string_view name) {
   return Printable(name.substr(name.starts_with(kBackwardPrefix) ? kBackwardPrefix.size() : 0));
 }
@@ -68,17 +56,6 @@ FrameKind KindOfFrame(std::string_view name) {
   const bool is_library = name.starts_with('<') || std::ranges::any_of(kLibraryPaths, is_under) ||
                           Contains(name, "-packages/") || Contains(name, "/lib/python");
   return is_library ? FrameKind::kLibrary : FrameKind::kUsersFunction;
-}
-
-std::string ShortKernelName(std::string_view name) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  constexpr size_t kLongest = 96;
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  std::string text(name);
-  for (size_t at = 0; (at = text.find(kAnonymous, at)) != std::string::npos;) {
-    text.erase(at, kAnonymous.size());
-  }
-  return Printable(Trim(text.substr(0, std::min(text.find_first_of("<(", 1), kLongest))));
 }
 
 void WorkEvents::AddRuntimeCall(std::string_view name, const Extent& extent, JsonValue args) {

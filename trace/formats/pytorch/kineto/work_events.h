@@ -23,9 +23,6 @@ inline bool IsGradientOperator(std::string_view name) {
   return name.ends_with("torch::autograd::AccumulateGrad");
 }
 
-// "void at::native::reduce_kernel<512>(Op)" gives "at::native::reduce_kernel".
-std::string ShortKernelName(std::string_view name);
-
 // Collects the events around the calls of one capture of one rank.
 class WorkEvents {
  public:

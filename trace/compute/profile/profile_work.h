@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/base/maybe.h"
+#include "trace/call.h"
 #include "trace/work.h"
 
 // What a profile shows of a rank's work, before it becomes a graph.
@@ -108,6 +109,19 @@ struct CallPlace {
   NameId site = 0;
   std::vector<int32_t> activities;  // Indexes into ProfileWork::device.
 };
+
+// A call of the program, with all that the graph needs of it.
+struct PlacedCall {
+  Call call;
+  CallTime time;
+  CallPlace place;
+};
+
+// When the host had handed over a call that runs on CPUs. Unknown if that was not seen.
+Maybe<int64_t> HandedOverNs(const CallPlace& place, const CallTime& time);
+
+// The threads that take turns to run the job. Others, which load data, only add their launches.
+std::set<int64_t> TrainingThreads(const ProfileWork& work);
 
 // Where a later capture's indexes and times go when it is appended to an earlier one.
 struct CaptureShift {

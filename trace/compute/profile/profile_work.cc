@@ -1,4 +1,4 @@
-#include "trace/formats/pytorch/work/profile_work.h"
+#include "trace/compute/profile/profile_work.h"
 
 #include <algorithm>
 #include <iterator>
@@ -52,6 +52,26 @@ bool IsLastCut(std::span<const WholeStep> steps, const ProfileWork& work) {
 }
 
 }  // namespace
+
+Maybe<int64_t> HandedOverNs(const CallPlace& place, const CallTime& time) {
+  if (!place.issued_ns) return {};
+  return std::clamp(time.start_ns.value_or(*place.issued_ns), *place.issued_ns, *place.returned_ns);
+}
+
+std::set<int64_t> TrainingThreads(const ProfileWork& work) {
+  std::set<int64_t> threads;
+  if (work.main_thread) threads.insert(*work.main_thread);
+  for (const DeviceActivity& activity : work.device) {
+    if (activity.launch && activity.kind == WorkKind::kCompute &&
+        work.compute_stream == activity.stream) {
+      threads.insert(work.runtime_calls[*activity.launch].extent.thread);
+    }
+  }
+  for (const CpuOperator& one : work.operators) {
+    if (one.kind == CpuOperator::Kind::kBackward) threads.insert(one.extent.thread);
+  }
+  return threads;
+}
 
 CaptureShift Append(ProfileWork& work, ProfileWork later, int64_t shift_ns) {
   const CaptureShift shift = {shift_ns, static_cast<NameId>(work.names.size()) - 1,

@@ -1,4 +1,4 @@
-// Turns what a profile shows into the graph of a rank's work.
+#include "trace/compute/profile/graph.h"
 
 #include <fmt/core.h>
 
@@ -7,29 +7,12 @@
 #include <utility>
 
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/work/call_waits.h"
-#include "trace/formats/pytorch/work/streams.h"
+#include "trace/compute/profile/streams.h"
 
 namespace commreplay {
 namespace {
 
 using Node = RecordedWork::Node;
-
-// The threads that take turns to run the job. Others, which load data, only add their launches.
-std::set<int64_t> TrainingThreads(const ProfileWork& work) {
-  std::set<int64_t> threads;
-  if (work.main_thread) threads.insert(*work.main_thread);
-  for (const DeviceActivity& activity : work.device) {
-    if (activity.launch && activity.kind == WorkKind::kCompute &&
-        work.compute_stream == activity.stream) {
-      threads.insert(work.runtime_calls[*activity.launch].extent.thread);
-    }
-  }
-  for (const CpuOperator& one : work.operators) {
-    if (one.kind == CpuOperator::Kind::kBackward) threads.insert(one.extent.thread);
-  }
-  return threads;
-}
 
 Innermost InnermostOn(const std::set<int64_t>& threads, const auto& items) {
   std::vector<Region> regions;
@@ -41,27 +24,29 @@ Innermost InnermostOn(const std::set<int64_t>& threads, const auto& items) {
 
 class GraphBuilder {
  public:
-  explicit GraphBuilder(const HostRank& rank)
-      : rank_(rank),
-        work_(rank.work),
-        calls_run_on_cpus_(rank.timing == Timing::kCpuWork),
-        threads_(TrainingThreads(rank.work)),
-        annotations_(InnermostOn(threads_, rank.work.annotations)),
-        operators_(InnermostOn(threads_, OutermostOperators(rank.work, threads_))),
-        streams_(rank.work),
-        graph_(rank.work.compute_stream ? WorkSource::kGpuProfile : WorkSource::kCpuProfile),
-        labels_(rank.work.names.size()),
-        device_nodes_(rank.work.device.size()),
-        continues_call_(rank.work.device.size()) {}
+  GraphBuilder(const ProfileWork& work, std::span<const PlacedCall> calls, bool calls_run_on_cpus)
+      : calls_(calls),
+        work_(work),
+        calls_run_on_cpus_(calls_run_on_cpus),
+        threads_(TrainingThreads(work)),
+        annotations_(InnermostOn(threads_, work.annotations)),
+        operators_(InnermostOn(threads_, OutermostOperators(work, threads_))),
+        streams_(work),
+        graph_(work.compute_stream ? WorkSource::kGpuProfile : WorkSource::kCpuProfile),
+        labels_(work.names.size()),
+        device_nodes_(work.device.size()),
+        continues_call_(work.device.size()) {}
 
-  RecordedWork::Result Build(std::span<const Call> calls) && {
+  RecordedWork::Result Build(std::span<const HostWait> call_waits) && {
     std::vector<HostWait> waits = FindDeviceWaits(work_, streams_, threads_);
     FindLaunchTimes(waits);
     std::vector<int64_t> cuts_ns = CutsNs();
-    AddCalls(calls);
+    AddCalls();
     AddDeviceActivities();
-    if (!cuts_ns.empty()) AddHost(std::move(cuts_ns), std::move(waits));
-    return std::move(graph_).Finish();
+    if (!cuts_ns.empty()) AddHost(std::move(cuts_ns), std::move(waits), call_waits);
+    RecordedWork::Result result = std::move(graph_).Finish();
+    if (work_.compute_stream) result.graph.gpu_model = work_.gpu_model;
+    return result;
   }
 
  private:
@@ -101,9 +86,9 @@ class GraphBuilder {
   }
 
   // A call with kernels follows their launches instead.
-  [[nodiscard]] Maybe<int64_t> CutAt(const HostCall& call) const {
+  [[nodiscard]] Maybe<int64_t> CutAt(const PlacedCall& call) const {
     if (!call.place.activities.empty()) return {};
-    return calls_run_on_cpus_ ? HandedOverNs(call) : call.place.issued_ns;
+    return calls_run_on_cpus_ ? HandedOverNs(call.place, call.time) : call.place.issued_ns;
   }
 
   [[nodiscard]] std::vector<int64_t> CutsNs() const {
@@ -111,7 +96,7 @@ class GraphBuilder {
     for (const Maybe<int64_t> time_ns : launched_ns_) {
       if (time_ns) cuts_ns.push_back(*time_ns);
     }
-    for (const HostCall& call : rank_.calls) {
+    for (const PlacedCall& call : calls_) {
       if (const Maybe<int64_t> time_ns = CutAt(call)) cuts_ns.push_back(*time_ns);
     }
     if (cuts_ns.empty()) return {};
@@ -129,8 +114,9 @@ class GraphBuilder {
   }
 
   // Gloo's calls run side by side, and each takes the first lane that is free.
-  int16_t LaneOf(const HostCall& call) {
-    if (!calls_run_on_cpus_) return call.stream ? LaneOf("stream", *call.stream) : int16_t{0};
+  int16_t LaneOf(const PlacedCall& call) {
+    const Maybe<int32_t> stream = call.call.stream;
+    if (!calls_run_on_cpus_) return stream ? LaneOf("stream", *stream) : int16_t{0};
     constexpr int64_t kMaxLanes = 16;
     const int64_t start_ns = call.time.start_ns.value_or(0);
     int64_t lane =
@@ -142,9 +128,9 @@ class GraphBuilder {
     return LaneOf("calls", lane);
   }
 
-  void AddCalls(std::span<const Call> calls) {
-    for (size_t index = 0; index < calls.size(); ++index) {
-      const HostCall& call = rank_.calls[index];
+  void AddCalls() {
+    for (size_t index = 0; index < calls_.size(); ++index) {
+      const PlacedCall& call = calls_[index];
       const std::vector<int32_t>& kernels = call.place.activities;
       const Maybe<int64_t> issued_ns =
           kernels.empty() ? call.place.issued_ns : streams_.IssuedNs(kernels.front());
@@ -152,8 +138,8 @@ class GraphBuilder {
                               .label = LabelOf(call.place.site),
                               .step = issued_ns ? StepAt(work_, *issued_ns) : Maybe<int32_t>()};
       // Gloo starts each call as it comes.
-      const bool is_coalesced = !calls_run_on_cpus_ && index > 0 && calls[index].coalesced &&
-                                calls[index].coalesced == calls[index - 1].coalesced;
+      const bool is_coalesced = !calls_run_on_cpus_ && index > 0 && call.call.coalesced &&
+                                call.call.coalesced == calls_[index - 1].call.coalesced;
       call_nodes_.push_back(graph_.AddCall(activity, call.time, is_coalesced, issued_ns));
       for (const int32_t kernel : kernels) {
         device_nodes_[kernel] = call_nodes_.back();
@@ -187,7 +173,7 @@ class GraphBuilder {
         previous = node;
       }
     }
-    for (const auto& [before, after] : FindStreamWaits(rank_, streams_)) {
+    for (const auto& [before, after] : FindStreamWaits(work_, calls_, streams_)) {
       graph_.Order(*device_nodes_[before], *device_nodes_[after]);
     }
   }
@@ -208,15 +194,14 @@ class GraphBuilder {
             .step = StepAt(work_, start_ns == end_ns ? start_ns - 1 : start_ns)};
   }
 
-  void AddHost(std::vector<int64_t> cuts_ns, std::vector<HostWait> waits) {
+  void AddHost(std::vector<int64_t> cuts_ns, std::vector<HostWait> waits,
+               std::span<const HostWait> call_waits) {
     for (HostWait& wait : waits) {
       for (int32_t& awaited : wait.awaited) awaited = *device_nodes_[awaited];
     }
-    if (calls_run_on_cpus_) {
-      for (HostWait& wait : FindCallWaits(rank_, threads_)) {
-        for (int32_t& awaited : wait.awaited) awaited = call_nodes_[awaited];
-        waits.push_back(std::move(wait));
-      }
+    for (HostWait wait : call_waits) {
+      for (int32_t& awaited : wait.awaited) awaited = call_nodes_[awaited];
+      waits.push_back(std::move(wait));
     }
     // The profiler synchronises as it starts and stops.
     const std::ranges::min_max_result<int64_t> range_ns = std::ranges::minmax(cuts_ns);
@@ -245,7 +230,7 @@ class GraphBuilder {
       }
     }
     for (size_t index = 0; index < call_nodes_.size(); ++index) {
-      const Maybe<int64_t> time_ns = CutAt(rank_.calls[index]);
+      const Maybe<int64_t> time_ns = CutAt(calls_[index]);
       if (!time_ns) continue;
       graph_.Order(host.EndingBy(*time_ns), call_nodes_[index], kCertain);
       if (const Maybe<Node> input = ComputeBefore(*time_ns))
@@ -265,7 +250,7 @@ class GraphBuilder {
     }
   }
 
-  const HostRank& rank_;
+  std::span<const PlacedCall> calls_;
   const ProfileWork& work_;
   bool calls_run_on_cpus_;
   std::set<int64_t> threads_;
@@ -286,16 +271,14 @@ class GraphBuilder {
 
 }  // namespace
 
-void BuildWork(const HostRank& rank, RankRecording& recording) {
-  // Without the compute, a graph would claim that there was none.
-  const bool on_gpu =
-      rank.work.compute_stream && (rank.timing >= Timing::kCpuWork || rank.calls.empty());
-  const bool on_cpu = rank.timing == Timing::kCpuWork && !rank.work.operators.empty();
-  if (!on_gpu && !on_cpu) return;
-  auto [graph, origin_ns] = GraphBuilder(rank).Build(recording.program.calls);
-  if (on_gpu) graph.gpu_model = rank.work.gpu_model;
-  recording.work = std::move(graph);
-  recording.work_origin_ns = UnixTimeNs(rank, origin_ns);
+RecordedWork::Result GraphOfDeviceCalls(const ProfileWork& work,
+                                        std::span<const PlacedCall> calls) {
+  return GraphBuilder(work, calls, /*calls_run_on_cpus=*/false).Build({});
+}
+
+RecordedWork::Result GraphOfCpuCalls(const ProfileWork& work, std::span<const PlacedCall> calls,
+                                     std::span<const HostWait> waits) {
+  return GraphBuilder(work, calls, /*calls_run_on_cpus=*/true).Build(waits);
 }
 
 }  // namespace commreplay

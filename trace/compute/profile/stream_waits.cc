@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "trace/formats/pytorch/work/streams.h"
+#include "trace/compute/profile/streams.h"
 
 namespace commreplay {
 namespace {
@@ -41,12 +41,12 @@ std::vector<StreamWait> FromStatedWaits(std::vector<StatedWait> stated, const St
 
 class WaitInference {
  public:
-  WaitInference(const HostRank& rank, const Streams& streams)
-      : rank_(rank),
-        work_(rank.work),
+  WaitInference(const ProfileWork& work, std::span<const PlacedCall> calls, const Streams& streams)
+      : calls_(calls),
+        work_(work),
         streams_(streams),
-        compute_(streams.On(rank.work.compute_stream)),
-        follows_wait_(rank.work.device.size()) {}
+        compute_(streams.On(work.compute_stream)),
+        follows_wait_(work.device.size()) {}
 
   std::vector<StreamWait> Infer() && {
     MarkWhatFollowsWaits();
@@ -123,15 +123,16 @@ class WaitInference {
     }
     std::vector<Maybe<int64_t>> awaited_ns(work_.device.size());
     std::map<std::pair<int64_t, int32_t>, int64_t> last_calls_ns;  // By turn and step.
-    for (auto call = rank_.calls.rbegin(); call != rank_.calls.rend(); ++call) {
+    for (auto call = calls_.rbegin(); call != calls_.rend(); ++call) {
       const CallPlace& place = call->place;
       Maybe<int64_t> time_ns = place.awaited_ns;
-      if (!time_ns && place.issued_ns && call->fields.library == Library::kBackend &&
+      if (!time_ns && place.issued_ns && call->call.library == Library::kBackend &&
           (place.reduces_gradients || place.thread != work_.main_thread)) {
         const int64_t turn =
             std::ranges::upper_bound(handovers_ns, *place.issued_ns) - handovers_ns.begin();
-        time_ns = last_calls_ns.try_emplace({turn, call->step.value_or(-1)}, *place.returned_ns)
-                      .first->second;
+        time_ns =
+            last_calls_ns.try_emplace({turn, call->call.step.value_or(-1)}, *place.returned_ns)
+                .first->second;
       }
       for (const int32_t activity : place.activities) awaited_ns[activity] = time_ns;
     }
@@ -160,7 +161,7 @@ class WaitInference {
     if (first != later.end()) Add(index, *first);
   }
 
-  const HostRank& rank_;
+  std::span<const PlacedCall> calls_;
   const ProfileWork& work_;
   const Streams& streams_;
   std::span<const int32_t> compute_;
@@ -172,11 +173,12 @@ class WaitInference {
 
 }  // namespace
 
-std::vector<StreamWait> FindStreamWaits(const HostRank& rank, const Streams& streams) {
+std::vector<StreamWait> FindStreamWaits(const ProfileWork& work, std::span<const PlacedCall> calls,
+                                        const Streams& streams) {
   std::vector<StatedWait> stated;
-  std::ranges::copy_if(rank.work.stated_waits, std::back_inserter(stated),
+  std::ranges::copy_if(work.stated_waits, std::back_inserter(stated),
                        [](const StatedWait& wait) { return wait.stream.has_value(); });
-  if (stated.empty()) return WaitInference(rank, streams).Infer();
+  if (stated.empty()) return WaitInference(work, calls, streams).Infer();
   return FromStatedWaits(std::move(stated), streams);
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/work/streams.h"
+#include "trace/compute/profile/streams.h"
 
 namespace commreplay {
 namespace {

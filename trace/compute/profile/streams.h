@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "trace/formats/pytorch/host_rank.h"
-#include "trace/formats/pytorch/work/host_thread.h"
+#include "trace/compute/profile/host_thread.h"
+#include "trace/compute/profile/profile_work.h"
 
 namespace commreplay {
 
@@ -44,7 +44,8 @@ struct StreamWait {
 };
 
 // Between streams: as the profile states them, or else as the launches and the calls imply.
-std::vector<StreamWait> FindStreamWaits(const HostRank& rank, const Streams& streams);
+std::vector<StreamWait> FindStreamWaits(const ProfileWork& work, std::span<const PlacedCall> calls,
+                                        const Streams& streams);
 
 // Where these threads waited for device activities.
 std::vector<HostWait> FindDeviceWaits(const ProfileWork& work, const Streams& streams,

@@ -1,4 +1,4 @@
-#include "trace/formats/pytorch/other_libraries.h"
+#include "trace/formats/common/other_libraries.h"
 
 #include <algorithm>
 #include <cctype>

@@ -3,11 +3,12 @@
 //   training thread   [ aten::mm ][ c10d:: ][ aten::mm ] . . . . . . . . . . [ aten::copy_ ]
 //   worker thread                     [ gloo:all_reduce                     ]
 
-#include "trace/formats/pytorch/work/call_waits.h"
+#include "trace/formats/pytorch/call_waits.h"
 
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace commreplay {
@@ -42,7 +43,8 @@ std::vector<Silence> FindSilences(const HostRank& rank, const std::set<int64_t>&
     busy.insert(busy.end(), {{step.start_ns, step.start_ns}, {step.end_ns, step.end_ns}});
   }
   for (const HostCall& call : rank.calls) {
-    if (call.place.issued_ns) busy.emplace_back(*call.place.issued_ns, *HandedOverNs(call));
+    if (call.place.issued_ns)
+      busy.emplace_back(*call.place.issued_ns, *HandedOverNs(call.place, call.time));
   }
   std::ranges::sort(busy);
   std::vector<Silence> silences;
@@ -105,14 +107,8 @@ const Silence* SilenceOfWait(std::span<const Silence> silences, const HostCall& 
 
 }  // namespace
 
-Maybe<int64_t> HandedOverNs(const HostCall& call) {
-  const CallPlace& place = call.place;
-  if (!place.issued_ns) return {};
-  return std::clamp(call.time.start_ns.value_or(*place.issued_ns), *place.issued_ns,
-                    *place.returned_ns);
-}
-
-std::vector<HostWait> FindCallWaits(const HostRank& rank, const std::set<int64_t>& threads) {
+std::vector<HostWait> FindCallWaits(const HostRank& rank) {
+  const std::set<int64_t> threads = TrainingThreads(rank.work);
   const std::vector<Silence> silences = FindSilences(rank, threads);
   const std::vector<int64_t> ends_of_backward_ns = EndsOfBackwardNs(rank.work, threads);
   const std::vector<int64_t> deadlines_ns = DeadlinesNs(rank.work);
@@ -127,7 +123,7 @@ std::vector<HostWait> FindCallWaits(const HostRank& rank, const std::set<int64_t
     const HostCall& call = rank.calls[index];
     if (!call.time.start_ns || !call.place.issued_ns) continue;
     const int64_t end_ns = *call.time.start_ns + *call.time.duration_ns;
-    int64_t from_ns = *HandedOverNs(call);
+    int64_t from_ns = *HandedOverNs(call.place, call.time);
     // DDP waits for its buckets after the backward pass, however early they end.
     const auto backward = std::ranges::lower_bound(ends_of_backward_ns, from_ns);
     if (call.place.reduces_gradients && backward != ends_of_backward_ns.end()) from_ns = *backward;

@@ -1,4 +1,4 @@
-#include "trace/formats/pytorch/work/host_thread.h"
+#include "trace/compute/profile/host_thread.h"
 
 #include <algorithm>
 #include <iterator>

@@ -1,4 +1,4 @@
-#include "trace/formats/pytorch/work/streams.h"
+#include "trace/compute/profile/streams.h"
 
 #include <algorithm>
 #include <limits>
