@@ -77,7 +77,7 @@ class TraceReader {
   // Chakra's linker adds each kernel as a child of the node that launched it.
   void AddLinkedKernel(const TraceNode& node, JsonValue value) {
     const JsonValue duration = value["dur"] ? value["dur"] : value["inclusive_dur"];
-    timeline_.kernels.push_back({.fields = FieldsOfKernelName(node.name()),
+    timeline_.kernels.push_back({.fields = {.op = OpInKernelName(node.name())},
                                  .time = KernelTime(value["ts"].IfReal(), duration.IfReal()),
                                  .stream = StreamOf(value["args"] ? value["args"] : value)});
     launcher_ids_.push_back(node.parent());
