@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include <ctime>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -165,6 +166,10 @@ class Session {
 
   void DescribeJob(Timings& timings) {
     Environment& environment = timings.environment;
+    environment.started_unix_s = started_unix_s_;
+    for (std::string& host : job_->Gather(HostName())) {
+      environment.places.push_back({.host = std::move(host)});
+    }
     const bool is_first_on_host = job_->place().rank_on_host == 0;
     for (std::string& host : job_->Gather(is_first_on_host ? HostName() : "")) {
       if (!host.empty()) environment.hosts.push_back(std::move(host));
@@ -278,6 +283,7 @@ class Session {
 
   const ReplayClient& client_;
   Purpose purpose_;
+  int64_t started_unix_s_ = std::time(nullptr);
   CrashReporter crash_reporter_;
   ReplayOptions options_;
   Progress progress_;

@@ -1,5 +1,6 @@
 #include "report/result.h"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -40,6 +41,14 @@ void StoreEnvironment(const Environment& from, results::Environment& to) {
     (*to.mutable_settings())[Printable(name)] = Printable(value);
   }
   for (const GpuHealth& health : from.gpus) StoreGpu(health, *to.add_gpus());
+  for (const RankPlace& place : from.places) {
+    results::Place& stored = *to.add_places();
+    stored.set_host(Printable(place.host));
+    if (!place.gpu.empty()) stored.set_gpu(Printable(place.gpu));
+  }
+  if (from.started_unix_s) {
+    to.set_started_at(fmt::format("{:%FT%TZ}", fmt::gmtime(*from.started_unix_s)));
+  }
 }
 
 std::string OnOneLine(std::string_view text, std::string_view separator) {

@@ -89,6 +89,9 @@ void DescribeGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
                     gpus.size() < gathered.size() ? 1 : 0);
 
   Environment& environment = timings.environment;
+  for (size_t rank = 0; rank < gathered.size(); ++rank) {
+    environment.places[rank].gpu = Unpack<RankGpu>(gathered[rank]).bus_id;
+  }
   std::set<std::string> models;
   for (const RankGpu& other : gpus) models.insert(Printable(other.model));
   environment.gpu_model = Join(std::vector(models.begin(), models.end()), ", ");
