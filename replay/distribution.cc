@@ -33,10 +33,11 @@ size_t Hash(const std::vector<T>& values) {
 size_t Hash(const Program& program) {
   Hasher hasher;
   // A Call has padding, so its bytes will not do. The binding stops compiling if a field is added.
-  for (const auto& [op, dtype, reduction, even, library, group_slot, in_bytes, out_bytes, peer,
-                    source, splits, stream, coalesced, wait_after, step, block, sequence] :
-       program.calls) {
-    hasher.Add(op, dtype, reduction, even, library, group_slot, block);
+  for (const auto& [op, dtype, reduction, even, library, choice, buffers, group_slot, in_bytes,
+                    out_bytes, peer, source, splits, stream, coalesced, wait_after, step, block,
+                    sequence] : program.calls) {
+    hasher.Add(op, dtype, reduction, even, library, buffers, group_slot, block);
+    hasher.Add(choice.algorithm, choice.protocol, choice.channels);
     const auto add = [&](auto... figures) { hasher.Add(figures.value_or(-1)...); };
     add(in_bytes, out_bytes, peer, source, splits, stream, coalesced, wait_after, step, sequence);
   }
