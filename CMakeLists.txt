@@ -26,6 +26,7 @@ add_subdirectory(sim)
 add_subdirectory(replay)
 add_subdirectory(report)
 add_subdirectory(cli)
+add_subdirectory(record)
 include(Install)
 
 if(COMMREPLAY_TESTS)

@@ -11,6 +11,7 @@ namespace {
 // As in docs/architecture.md. A folder may include itself and those of a lower level.
 const std::map<std::string, int, std::less<>> kLevels = {
     {"proto", 0},
+    {"record", 0},
     {"trace/base", 1},
     {"trace/json", 2},
     {"trace", 3},
@@ -59,7 +60,7 @@ TEST(Layers, RefuseAnIncludeUpwardsOrSideways) {
 TEST(Layers, HoldInEverySourceFile) {
   constexpr std::string_view kInclude = "#include \"";
   int includes = 0;
-  for (const char* library : {"trace", "sim", "replay", "report", "cli"}) {
+  for (const char* library : {"record", "trace", "sim", "replay", "report", "cli"}) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(SourcePath(library))) {
       if (entry.path().extension() != ".cc" && entry.path().extension() != ".h") continue;
       const std::string file = entry.path().lexically_relative(SourcePath(""));

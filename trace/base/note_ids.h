@@ -73,6 +73,13 @@
   NOTE(kCommunicatorsMatchedByOrder, "communicators_matched_by_order", kAssumed) \
   NOTE(kIdleProcesses, "idle_processes", kSkipped) \
   NOTE(kDisjointRankSets, "disjoint_rank_sets", kCaution) \
+  /* commreplay record */ \
+  NOTE(kRecorderCapReached, "recorder_cap_reached", kSkipped) \
+  NOTE(kRecorderCouldNotWrite, "recorder_could_not_write", kSkipped) \
+  NOTE(kRecorderUnsupported, "recorder_unsupported", kSkipped) \
+  NOTE(kRecorderWindowMissed, "recorder_window_missed", kCaution) \
+  NOTE(kRecordedProcessesKilled, "recorded_processes_killed", kCaution) \
+  NOTE(kUnknownRecordKind, "unknown_record_kind", kSkipped) \
   /* Chakra */ \
   NOTE(kElementCountsAsBytes, "element_counts_as_bytes", kCaution) \
   NOTE(kControlCycleIgnored, "control_cycle_ignored", kSkipped) \

@@ -1,0 +1,34 @@
+# The libraries here are loaded into other people's jobs, so they bring nothing along: not even a
+# libstdc++.so, which might be older than the job's, or a sanitizer's run time.
+set(guest_options ${COMMREPLAY_WARNINGS} -fvisibility=hidden -fno-exceptions -fno-sanitize=all)
+
+add_library(commreplay_record_writer STATIC settings.cc writer.cc)
+set_target_properties(commreplay_record_writer PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(commreplay_record_writer PRIVATE ${guest_options})
+target_include_directories(commreplay_record_writer PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(commreplay_record_writer PUBLIC Threads::Threads)
+
+# Makes the folder `name` the library `file`, in the build tree's and the installation's
+# lib/commreplay. It exports the symbols that match `exported` and have default visibility.
+function(commreplay_record_library name file exported)
+  set(target commreplay_record_${name})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${exported}; local: *; };\n")
+  add_library(${target} MODULE ${sources})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} LINK_DEPENDS ${script}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/commreplay)
+  target_compile_options(${target} PRIVATE ${guest_options})
+  target_link_libraries(${target} PRIVATE commreplay_record_writer ${CMAKE_DL_LIBS})
+  # Signal handlers point into it, so it must stay when NCCL unloads it.
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
+    LINKER:--version-script=${script},--gc-sections,--as-needed,-z,nodelete,-z,defs)
+  add_dependencies(commreplay ${target})
+  install(TARGETS ${target} DESTINATION lib/commreplay)
+endfunction()
+
+commreplay_record_library(mpi commreplay-mpi "MPI_*")
+commreplay_record_library(nccl nccl-profiler-commreplay "ncclProfiler_v*")
