@@ -150,6 +150,7 @@ struct LineChart {
   struct Point {
     double x = 0;
     double y = 0;
+    std::optional<Interval> range = std::nullopt;  // In which y may lie.
   };
   struct Series {
     std::string name;

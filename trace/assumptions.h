@@ -12,6 +12,13 @@ struct JobTime {
   Maybe<double> step_ns;  // The mean period of whole steps, if there are any.
 };
 
+// A paced dry run, and the same with every price at each end of its range.
+struct JobTimeRange {
+  JobTime expected;
+  JobTime low;  // Without the unseen waits, too.
+  JobTime high;
+};
+
 // What a dry run or a replay takes from the recording, which its report must say.
 struct Assumptions {
   std::optional<JobTime> recorded;  // Paced: the job as it ran, before any what-if.
@@ -22,6 +29,7 @@ struct Assumptions {
   double unseen_wait_share = 0;
   // The dry run if the unseen waits were in truth a slow link, which the target does not have.
   std::optional<JobTime> without_unseen_waits;
+  std::optional<JobTimeRange> range;
 };
 
 }  // namespace commreplay

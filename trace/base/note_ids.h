@@ -14,6 +14,7 @@
   NOTE(kFileCut, "file_cut", kRepaired) \
   NOTE(kRankAssumed, "rank_assumed", kAssumed) \
   NOTE(kHostTimesDropped, "host_times_dropped", kSkipped) \
+  NOTE(kNcclVersionsDiffer, "nccl_versions_differ", kCaution) \
   NOTE(kNoCommunication, "no_communication", kCaution) \
   NOTE(kJobSizeFromName, "job_size_from_name", kAssumed) \
   NOTE(kUnknownOp, "unknown_op", kSkipped) \

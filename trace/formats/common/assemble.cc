@@ -176,6 +176,19 @@ void AddFile(RankRecording& file, GroupTable& table, Trace& trace) {
   }
 }
 
+// The lowest rank's. `files` are in order of rank.
+void SettleNcclVersion(std::span<const RankRecording> files, Trace& trace) {
+  for (const RankRecording& file : files) {
+    if (file.nccl_version.empty()) continue;
+    if (trace.nccl_version.empty()) trace.nccl_version = Printable(file.nccl_version);
+    if (Printable(file.nccl_version) == trace.nccl_version) continue;
+    trace.notes.Add(NoteId::kNcclVersionsDiffer,
+                    fmt::format("Some ranks ran NCCL {}, but the lowest rank's {} is taken for the "
+                                "job's.",
+                                Printable(file.nccl_version), trace.nccl_version));
+  }
+}
+
 }  // namespace
 
 Trace AssembleResolved(Recording recording, const ResolvedJob& job) {
@@ -196,6 +209,7 @@ Trace AssembleResolved(Recording recording, const ResolvedJob& job) {
   }
   // Beside device times, host times are dropped.
   trace.coverage.enqueue_times &= trace.clock == Clock::kHost;
+  SettleNcclVersion(files, trace);
   trace.ranks = EmptyRanks(files);
   try {
     GroupTable table(files, job, trace.groups);

@@ -1,10 +1,13 @@
 #include "trace/formats/common/recording.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
 #include <iterator>
 
 #include "trace/base/hasher.h"
+#include "trace/base/text.h"
 
 namespace commreplay {
 namespace {
@@ -43,6 +46,24 @@ std::vector<bool> UsedSlots(const Program& program, size_t slots) {
 bool HasCalls(const Recording& recording) {
   return std::ranges::any_of(recording.ranks,
                              [](const RankRecording& rank) { return !rank.program.calls.empty(); });
+}
+
+std::string NcclVersionOf(int64_t code) {
+  // The code has had two digits for the minor version since 2.9.
+  const int64_t per_major = code < 10'000 ? 1000 : 10'000;
+  if (code < 2000 || code >= 100'000) return {};
+  return fmt::format("{}.{}.{}", code / per_major, code % per_major / 100, code % 100);
+}
+
+std::string NcclVersionOf(std::string_view text) {
+  constexpr size_t kMostDigits = 3;
+  const std::string_view version = text.substr(0, text.find_first_not_of("0123456789."));
+  const std::vector<std::string_view> parts = Split(version, '.');
+  const auto is_number = [](std::string_view part) {
+    return !part.empty() && part.size() <= kMostDigits;
+  };
+  if (parts.size() < 3 || !std::all_of(parts.begin(), parts.begin() + 3, is_number)) return {};
+  return fmt::format("{}.{}.{}", parts[0], parts[1], parts[2]);
 }
 
 Recording Concatenate(std::vector<Recording> files) {

@@ -27,6 +27,7 @@ struct RankRecording {
   Maybe<int32_t> rank;        // If the contents state it.
   Maybe<int32_t> world_size;  // If the contents state it.
   std::string host;
+  std::string nccl_version;  // Such as "2.27.3", if the contents state it; see NcclVersionOf.
 
   Program program;
   std::vector<CallTime> times;  // One per call, or none. Starts on a clock that ranks share.
@@ -77,6 +78,11 @@ Recording Concatenate(std::vector<Recording> files);
 // The rank in names such as "3.json", "rank-3.json.gz", "worker3_step_12.json", "job.3.et" and
 // "rank3/trace.json".
 Maybe<int32_t> RankFromFileName(std::string_view path);
+
+// "2.27.3" from NCCL's code 22703, or from text that starts with it, as "2.27.3+cuda12.9" does.
+// Empty for anything else.
+std::string NcclVersionOf(int64_t code);
+std::string NcclVersionOf(std::string_view text);
 
 // Resolves the job, chooses the clock, shares equal programs and validates the result. If there is
 // no call at all, the trace has no ranks, and its notes say why.

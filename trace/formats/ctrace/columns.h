@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -18,6 +19,11 @@ inline constexpr size_t kRowsPerMessage = 8192;
 
 enum class ColumnHolds { kValues, kDifferences };
 
+template <auto kField>
+inline constexpr auto kOfChoice = [](auto& call) -> auto& {
+  return call.choice.*kField;
+};
+
 // Calls visit(column, the row's field, what the column holds) for each column.
 void VisitColumns(ctrace::Calls& calls, const auto& visit) {
   using enum ColumnHolds;
@@ -26,6 +32,10 @@ void VisitColumns(ctrace::Calls& calls, const auto& visit) {
   visit(*calls.mutable_reduction(), &Call::reduction, kValues);
   visit(*calls.mutable_even(), &Call::even, kValues);
   visit(*calls.mutable_library(), &Call::library, kValues);
+  visit(*calls.mutable_algorithm(), kOfChoice<&Choice::algorithm>, kValues);
+  visit(*calls.mutable_protocol(), kOfChoice<&Choice::protocol>, kValues);
+  visit(*calls.mutable_channels(), kOfChoice<&Choice::channels>, kValues);
+  visit(*calls.mutable_buffers(), &Call::buffers, kValues);
   visit(*calls.mutable_group_slot(), &Call::group_slot, kValues);
   visit(*calls.mutable_in_bytes(), &Call::in_bytes, kValues);
   visit(*calls.mutable_out_bytes(), &Call::out_bytes, kValues);
@@ -101,7 +111,7 @@ Message ToColumns(std::span<const Row> rows) {
     column.Reserve(static_cast<int>(rows.size()));
     uint64_t base = 0;
     for (const Row& row : rows) {
-      const uint64_t entry = EntryOf(row.*field);
+      const uint64_t entry = EntryOf(std::invoke(field, row));
       column.Add(static_cast<Entry>(entry - base));
       if (holds == ColumnHolds::kDifferences) base = entry;
     }
@@ -112,16 +122,18 @@ Message ToColumns(std::span<const Row> rows) {
   return message;
 }
 
-template <typename Row, typename Field>
-void FromColumn(const auto& column, Field Row::*field, ColumnHolds holds, std::span<Row> rows) {
+template <typename Row>
+void FromColumn(const auto& column, auto field, ColumnHolds holds, std::span<Row> rows) {
+  const Row blank = {};
+  using Field = std::remove_cvref_t<decltype(std::invoke(field, blank))>;
   const size_t stored = column.size();
   if (stored > rows.size()) ThrowDamagedCtrace("a column has too many entries");
-  if (stored == 0 && FieldOf<Field>(0) == Row().*field) return;
+  if (stored == 0 && FieldOf<Field>(0) == std::invoke(field, blank)) return;
   uint64_t last = 0;
   uint64_t base = 0;
   for (size_t index = 0; index < rows.size(); ++index) {
     if (index < stored) last = static_cast<uint64_t>(column.data()[index]);
-    rows[index].*field = FieldOf<Field>(base + last);
+    std::invoke(field, rows[index]) = FieldOf<Field>(base + last);
     if (holds == ColumnHolds::kDifferences) base += last;
   }
 }

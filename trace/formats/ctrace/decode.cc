@@ -270,6 +270,7 @@ Trace DecodeOutline(const Index& index) {
   const ctrace::Catalog& catalog = index.catalog;
   Trace trace{.world_size = catalog.world_size(),
               .format = Printable(catalog.source_format()),
+              .nccl_version = Printable(catalog.nccl_version()),
               .coverage = DecodeCoverage(catalog.coverage()),
               .clock = FromWireNumber<Clock>(catalog.clock()),
               .expert_basis = FromWireNumber<ExpertBasis>(catalog.expert_basis()),

@@ -147,6 +147,7 @@ std::string EncodeCatalog(const Trace& trace, std::span<const std::string> secti
   ctrace::Catalog& catalog = writer.message();
   catalog.set_world_size(trace.world_size);
   catalog.set_source_format(trace.format);
+  catalog.set_nccl_version(trace.nccl_version);
   EncodeCoverage(trace.coverage, *catalog.mutable_coverage());
   if (trace.changes != Changes()) EncodeChanges(trace.changes, *catalog.mutable_changes());
   catalog.set_clock(static_cast<ctrace::Clock>(WireNumber(trace.clock)));

@@ -75,6 +75,32 @@ Enum Named(JsonValue name, std::optional<Enum> (*parse)(std::string_view),
   return *value;
 }
 
+void WriteHowItRan(const Call& call, JsonWriter& object) {
+  const auto [algorithm, protocol, channels] = call.choice;
+  if (algorithm != Algorithm::kUnknown) object.Text("algorithm", Name(algorithm));
+  if (protocol != Protocol::kUnknown) object.Text("protocol", Name(protocol));
+  if (channels > 0) object.Number("channels", int32_t{channels});
+  if (call.buffers != Buffers::kUnknown) {
+    object.Boolean("in_place", call.buffers == Buffers::kInPlace);
+  }
+}
+
+void ReadHowItRan(JsonValue object, Call& call) {
+  if (const JsonValue name = object["algorithm"]) {
+    call.choice.algorithm = Named(name, ParseAlgorithm, "an algorithm such as ring");
+  }
+  if (const JsonValue name = object["protocol"]) {
+    call.choice.protocol = Named(name, ParseProtocol, "LL, LL128 or Simple");
+  }
+  if (const JsonValue channels = object["channels"]) {
+    call.choice.channels =
+        static_cast<uint8_t>(channels.Integer(1, std::numeric_limits<uint8_t>::max()));
+  }
+  if (const JsonValue in_place = object["in_place"]) {
+    call.buffers = in_place.Boolean() ? Buffers::kInPlace : Buffers::kOutOfPlace;
+  }
+}
+
 Maybe<int32_t> Optional32(JsonValue value) { return value ? Int32Of(value) : Maybe<int32_t>(); }
 Maybe<int64_t> Optional64(JsonValue value) { return value ? value.Integer() : Maybe<int64_t>(); }
 Maybe<int64_t> OptionalDuration(JsonValue value) {
@@ -103,6 +129,7 @@ void WriteJsonCall(const Call& call, const CallTime& time, const Program& progra
   WriteSizes(call, program, object);
   if (call.reduction != Reduction::kUnknown) object.Text("reduction", Name(call.reduction));
   if (call.library != Library::kBackend) object.Text("library", Name(call.library));
+  WriteHowItRan(call, object);
   object.Number(HasRoot(call.op) ? "root" : "peer", call.peer)
       .Number("source", call.source)
       .Number("sequence", call.sequence)
@@ -118,11 +145,12 @@ void WriteJsonCall(const Call& call, const CallTime& time, const Program& progra
 CallLine ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
   Call call{.op = Named(object["op"], ParseOp, "an op such as all_reduce")};
   const std::string_view peer = HasRoot(call.op) ? "root" : "peer";
-  RefuseOtherKeys(object, {"program",     "op",         "group_slot", "dtype",      "bytes",
-                           "in_bytes",    "out_bytes",  "even",       "send_bytes", "recv_bytes",
-                           "reduction",   peer,         "source",     "sequence",   "stream",
-                           "coalesced",   "wait_after", "compute_ns", "overlap_ns", "start_ns",
-                           "duration_ns", "step",       "blocks",     "library",    "activity"});
+  RefuseOtherKeys(
+      object, {"program",    "op",        "group_slot",  "dtype",      "bytes",      "in_bytes",
+               "out_bytes",  "even",      "send_bytes",  "recv_bytes", "reduction",  peer,
+               "source",     "sequence",  "stream",      "coalesced",  "wait_after", "compute_ns",
+               "overlap_ns", "start_ns",  "duration_ns", "step",       "blocks",     "library",
+               "activity",   "algorithm", "protocol",    "channels",   "in_place"});
   RefuseKeysOfOtherOps(object, call.op);
   if (object["dtype"]) call.dtype = Named(object["dtype"], ParseDtype, "a type such as bfloat16");
   if (object["reduction"]) {
@@ -131,6 +159,7 @@ CallLine ReadJsonCall(JsonValue object, Program& program, BlockTree& blocks) {
   }
   if (object["library"])
     call.library = Named(object["library"], ParseLibrary, "a library such as deepep");
+  ReadHowItRan(object, call);
   ReadSizes(object, call, program);
   call.group_slot = Optional32(object["group_slot"]).value_or(0);
   call.peer = Optional32(object[peer]);

@@ -73,6 +73,8 @@ class JsonDecoder {
       trace_.world_size = static_cast<int32_t>(member.Integer(1, kMaxRanks));
     } else if (key == "source_format") {
       trace_.format = Printable(member.String());
+    } else if (key == "nccl_version") {
+      trace_.nccl_version = Printable(member.String());
     } else if (key == "coverage") {
       ReadCoverage(member);
     } else if (key == "what_ifs") {

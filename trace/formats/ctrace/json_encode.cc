@@ -135,7 +135,8 @@ std::string EncodeCtraceJson(const Trace& trace) {
   json.BeginObject(JsonLayout::kItemPerLine)
       .Number(kCtraceJsonKey, kCtraceVersion)
       .Number("world_size", trace.world_size)
-      .Text("source_format", trace.format);
+      .Text("source_format", trace.format)
+      .Text("nccl_version", trace.nccl_version);
   WriteCoverage(trace.coverage, json);
   WriteChanges(trace.changes, json);
   json.Text("clock", Name(trace.clock)).Text("expert_basis", Name(trace.expert_basis));

@@ -34,6 +34,17 @@ inline constexpr auto kByWireNumber<Library> = std::array{
     Library::kTensorRtLlm, Library::kFlashInfer,      Library::kAiter,  Library::kTransformerEngine,
     Library::kPeerCopies,  Library::kCustomKernels};
 template <>
+inline constexpr auto kByWireNumber<Algorithm> = std::array{
+    Algorithm::kUnknown,      Algorithm::kTree,  Algorithm::kRing,     Algorithm::kCollNetDirect,
+    Algorithm::kCollNetChain, Algorithm::kNvls,  Algorithm::kNvlsTree, Algorithm::kPat,
+    Algorithm::kSymmetric,    Algorithm::kLocal, Algorithm::kDirect};
+template <>
+inline constexpr auto kByWireNumber<Protocol> =
+    std::array{Protocol::kUnknown, Protocol::kLl, Protocol::kLl128, Protocol::kSimple};
+template <>
+inline constexpr auto kByWireNumber<Buffers> =
+    std::array{Buffers::kUnknown, Buffers::kInPlace, Buffers::kOutOfPlace};
+template <>
 inline constexpr auto kByWireNumber<Clock> = std::array{Clock::kNone, Clock::kHost, Clock::kDevice};
 template <>
 inline constexpr auto kByWireNumber<ExpertBasis> =
