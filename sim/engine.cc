@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "sim/conditions.h"
+#include "sim/explanations.h"
 #include "sim/link_sharing.h"
 #include "sim/pricer.h"
 #include "sim/slow_ranks.h"
@@ -117,7 +118,7 @@ class Engine {
         instant_(options.instant),
         progress_(options.progress),
         graphs_(GraphsOf(schedule.trace, mode_, on_cpus_)),
-        pricer_(priced_system_, schedule, graphs_),
+        pricer_(priced_system_, schedule, graphs_, options.prices),
         arrivals_(schedule.operations.size()) {
     const Trace& trace = schedule.trace;
     timings_ = {.source = Source::kSimulated,
@@ -168,6 +169,7 @@ class Engine {
     for (const RankTimes& rank : timings_.passes[0].ranks) {
       if (!rank.total_ns) throw std::logic_error("the simulation stalled on a proven schedule");
     }
+    timings_.explanations = reasons_.Explanations();
     timings_.environment = EnvironmentOf(system_, schedule_.trace.world_size);
     timings_.notes = CautionsOn(schedule_, system_, mode_, limited_by_last_node_);
     return std::move(timings_);
@@ -270,7 +272,7 @@ class Engine {
       if (instant_) {
         End(id, start_ns, start_ns);
       } else if (const Maybe<int64_t> kept_ns = schedule_.KeptNs(id)) {
-        timings_.explanation_of_operation[id] = Explain({{}, {}, Limit::kRecordedTime});
+        timings_.explanation_of_operation[id] = reasons_.NumberOf({{}, Limit::kRecordedTime});
         End(id, start_ns, TimeAfter(start_ns, static_cast<double>(*kept_ns) * SlowdownOf(id)));
       } else if (members_do_nothing_else &&
                  (mode_ == Mode::kDrained ||
@@ -295,7 +297,8 @@ class Engine {
   Price PriceAndExplain(OperationId id) {
     Price price = pricer_.PriceOf(id);
     Cost& cost = price.cost;
-    timings_.explanation_of_operation[id] = Explain({cost.algorithm, cost.protocol, cost.limit});
+    timings_.explanation_of_operation[id] =
+        reasons_.NumberOf({{cost.algorithm, cost.protocol}, cost.limit, price.band});
     if (cost.limit == Limit::kLastNode) ++limited_by_last_node_;
     cost.time_us = std::max(cost.time_us * SlowdownOf(id), kLeastTimeUs);
     return price;
@@ -324,7 +327,7 @@ class Engine {
       held_back_[*before] = id;
       return;
     }
-    const auto [cost, footprint] = PriceAndExplain(id);
+    const auto [cost, footprint, band] = PriceAndExplain(id);
     PerLinkKind demand = cost.busy_us;
     for (double& share : demand) share /= cost.time_us;
     transfers_.Start(id, TimeAfter(0, cost.time_us * 1e3), footprint, demand);
@@ -344,8 +347,9 @@ class Engine {
     if (static_cast<double>(end_ns - ended.start_ns) >
         kNotableStretch * static_cast<double>(ended.alone_ns)) {
       int32_t& explanation = timings_.explanation_of_operation[ended.id];
-      const auto [algorithm, protocol, limit] = reasons_[explanation];
-      explanation = Explain({algorithm, protocol, Limit::kSharing});
+      Reason reason = reasons_.At(explanation);
+      reason.limit = Limit::kSharing;
+      explanation = reasons_.NumberOf(reason);
     }
     End(ended.id, ended.start_ns, end_ns);
   }
@@ -392,23 +396,6 @@ class Engine {
     }
   }
 
-  using Reason = std::tuple<Algorithm, Protocol, Limit>;
-
-  // The place of a reason in Timings::explanations, which holds a handful.
-  int32_t Explain(Reason reason) {
-    const auto index = static_cast<int32_t>(std::ranges::find(reasons_, reason) - reasons_.begin());
-    if (index == std::ssize(reasons_)) {
-      reasons_.push_back(reason);
-      const auto [algorithm, protocol, limit] = reason;
-      Explanation& explanation = timings_.explanations.emplace_back();
-      explanation.limiting_link = Name(limit);
-      if (limit == Limit::kRecordedTime) return index;
-      explanation.algorithm = Name(algorithm);
-      explanation.protocol = Name(protocol);
-    }
-    return index;
-  }
-
   const Schedule& schedule_;
   const System& system_;
   Mode mode_;
@@ -431,7 +418,7 @@ class Engine {
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   LinkSharing transfers_;
   std::map<OperationId, OperationId> held_back_;  // By the transfer in its way.
-  std::vector<Reason> reasons_;
+  ReasonTable reasons_;
   int64_t limited_by_last_node_ = 0;  // Operations.
   Timings timings_;
 };
@@ -441,6 +428,7 @@ class Engine {
 Timings Simulate(const Schedule& schedule, const System& system, const SimulationOptions& options) {
   if (options.slow_ranks.empty()) return Engine(schedule, system, options).Run();
   CheckSlowRanks(options.slow_ranks, schedule.trace.world_size);
+  if (options.prices != Prices::kExpected) return Engine(schedule, system, options).Run();
   const int64_t healthy_ns = PassNs(Engine(schedule, system, {.mode = options.mode}).Run());
   Timings timings = Engine(schedule, system, options).Run();
   NoteSlowRanks(options.slow_ranks, healthy_ns, timings);

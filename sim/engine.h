@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 
+#include "sim/prices.h"
 #include "trace/base/progress.h"
 #include "trace/fill/schedule.h"
 #include "trace/timings.h"
@@ -19,6 +20,7 @@ struct SimulationOptions {
   SlowRanks slow_ranks;       // A note gives the pass with and without them.
   ProgressCallback progress;  // Counts operations.
   bool instant = false;       // An operation ends as its last member arrives.
+  Prices prices = Prices::kExpected;
 };
 
 // Runs one pass of a schedule from PrepareToRun. The same input always gives the same times.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace commreplay {
 
@@ -11,14 +12,53 @@ bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Opera
   return topology.DomainOf(lowest.rank_index) != topology.DomainOf(highest.rank_index);
 }
 
-Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs)
+Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs,
+               Prices prices)
     : system_(system),
       schedule_(schedule),
       topology_(system),
+      prices_(prices),
       groups_(schedule.trace.groups.size()),
+      last_bands_(groups_.size()),
       coalesced_(schedule, graphs, topology_) {}
 
 Price Pricer::PriceOf(OperationId id) {
+  Price price = ExpectedPriceOf(id);
+  price.band = BandOf(schedule_.operations[id]);
+  if (prices_ == Prices::kExpected) return price;
+  const double factor = prices_ == Prices::kLow ? price.band.low : price.band.high;
+  price.cost.time_us *= factor;
+  for (double& busy_us : price.cost.busy_us) busy_us *= factor;
+  return price;
+}
+
+ErrorBand Pricer::BandOf(const Operation& operation) {
+  const std::span<const CallRef> members = MembersOf(schedule_, operation);
+  const Call& call = CallAt(schedule_.trace, members.front());
+  int64_t bytes = Bytes(call).value_or(0);
+  if (call.splits || HasRoot(call.op)) {
+    for (const CallRef member : members) {
+      bytes = std::max(bytes, Bytes(CallAt(schedule_.trace, member)).value_or(0));
+    }
+  }
+  const Placement& group = *groups_[operation.group].placement;
+  const bool is_send = call.op == Op::kSend;
+  int32_t domains = group.domains;
+  if (is_send) domains = UsesNetwork(topology_, schedule_, operation) ? 2 : 1;
+  KnownBand& known = last_bands_[operation.group];
+  const std::tuple key(call.op, bytes, domains);
+  if (std::exchange(known.op_bytes_and_domains, key) == key) return known.band;
+
+  Placement ends{.members = 2, .domains = domains, .most_in_a_domain = domains == 1 ? 2 : 1};
+  if (is_send) {
+    const auto [first, last] = std::minmax(members[0].rank_index, members[1].rank_index);
+    ends.ranks = {first, last};
+  }
+  known.band = ErrorBandOf(system_, is_send ? ends : group, call.op, static_cast<double>(bytes));
+  return known.band;
+}
+
+Price Pricer::ExpectedPriceOf(OperationId id) {
   const Operation& operation = schedule_.operations[id];
   const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, operation).front());
   const std::vector<int32_t>& ranks = schedule_.trace.groups[operation.group].members;

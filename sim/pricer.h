@@ -2,11 +2,14 @@
 
 #include <optional>
 #include <span>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
 #include "sim/coalesced_sends.h"
 #include "sim/cost.h"
+#include "sim/error_band.h"
+#include "sim/prices.h"
 #include "sim/topology.h"
 #include "trace/fill/schedule.h"
 
@@ -18,13 +21,15 @@ bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Opera
 struct Price {
   Cost cost;
   const Footprint& footprint;  // Valid until the next operation is priced.
+  ErrorBand band = {};
 };
 
 // Gives a schedule's operations to the cost model, working out each group's placement only once.
 class Pricer {
  public:
   // `graphs` are by program.
-  Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs);
+  Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs,
+         Prices prices = Prices::kExpected);
 
   // Once for each operation.
   Price PriceOf(OperationId id);
@@ -40,6 +45,15 @@ class Pricer {
     Maybe<int64_t> last_bytes;
     Cost last_cost;
   };
+  // The size is -1 until a band is known.
+  struct KnownBand {
+    std::tuple<Op, int64_t, int32_t> op_bytes_and_domains = {Op::kBarrier, -1, 0};
+    ErrorBand band;
+  };
+
+  Price ExpectedPriceOf(OperationId id);
+  // After ExpectedPriceOf, which places the group.
+  ErrorBand BandOf(const Operation& operation);
 
   [[nodiscard]] Exchange MessagesOf(const Operation& operation, const Placement& group) const;
   // Names the last node as the limit, where its few ranks make it that.
@@ -52,7 +66,9 @@ class Pricer {
   const System& system_;
   const Schedule& schedule_;
   Topology topology_;
+  Prices prices_;
   std::vector<KnownGroup> groups_;
+  std::vector<KnownBand> last_bands_;  // By group.
   Exchange exchange_;
   CoalescedSends coalesced_;
   // The cost of a whole ring or exchange, for its sends that are yet to be priced.
