@@ -13,7 +13,7 @@ namespace commreplay {
 void ResultCollector::Expect(int32_t ranks, Mode mode) {
   without_calls_ = {.trace = {.world_size = ranks, .programs = {{}}}};
   for (int32_t rank = 0; rank < ranks; ++rank) without_calls_.trace.ranks.push_back({.rank = rank});
-  without_calls_.operation_of.resize(ranks);
+  without_calls_.operation_of.rows.resize(ranks);
   matched_ = &without_calls_;
   timings_ = {.source = Source::kReplayed, .mode = mode};
 }

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "trace/folding.h"
 #include "trace/trace.h"
 
 namespace commreplay {
@@ -32,7 +34,14 @@ struct RankTimes {
 };
 
 struct Pass {
-  std::vector<RankTimes> ranks;  // As in Trace::ranks.
+  std::vector<RankTimes> ranks;            // As in Trace::ranks or, folded, by class.
+  std::shared_ptr<const Folding> folding;  // That of the simulated schedule, or null.
+
+  // Null if the pass has no times for the rank.
+  [[nodiscard]] const RankTimes* Find(int32_t rank_index) const {
+    const size_t place = ClassOfRank(folding.get(), rank_index);
+    return place < ranks.size() ? &ranks[place] : nullptr;
+  }
 };
 
 // Why the simulator gave an operation its time.

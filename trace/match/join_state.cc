@@ -14,7 +14,7 @@ JoinState::JoinState(Joined& joined)
       users_by_group_[rank.groups[slot]].push_back(
           {index, slot < slots.size() ? &slots[slot] : &no_calls_});
     }
-    joined.matched.operation_of.emplace_back(CallsOf(trace_, rank).size());
+    joined.matched.operation_of.rows.emplace_back(CallsOf(trace_, rank).size());
   }
   joined.matched.members.reserve(CountCalls(trace_));
 }
@@ -89,7 +89,7 @@ void JoinState::AddOperation(GroupId group, std::span<const CallRef> calls, bool
                                 static_cast<int32_t>(calls.size()), complete});
   for (const CallRef call : calls) {
     matched.members.push_back(call);
-    matched.operation_of[call.rank_index][call.call] = id;
+    matched.operation_of.rows[call.rank_index][call.call] = id;
   }
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "trace/folding.h"
 #include "trace/trace.h"
 
 namespace commreplay {
@@ -25,12 +27,28 @@ struct Operation {
   bool complete = false;
 };
 
+// Each call's operation, by rank index and then by call. The ranks of a class share a row.
+struct OperationTable {
+  std::vector<std::vector<OperationId>> rows;
+  std::shared_ptr<const Folding> folding;
+
+  const std::vector<OperationId>& operator[](size_t rank_index) const {
+    return rows[ClassOfRank(folding.get(), rank_index)];
+  }
+};
+
 // A trace whose calls have been joined into operations. Every call is in exactly one.
+//
+// Folded, it holds only the operations of each class's first group, and of their members only the
+// stand-ins. A call on another group leads to the operation that stands for its own.
 struct MatchedTrace {
   Trace trace;
   std::vector<Operation> operations;
   std::vector<CallRef> members;
-  std::vector<std::vector<OperationId>> operation_of;  // By rank index, then by call.
+  OperationTable operation_of;
+
+  // Null unless it is folded.
+  [[nodiscard]] const Folding* folding() const { return operation_of.folding.get(); }
 };
 
 inline std::span<const CallRef> MembersOf(const MatchedTrace& matched, const Operation& operation) {
@@ -39,6 +57,12 @@ inline std::span<const CallRef> MembersOf(const MatchedTrace& matched, const Ope
 
 inline const Call& CallAt(const Trace& trace, CallRef ref) {
   return CallsOf(trace, trace.ranks[ref.rank_index])[ref.call];
+}
+
+// How many of the job's operations this one stands for.
+inline int32_t WeightOf(const MatchedTrace& matched, const Operation& operation) {
+  const Folding* folding = matched.folding();
+  return folding == nullptr ? 1 : folding->groups.size[folding->groups.of[operation.group]];
 }
 
 // Takes the trace as it is. Calls that do not match become operations of their own, with a note.
