@@ -14,6 +14,7 @@ std::string_view Name(Mode mode) {
 
 Timings RecordedTimings(const Trace& trace) {
   Timings timings{.source = Source::kRecorded, .clock = trace.clock};
+  if (!trace.nccl_version.empty()) timings.environment.versions["nccl"] = trace.nccl_version;
   Pass& pass = timings.passes.emplace_back();
   const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
   for (const RankTrace& rank : trace.ranks) {

@@ -165,6 +165,15 @@ void ForgetSomeValues(Program& program, Dice& dice) {
   }
 }
 
+void SayHowSomeCallsRan(Program& program, Dice& dice) {
+  for (Call& call : program.calls) {
+    if (dice.OneIn(2)) continue;
+    call.choice = {static_cast<Algorithm>(dice.Below(static_cast<int>(Algorithm::kDirect) + 1)),
+                   static_cast<Protocol>(dice.Below(4)), static_cast<uint8_t>(dice.Below(256))};
+    call.buffers = static_cast<Buffers>(dice.Below(3));
+  }
+}
+
 }  // namespace
 
 Trace RandomTrace(uint64_t seed, const RandomTraceOptions& options) {
@@ -192,6 +201,8 @@ Trace RandomRecording(uint64_t seed) {
       if (!time.start_ns || !dice.OneIn(6)) time.duration_ns = dice.Bits(30);
     }
   }
+  for (Program& program : trace.programs) SayHowSomeCallsRan(program, dice);
+  if (dice.OneIn(2)) trace.nccl_version = "2.27.3";
   Compact(trace);
   Validate(trace);
   return trace;

@@ -15,6 +15,7 @@
   NOTE(kRankAssumed, "rank_assumed", kAssumed) \
   NOTE(kHostTimesDropped, "host_times_dropped", kSkipped) \
   NOTE(kNcclVersionsDiffer, "nccl_versions_differ", kCaution) \
+  NOTE(kChoicesWithoutCall, "choices_without_call", kSkipped) \
   NOTE(kNoCommunication, "no_communication", kCaution) \
   NOTE(kJobSizeFromName, "job_size_from_name", kAssumed) \
   NOTE(kUnknownOp, "unknown_op", kSkipped) \
@@ -195,6 +196,8 @@
   NOTE(kUnseenWaitsKept, "unseen_waits_kept", kAssumed) \
   NOTE(kRecordedOnUnknown, "recorded_on_unknown", kCaution) \
   NOTE(kNcclStandsIn, "nccl_stands_in", kAssumed) \
+  NOTE(kEachScenarioRecordedOnItself, "each_scenario_recorded_on_itself", kCaution) \
+  NOTE(kPlanLeavesOutWork, "plan_leaves_out_work", kCaution) \
   NOTE(kSlowRankEffect, "slow_rank_effect", kChanged) \
   NOTE(kNodeSizeOverridden, "node_size_overridden", kAssumed) \
   NOTE(kDrainedLinksNotShared, "drained_links_not_shared", kCaution) \

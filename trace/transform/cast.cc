@@ -38,7 +38,9 @@ Counts CastProgram(Op op, Dtype dtype, Program& program) {
       for (int64_t& bytes : splits.recv_bytes) bytes = resized(bytes);
       pool.Set(splits, call);
     }
-    if (changes) call.dtype = dtype;
+    if (!changes) continue;
+    call.dtype = dtype;
+    call.choice = {};
   }
   return counts;
 }

@@ -23,6 +23,15 @@ Maybe<int32_t> SizeShownBy(const Call& call, const Program& program) {
   return size == 1 ? Maybe<int32_t>() : size;
 }
 
+// NCCL chose for the size that they really had.
+void ForgetChoicesOfUnsizedGroups(Trace& trace) {
+  for (const RankTrace& rank : trace.ranks) {
+    for (Call& call : trace.programs[rank.program].calls) {
+      if (!GroupOf(trace, rank, call).size) call.choice = {};
+    }
+  }
+}
+
 // A group that reduces DDP's buckets holds replicas, even if the job does not say so.
 void MarkDataParallelGroups(Schedule& schedule) {
   for (const std::vector<OperationId>& buckets : FindBuckets(schedule)) {
@@ -79,6 +88,8 @@ void SettleUnknownSizes(Trace& trace, int32_t ranks) {
     }
   }
   trace.world_size = std::max(trace.world_size, shown.value_or(ranks));
+
+  if (!shown) ForgetChoicesOfUnsizedGroups(trace);
 
   // Each rank has its own entry for such a group; those of one name become one.
   std::map<std::string, GroupId> by_name;

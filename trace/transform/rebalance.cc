@@ -49,6 +49,7 @@ Program Changed(const Program& old, std::span<const Change> changes) {
     Call& call = program.calls[change.call];
     call.even = true;
     call.splits = {};
+    call.choice = {};
     SetBuffers(call, change.share_bytes, change.group_size);
   }
   KeepUsedSplits(old.splits, program);

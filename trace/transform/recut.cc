@@ -68,6 +68,7 @@ void AddPortions(const Program& program, const WorkGraph& graph,
         .recorded_ns = std::llround(total_ns * static_cast<double>(bytes) /
                                     static_cast<double>(std::max<int64_t>(total_bytes, 1)))};
     portion.call = program.calls[portion.work.place];
+    if (Bytes(portion.call) != bytes) portion.call.choice = {};
     SetBytesRoundingUp(portion.call, bytes, recut.group_size);
   }
 }

@@ -27,6 +27,7 @@ class Resizer {
              .work = old_.work,
              .blocks = old_.blocks,
              .format = old_.format,
+             .nccl_version = old_.nccl_version,
              .coverage = old_.coverage,
              .clock = old_.clock,
              .expert_basis = old_.expert_basis,
@@ -80,6 +81,7 @@ class Resizer {
     }
     if (std::ranges::is_sorted(old.members)) std::ranges::sort(group.members);
     group.size = static_cast<int32_t>(group.members.size());
+    is_reshaped_.push_back(group.size != old.size || Stride(group) != Stride(old));
     new_.groups.push_back(std::move(group));
     return entry->second;
   }
@@ -116,6 +118,7 @@ class Resizer {
     const auto fit_peer = [&](Maybe<int32_t>& peer, bool sends) {
       if (peer) peer = position_of(NewPeer(rank.rank, old_group.members[*peer], sends));
     };
+    if (is_reshaped_[rank.groups[call.group_slot]]) call.choice = {};
     const bool had_peer = call.peer || call.source;
     if (HasRoot(call.op)) {
       const int32_t copy = spans_[old.groups[call.group_slot]] ? 0 : CopyOf(rank.rank);
@@ -183,6 +186,7 @@ class Resizer {
   GridAxis axis_;
   Trace new_;
   std::vector<bool> spans_;                                // By old group.
+  std::vector<bool> is_reshaped_;                          // By new group.
   std::map<std::pair<GroupId, int32_t>, GroupId> groups_;  // By old group and copy.
   std::map<int32_t, Maybe<int32_t>> latest_program_;       // By old program.
   std::map<OperationId, const ElementMatrix*> matrix_of_operation_;

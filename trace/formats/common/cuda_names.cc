@@ -1,6 +1,8 @@
 #include "trace/formats/common/cuda_names.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "trace/base/text.h"
 
@@ -43,6 +45,35 @@ std::optional<Op> OpInKernelName(std::string_view name) {
     if (const std::optional<Op> op = ParseOp(word)) return op;
   }
   return std::nullopt;
+}
+
+// NCCL builds few kernels, and each calls the code of other algorithms and protocols. So the "LL"
+// in a name never means anything:
+//
+//   to 2.7      ncclAllReduceRingLLKernel_sum_f32         One kernel for each algorithm.
+//   to 2.18     ncclKernel_AllReduce_RING_LL_Sum_float    The same.
+//   from 2.19   ncclDevKernel_AllReduce_Sum_f32_RING_LL   "RING" serves all but the tree.
+//   from 2.27   ncclSymkDevKernel_AllReduce_AGxLL_R_sum_f32
+Choice ChoiceInKernelName(std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, Algorithm>, 5> kMarks = {
+      {{"RingLLKernel_", Algorithm::kRing},
+       {"TreeLLKernel_", Algorithm::kTree},
+       {"_TREE_LL", Algorithm::kTree},
+       {"ncclSymDevKernel_", Algorithm::kSymmetric},
+       {"ncclSymkDevKernel_", Algorithm::kSymmetric}}};
+  constexpr std::string_view kOldPrefix = "ncclKernel_";
+  if (const size_t prefix = name.find(kOldPrefix); prefix != std::string_view::npos) {
+    name.remove_prefix(prefix + kOldPrefix.size());
+    const size_t op_end = name.find('_');
+    const size_t algorithm_end = name.find("_LL_");
+    if (algorithm_end == std::string_view::npos || algorithm_end <= op_end) return {};
+    const std::string_view algorithm = name.substr(op_end + 1, algorithm_end - op_end - 1);
+    return {.algorithm = ParseAlgorithm(algorithm).value_or(Algorithm::kUnknown)};
+  }
+  for (const auto& [mark, algorithm] : kMarks) {
+    if (Contains(name, mark)) return {.algorithm = algorithm};
+  }
+  return {};
 }
 
 }  // namespace commreplay

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "trace/choice.h"
 #include "trace/compute/profile/profile_work.h"
 #include "trace/op.h"
 
@@ -20,5 +21,8 @@ bool IsLibraryKernel(std::string_view name);
 
 // Of such a kernel. "SendRecv" and "Generic" run any op, and give none.
 std::optional<Op> OpInKernelName(std::string_view name);
+
+// The algorithm of a call that has such a kernel to itself, where the name is sure to tell it.
+Choice ChoiceInKernelName(std::string_view name);
 
 }  // namespace commreplay

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -66,6 +67,18 @@ int64_t ShareBytesOf(JsonValue size) {
   return size.Integer(0, kMaxMessageBytes);
 }
 
+// Later versions of the plugin name the algorithm and the protocol. A verbose record has an event
+// for each channel.
+Choice ChoiceOf(JsonValue perf) {
+  int64_t channels = 0;
+  if (const JsonValue events = perf["event_trace_ts"]["kernel_events"]; events.is_array()) {
+    for ([[maybe_unused]] const JsonValue& event : events) ++channels;
+  }
+  return {ParseAlgorithm(perf["coll_algo"].IfString()).value_or(Algorithm::kUnknown),
+          ParseProtocol(perf["coll_proto"].IfString()).value_or(Protocol::kUnknown),
+          std::in_range<uint8_t>(channels) ? static_cast<uint8_t>(channels) : uint8_t{0}};
+}
+
 class RecordReader {
  public:
   explicit RecordReader(InspectorFile& file) : file_(file) {}
@@ -92,6 +105,7 @@ class RecordReader {
     record.moment_us = perf["event_trace_ts"][keys.start_us].IfInteger().value_or(
         line["metadata"]["dump_timestamp_us"].IfInteger().value_or(0));
     ReadTime(perf, keys, record);
+    if (!is_transfer) record.call.choice = ChoiceOf(perf);
     series.records.push_back(record);
   }
 

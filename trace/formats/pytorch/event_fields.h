@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "trace/base/maybe.h"
+#include "trace/choice.h"
 #include "trace/dtype.h"
 #include "trace/library.h"
 #include "trace/op.h"
@@ -72,6 +73,7 @@ struct CallFields {
   Origin origin = Origin::kTorchDistributed;
   Dtype dtype = Dtype::kUnknown;
   Library library = Library::kBackend;
+  Choice choice;  // From a kernel's name.
   bool blocking = false;
   bool takes_tensor_per_peer = false;
   // Known only since PyTorch numbers sends and receives apart from collectives.

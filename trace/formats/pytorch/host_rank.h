@@ -51,6 +51,7 @@ struct HostRank {
   Maybe<int32_t> rank;
   Maybe<int32_t> world_size;
   std::string host;
+  std::string nccl_version;
   Maybe<int64_t> process_id;
   Maybe<int64_t> time_origin_ns;
   std::vector<Group> declared_groups;

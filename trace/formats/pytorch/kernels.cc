@@ -137,6 +137,7 @@ std::vector<const Kernel*> AttachToCalls(const Timeline& timeline, HostRank& ran
       NoteEarlyKernel(rank.notes);
     } else if (const Maybe<int32_t> call = index.Around(*origin)) {
       AddKernel(calls[*call], kernel, timeline.work.compute_stream);
+      calls[*call].fields.choice = kernel.fields.choice;
       // A profile that was thinned out may have kept the metadata only on the kernel.
       if (calls[*call].fields.op == kernel.fields.op) FillIn(calls[*call].fields, kernel.fields);
     } else {

@@ -109,6 +109,7 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
   if (!trace.world_size) trace.world_size = profile->world_size;
   if (trace.declared_groups.empty()) trace.declared_groups = profile->declared_groups;
   trace.host = profile->host;
+  trace.nccl_version = profile->nccl_version;
 
   std::vector<HostCall> backend_calls;
   std::ranges::copy_if(profile->calls, std::back_inserter(backend_calls), [](const HostCall& call) {
@@ -127,6 +128,7 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
     if (profiled == nullptr) continue;
     call.place = profiled->place;
     call.stream = profiled->stream;
+    call.fields.choice = profiled->fields.choice;
     call.fields.blocking = call.fields.blocking || profiled->fields.blocking;
     if (profiled->launched) call.coalesced = profiled->coalesced;
     if (!call.step) call.step = profiled->step;

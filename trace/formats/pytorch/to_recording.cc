@@ -94,6 +94,8 @@ void SetSizes(const CallFields& fields, Maybe<int32_t> group_size, Call& call, P
 Call ToCall(const HostCall& from, Op op, const Group& group, Program& program) {
   Call call{.op = op,
             .library = from.fields.library,
+            // One kernel runs all the calls of a launch, and is named after any of them.
+            .choice = from.coalesced ? Choice() : from.fields.choice,
             .stream = from.stream,
             .coalesced = from.coalesced,
             .step = from.step,
@@ -164,8 +166,11 @@ void BuildWork(const HostRank& rank, RankRecording& recording) {
 }  // namespace
 
 RankRecording ToRecording(HostRank rank, Notes& notes) {
-  RankRecording recording{
-      .path = rank.path, .rank = rank.rank, .world_size = rank.world_size, .host = rank.host};
+  RankRecording recording{.path = rank.path,
+                          .rank = rank.rank,
+                          .world_size = rank.world_size,
+                          .host = rank.host,
+                          .nccl_version = rank.nccl_version};
   const std::vector<int32_t> slots = AssignGroups(rank, recording, notes);
   Program& program = recording.program;
   program.calls.reserve(rank.calls.size());

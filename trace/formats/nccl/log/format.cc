@@ -41,6 +41,7 @@ class LogReader {
     const std::string_view line = TakeLine(rest);
     ++line_;
     FindMessages(line, messages_);
+    if (nccl_version_.empty()) nccl_version_ = VersionInLine(line);
     if (messages_.empty() || Contains(line, "WorkNCCL(")) watchdog_.ReadLine(line, rest);
     if (Contains(line, "x across cluster]") && (!messages_.empty() || MentionsTimeout(line))) {
       ++lines_repeated_by_ray_;
@@ -67,6 +68,7 @@ class LogReader {
       for (NcclRank& rank : writer.process.TakeRanks(log.notes)) {
         rank.recording.path = path;
         rank.recording.host = writer.host;
+        rank.recording.nccl_version = nccl_version_;
         rank.pid = writer.pid;
         log.ranks.push_back(std::move(rank));
       }
@@ -125,6 +127,8 @@ class LogReader {
       ProcessOf(*prefix).EndGroup(prefix->thread);
     } else if (const auto communicator = ParseCommunicatorMessage(text)) {
       ProcessOf(*prefix).AddCommunicator(*communicator);
+    } else if (const auto tuning = ParseTuningMessage(text)) {
+      ProcessOf(*prefix).AddTuning(*tuning, notes_);
     } else if (IsVersionMessage(text) && messages_.size() == 1) {
       ProcessOf(*prefix).AddVersion(text, line_, notes_);
     }
@@ -156,6 +160,7 @@ class LogReader {
   std::vector<LogMessage> messages_;
   std::optional<LogPrefix> dangling_prefix_;  // The last one that had no text.
   WatchdogReader watchdog_;
+  std::string nccl_version_;
   int64_t line_ = 0;
   int64_t lines_repeated_by_ray_ = 0;
   bool has_folded_calls_ = false;

@@ -6,6 +6,7 @@
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
+#include "trace/formats/common/recording.h"
 
 namespace commreplay {
 namespace {
@@ -73,6 +74,11 @@ std::string_view LeadingDigits(std::string_view word) {
   return word.substr(0, std::find_if_not(word.begin(), word.end(), IsDigit) - word.begin());
 }
 
+uint64_t AddressOf(std::string_view word) {
+  if (word.starts_with("0x")) word.remove_prefix(2);
+  return static_cast<uint64_t>(ParseInteger(word, 16).value_or(0));
+}
+
 int32_t CheckedSize(int64_t size) {
   if (size < 1 || size > kMaxRanks) {
     throw Error("a communicator cannot have {} ranks; the limit is {}", size, kMaxRanks);
@@ -114,6 +120,8 @@ CallMessage ParseInfoCall(std::string_view text, size_t mark) {
                               Field(text, " op "), Field(text, " root "), call);
   if (!size || !call.is_whole) return call;
   call.size = CheckedSize(*size);
+  call.input_address = AddressOf(Field(text, " sendbuff "));
+  call.output_address = AddressOf(Field(text, " recvbuff "));
   if (const auto count = ParseInteger(Field(text, kCallMark), 16)) call.op_count = *count;
   // Despite its name, this is the rank in the communicator.
   const int64_t position = ParseInteger(LeadingDigits(Field(text, " globalrank "))).value_or(-1);
@@ -196,12 +204,23 @@ bool IsVersionMessage(std::string_view text) {
   return text.starts_with("NCCL version ") || text.starts_with("RCCL version ");
 }
 
+std::string VersionInLine(std::string_view line) {
+  constexpr std::string_view kMark = "CCL version ";
+  const size_t mark = line.find(kMark);
+  if (mark == kNowhere || mark == 0 || !IsVersionMessage(line.substr(mark - 1))) return {};
+  line.remove_prefix(mark + kMark.size());
+  if (line.starts_with(": ")) line.remove_prefix(2);  // As RCCL prints it.
+  return NcclVersionOf(line);
+}
+
 std::optional<CallMessage> ParseCallMessage(std::string_view text) {
   if (const size_t mark = text.find(kCallMark); mark != kNowhere) return ParseInfoCall(text, mark);
   const std::vector<std::string_view> words = ArgumentsOf(text);
   if (words.size() != 8) return std::nullopt;
   CallMessage call{.function = text.substr(0, text.find('(')),
                    .is_trace_level = true,
+                   .input_address = AddressOf(words[0]),
+                   .output_address = AddressOf(words[1]),
                    .communicator = words[6],
                    .stream = words[7]};
   call.is_whole = ReadNumbers(words[2], words[3], words[4], words[5], call);

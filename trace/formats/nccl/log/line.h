@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,9 @@ std::string_view LeadingPointer(std::string_view word);
 // "NCCL version 2.28.9+cuda13.0", which a copy of the library prints once in a process's life.
 bool IsVersionMessage(std::string_view text);
 
+// "2.28.9" from such a message anywhere in a line, with or without a prefix, or nothing.
+std::string VersionInLine(std::string_view line);
+
 // "AllReduce: opCount 1f ... count 8 datatype 7 op 0 root 0 comm 0x5a [nranks=2] stream 0x7b", or
 // at TRACE level "ncclAllReduce(7f00,7f00,8,7,0,0,0x5a,0x7b)".
 struct CallMessage {
@@ -45,6 +49,8 @@ struct CallMessage {
   int64_t datatype = 0;
   int64_t reduction = 0;
   int64_t root = 0;
+  uint64_t input_address = 0;  // These two are 0 if absent.
+  uint64_t output_address = 0;
   std::string_view communicator;
   std::string_view stream;  // Other output may be fused to its end.
   Maybe<int64_t> op_count;

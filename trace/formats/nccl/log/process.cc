@@ -1,6 +1,7 @@
 #include "trace/formats/nccl/log/process.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -22,6 +23,22 @@ constexpr Dtype kDtypes[] = {Dtype::kInt8,     Dtype::kUint8,      Dtype::kInt32
 constexpr Reduction kReductions[] = {Reduction::kSum, Reduction::kProduct, Reduction::kMax,
                                      Reduction::kMin, Reduction::kAverage};
 
+// In place, the smaller buffer lies within the larger.
+Buffers BuffersOf(const Call& call, const CallMessage& message, Maybe<int32_t> group_size) {
+  const uint64_t input = message.input_address;
+  const uint64_t output = message.output_address;
+  if (input == 0 || output == 0 || IsPointToPoint(call.op)) return Buffers::kUnknown;
+  if (input == output) return Buffers::kInPlace;
+  const bool gathers = call.op == Op::kAllGather || call.op == Op::kGather;
+  if (!gathers && call.op != Op::kReduceScatter && call.op != Op::kScatter) {
+    return Buffers::kOutOfPlace;
+  }
+  if (!group_size || call.in_bytes.value_or(0) == 0) return Buffers::kUnknown;
+  const uint64_t offset = gathers ? input - output : output - input;
+  const uint64_t shares = offset / static_cast<uint64_t>(*call.in_bytes);
+  return std::cmp_less(shares, *group_size) ? Buffers::kInPlace : Buffers::kOutOfPlace;
+}
+
 Call WithArguments(Call call, const CallMessage& message, Maybe<int32_t> group_size, Notes& notes) {
   const Op op = call.op;
   if (message.datatype >= 0 && message.datatype < std::ssize(kDtypes)) {
@@ -41,6 +58,7 @@ Call WithArguments(Call call, const CallMessage& message, Maybe<int32_t> group_s
     }
     call.peer = static_cast<int32_t>(message.root);
   }
+  call.buffers = BuffersOf(call, message, group_size);
   return call;
 }
 
@@ -212,6 +230,32 @@ void LoggedProcess::AddCall(const CallMessage& message, const LogPrefix& prefix,
   if (const OpenGroup& group = groups_by_thread_[prefix.thread]; group.depth > 0) {
     call.coalesced = group.number;
   }
+  if (std::exchange(is_after_tuning_, false)) untuned_calls_.clear();
+  if (call.in_bytes && !IsPointToPoint(call.op) && logged.communicator.position.value_or(0) == 0) {
+    untuned_calls_.push_back(calls_.size() - 1);
+  }
+}
+
+// The line names no communicator, so it goes to the latest call of its op and size.
+void LoggedProcess::AddTuning(const TuningMessage& message, Notes& notes) {
+  constexpr int64_t kMostLookedAt = 1024;
+  is_after_tuning_ = true;
+  const auto latest = untuned_calls_.rbegin();
+  const auto end = latest + std::min(kMostLookedAt, std::ssize(untuned_calls_));
+  const auto found = std::find_if(latest, end, [&](size_t index) {
+    const Call& call = calls_[index];
+    return Describes(message, call.op, *call.in_bytes,
+                     communicators_[call.group_slot].communicator.size);
+  });
+  if (found == end) {
+    notes.Add(NoteId::kChoicesWithoutCall,
+              "Skipped NCCL's choices of algorithm that fit no one call, as when it chooses for "
+              "several at once.",
+              calls_.empty() ? 0 : 1);
+    return;
+  }
+  calls_[*found].choice = message.choice;
+  untuned_calls_.erase(std::next(found).base());
 }
 
 void LoggedProcess::StartGroup(int64_t thread) {

@@ -10,6 +10,7 @@
 
 #include "trace/formats/nccl/log/line.h"
 #include "trace/formats/nccl/log/logged_communicator.h"
+#include "trace/formats/nccl/log/tuning.h"
 
 namespace commreplay {
 
@@ -22,6 +23,7 @@ class LoggedProcess {
   void AddVersion(std::string_view text, int64_t line, Notes& notes);
   void AddCommunicator(const CommunicatorMessage& message);
   void AddCall(const CallMessage& message, const LogPrefix& prefix, Notes& notes);
+  void AddTuning(const TuningMessage& message, Notes& notes);
   void StartGroup(int64_t thread);
   void EndGroup(int64_t thread);
 
@@ -57,6 +59,9 @@ class LoggedProcess {
   bool has_info_calls_ = false;
   // Slots index communicators_, and in_bytes is NCCL's count: a size may be logged only at the end.
   std::vector<Call> calls_;
+  // The calls that a TUNING line may be about. A launch's lines follow all of its calls.
+  std::vector<size_t> untuned_calls_;
+  bool is_after_tuning_ = false;
 };
 
 }  // namespace commreplay

@@ -223,6 +223,8 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
                                                    Printable(entry.function.substr(0, 40))));
   };
   const auto on_member = [&](JsonValue value) {
+    const bool is_version = value.key() == "nccl_version" || value.key() == "comm_lib_version";
+    if (is_version) dump.recording.nccl_version = NcclVersionOf(value.IfString());
     if (value.key() != "pg_config") return;
     groups = ReadGroupTable(value);
     dump.recording.world_size = WorldSizeOf(value, groups);
@@ -230,7 +232,7 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
   if (is_pickle) {  // Places in the translation would mean nothing to the user.
     JsonParser parser;
     const JsonValue root = parser.Parse(unpickled.json);
-    on_member(root["pg_config"]);
+    for (const char* key : {"pg_config", "nccl_version", "comm_lib_version"}) on_member(root[key]);
     int64_t index = 0;
     for (const JsonValue& value : root.is_array() ? root : root["entries"]) {
       try {

@@ -123,7 +123,8 @@ ParsedEvent ParseKernel(std::string_view name, JsonValue args) {
   ParsedEvent parsed{.fields = {.op = ParseCollectiveName(collective),
                                 .collective_name = std::string(collective)}};
   if (!collective.empty()) ReadMetadata(args, parsed);
-  if (!parsed.fields.op) return {.fields = {.op = OpInKernelName(name)}};
+  if (!parsed.fields.op) parsed = {.fields = {.op = OpInKernelName(name)}};
+  parsed.fields.choice = ChoiceInKernelName(name);
   return parsed;
 }
 

@@ -100,6 +100,7 @@ class ProfileReader {
       if (const JsonValue size = member["world_size"]; size && size.Integer() > 0) {
         header_.world_size = static_cast<int32_t>(size.Integer(1, kMaxRanks));
       }
+      header_.nccl_version = NcclVersionOf(member["nccl_version"].IfString());
       header_.declared_groups = ReadGroupTable(member["pg_config"]);
     }
   }
@@ -127,6 +128,7 @@ class ProfileReader {
       rank.path = path;
       rank.work.gpu_model = gpu_model_;
       rank.world_size = header_.world_size;
+      rank.nccl_version = header_.nccl_version;
       rank.time_origin_ns = header_.time_origin_ns;
       rank.is_from_merged_file = key.first != Owner();
       file.ranks.push_back(std::move(rank));
