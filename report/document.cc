@@ -25,7 +25,9 @@ bool HasContrast(const Histogram& histogram) {
   return std::ranges::count_if(histogram.bins, [](const auto& bin) { return bin.value != 0; }) > 1;
 }
 
-bool HasContrast(const BarChart& chart) { return chart.bars.size() > 1; }
+bool HasContrast(const BarChart& chart) {
+  return chart.bars.size() > 1 || (!chart.bars.empty() && chart.bars.front().range);
+}
 
 bool HasContrast(const RangeChart& chart) {
   return chart.ranges.size() > (chart.guides.empty() ? 1 : 0);

@@ -1,5 +1,7 @@
 #include "sim/predict.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -8,6 +10,7 @@
 #include "sim/slow_ranks.h"
 #include "sim/system.h"
 #include "trace/base/error.h"
+#include "trace/base/parallel.h"
 #include "trace/compute/steps.h"
 #include "trace/fill/recorded_times.h"
 
@@ -37,15 +40,35 @@ void RequireSizes(const Schedule& schedule, const System& system,
       is_resized ? "without --ranks." : "give that system as both --system and --recorded-on.");
 }
 
-JobTime TimeWithoutUnseenWaits(Schedule& schedule, const System& system,
-                               const SimulationOptions& options) {
-  std::vector<WorkGraph> with_waits = schedule.trace.work;
-  for (WorkGraph& graph : schedule.trace.work) {
-    for (Activity& activity : graph.activities) activity.unseen_wait_ns = 0;
+// Up to here, one more simulation takes a few hundred MiB at most.
+constexpr int64_t kMostCallsSideBySide = 4'000'000;
+
+bool HasBands(const Timings& timings) {
+  return std::ranges::any_of(timings.explanations, [](const Explanation& why) {
+    return why.low_factor != 1 || why.high_factor != 1;
+  });
+}
+
+JobTime PacedTimeAt(Prices prices, const Schedule& schedule, const System& system,
+                    const PredictionOptions& options) {
+  SimulationOptions simulation = options.simulation;
+  simulation.progress = {};
+  simulation.prices = prices;
+  return JobTimeOf(schedule, Simulate(schedule, system, simulation));
+}
+
+std::array<JobTime, 2> TimesAt(std::array<Prices, 2> prices, const Schedule& schedule,
+                               const System& system, const PredictionOptions& options) {
+  std::array<JobTime, 2> times;
+  const auto simulate = [&](size_t index) {
+    times[index] = PacedTimeAt(prices[index], schedule, system, options);
+  };
+  if (options.side_by_side && CountCalls(schedule.trace) <= kMostCallsSideBySide) {
+    ParallelFor(times.size(), simulate);
+  } else {
+    for (size_t index = 0; index < times.size(); ++index) simulate(index);
   }
-  const JobTime time = JobTimeOf(schedule, Simulate(schedule, system, options));
-  schedule.trace.work = std::move(with_waits);
-  return time;
+  return times;
 }
 
 }  // namespace
@@ -66,11 +89,31 @@ Prediction Predict(RecordedJob job, const System& system, const PredictionOption
   RequireSizes(schedule, system, recorded_on, schedule.trace.world_size != recorded_size);
   if (options.check) options.check(schedule);
   Timings timings = Simulate(schedule, system, simulation);
-  if (options.with_range && assumptions.unseen_wait_share > 0) {
-    assumptions.without_unseen_waits = TimeWithoutUnseenWaits(
-        schedule, system, {.mode = simulation.mode, .slow_ranks = simulation.slow_ranks});
+  Prediction prediction{std::move(schedule), std::move(timings), std::move(assumptions)};
+  if (options.with_range && simulation.mode == Mode::kPaced) AddRange(system, options, prediction);
+  return prediction;
+}
+
+void AddRange(const System& system, const PredictionOptions& options, Prediction& prediction) {
+  auto& [schedule, timings, assumptions] = prediction;
+  const JobTime expected = JobTimeOf(schedule, timings);
+  JobTimeRange& range = assumptions.range.emplace(JobTimeRange{expected, expected, expected});
+  if (assumptions.unseen_wait_share == 0) {
+    if (!HasBands(timings)) return;
+    const auto [low, high] = TimesAt({Prices::kLow, Prices::kHigh}, schedule, system, options);
+    range = {expected, low, high};
+    return;
   }
-  return {std::move(schedule), std::move(timings), std::move(assumptions)};
+  range.high = PacedTimeAt(Prices::kHigh, schedule, system, options);
+  std::vector<WorkGraph> with_waits = schedule.trace.work;
+  for (WorkGraph& graph : schedule.trace.work) {
+    for (Activity& activity : graph.activities) activity.unseen_wait_ns = 0;
+  }
+  const auto [low, without_waits] =
+      TimesAt({Prices::kLow, Prices::kExpected}, schedule, system, options);
+  schedule.trace.work = std::move(with_waits);
+  range.low = low;
+  assumptions.without_unseen_waits = without_waits;
 }
 
 JobTime JobTimeOf(const Schedule& schedule, const Timings& timings) {

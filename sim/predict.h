@@ -16,7 +16,8 @@ struct RecordedJob;
 struct PredictionOptions {
   SimulationOptions simulation;
   WhatIfs what_ifs;
-  bool with_range = true;  // Where there are unseen waits, that takes a second simulation.
+  bool with_range = true;    // Paced, that takes two or three more simulations.
+  bool side_by_side = true;  // Those may have threads of their own, unless the job is large.
   std::function<void(const Schedule&)> check;  // May throw, to spare a simulation that is no use.
 };
 
@@ -33,6 +34,10 @@ Prediction Predict(Trace trace, const System& system, const PredictionOptions& o
 
 // The same for a job that was examined for this mode, as many predictions need only once.
 Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options);
+
+// What `with_range` adds to a paced prediction. Dearer prices may stay hidden behind compute, so
+// the job is simulated again at each end of their bands.
+void AddRange(const System& system, const PredictionOptions& options, Prediction& prediction);
 
 // Of a paced simulation.
 JobTime JobTimeOf(const Schedule& schedule, const Timings& timings);

@@ -38,15 +38,23 @@ Candidate FasterNetwork(const RecordedJob& job, const System& system, const Tria
   return candidate;
 }
 
-void Try(const RecordedJob& job, System system, Trial& trial) {
+bool IsFaster(const JobTime& time, const JobTime& other) {
+  return time.total_ns < other.total_ns || time.step_ns.value_or(0) < other.step_ns.value_or(0);
+}
+
+void Try(const RecordedJob& job, System system, const JobTime& unchanged, Trial& trial) {
   const Candidate& candidate = trial.candidate;
   system.network.nic_gbps = candidate.nic_gbps.value_or(system.network.nic_gbps);
   try {
-    const Prediction prediction = Predict(job, system,
-                                          {.simulation = {.mode = Mode::kPaced},
-                                           .what_ifs = candidate.what_ifs,
-                                           .with_range = false});
-    trial.time = JobTimeOf(prediction.schedule, prediction.timings);
+    const PredictionOptions options{.simulation = {.mode = Mode::kPaced},
+                                    .what_ifs = candidate.what_ifs,
+                                    .with_range = false,
+                                    .side_by_side = false};
+    Prediction prediction = Predict(job, system, options);
+    const JobTime time = JobTimeOf(prediction.schedule, prediction.timings);
+    if (IsFaster(time, unchanged)) AddRange(system, options, prediction);
+    trial.time = time;
+    trial.range = prediction.assumptions.range;
   } catch (const Error& error) {
     trial.obstacle = error.what();
   } catch (const Finding& finding) {
@@ -71,7 +79,7 @@ TriedJob TryRemedies(Trace trace, const System& system, const TrialOptions& opti
   std::mutex progress_mutex;
   int64_t done = 0;
   ParallelFor(trials.size(), [&](size_t index) {
-    Try(job, system, trials[index]);
+    Try(job, system, unchanged.assumptions.range->expected, trials[index]);
     const std::lock_guard lock(progress_mutex);
     if (options.progress) options.progress(++done, std::ssize(trials));
   });

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "report/advice/wording.h"
+#include "report/summarise/ranges.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -111,6 +112,10 @@ Advice AdviceOf(const Trace& trace, const Result& unchanged, const Trials& trial
     line.set_name(wording.name);
     line.set_action(wording.action);
     line.set_step_time_us(StepUs(*trial->time, advice));
+    if (trial->range) {
+      *line.mutable_step_time_range_us() =
+          RangeAround(line.step_time_us(), *trial->range, !advice.whole_pass());
+    }
     line.set_saved_us(advice.step_time_us() - line.step_time_us());
     line.set_saved_share(SavedShare(*trial, advice));
   }

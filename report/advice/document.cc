@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -105,12 +106,17 @@ Table TableOf(std::string name, std::string title, std::string caption, const Re
               .columns = {{"name", "change"},
                           {"kind", "kind", Unit::kText, Column::kDataOnly},
                           {"step_time_us", StepOrPass(advice), Unit::kMicroseconds},
+                          {"step_time_low_us", "low", Unit::kMicroseconds, Column::kIfRoom},
+                          {"step_time_high_us", "high", Unit::kMicroseconds, Column::kIfRoom},
                           {"saved_us", "saves", Unit::kMicroseconds, Column::kIfRoom},
                           {"saved_share", "share", Unit::kShare},
                           {"flags", "flags"},
                           {"action", "action", Unit::kText, Column::kDataOnly}}};
   for (const results::Remedy& remedy : remedies) {
-    table.rows.push_back({remedy.name(), remedy.kind(), remedy.step_time_us(), remedy.saved_us(),
+    const bool has_range = remedy.has_step_time_range_us();
+    table.rows.push_back({remedy.name(), remedy.kind(), remedy.step_time_us(),
+                          KnownIf(has_range, remedy.step_time_range_us().low()),
+                          KnownIf(has_range, remedy.step_time_range_us().high()), remedy.saved_us(),
                           remedy.saved_share(), Words(remedy.flags()), remedy.action()});
   }
   return table;
@@ -136,16 +142,24 @@ std::vector<Fact> FactsOf(const Advice& advice) {
   return {{"Not tried", Join(kinds, ", ") + "; --table untried says why"}};
 }
 
+std::optional<Interval> RangeOf(const auto& figures) {
+  if (!figures.has_step_time_range_us()) return std::nullopt;
+  return Interval{figures.step_time_range_us().low(), figures.step_time_range_us().high()};
+}
+
 std::vector<Chart> ChartsOf(const Advice& advice) {
   if (advice.changes().empty()) return {};
   BarChart plot{.x = {StepOrPass(advice), Unit::kMicroseconds},
-                .bars = {{"As it is", {advice.step_time_us()}}},
+                .bars = {{"As it is", {advice.step_time_us()}, RangeOf(advice)}},
                 .with_figures = true};
   for (const results::Remedy& change : advice.changes()) {
-    plot.bars.push_back({change.name(), {change.step_time_us()}});
+    plot.bars.push_back({change.name(), {change.step_time_us()}, RangeOf(change)});
   }
   if (ShowsWork(advice)) plot.bars.push_back({"No communication", {advice.floor_step_time_us()}});
-  return {{fmt::format("The {} after each change", StepOrPass(advice)), "", std::move(plot)}};
+  return {
+      {fmt::format("The {} after each change", StepOrPass(advice)),
+       "80% of real runs should fall on the line under a bar. The bars share most of that error.",
+       std::move(plot)}};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <string>
 
 #include "trace/base/text.h"
@@ -14,6 +15,19 @@ constexpr double kLeastShareShown = 0.005;
 constexpr double kDoubtfulShare = 0.25;
 
 std::string Percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string Uncertainty(const Result& result) {
+  if (!result.has_total_time_range_us()) return {};
+  // Chained or drained, the headlines give the pass.
+  const bool by_step = result.has_step_time_range_us() && result.mode() == Name(Mode::kPaced);
+  const results::Range& range =
+      by_step ? result.step_time_range_us() : result.total_time_range_us();
+  const char* const what = by_step ? "step" : "pass";
+  if (FormatMicroseconds(range.low()) == FormatMicroseconds(range.high())) {
+    return fmt::format("The error of the prices hardly changes a {}.", what);
+  }
+  return fmt::format("In 80% of real runs, a {} should take {}.", what, Describe(range));
+}
 
 std::string Recording(const Result& result) {
   const results::Assumptions& assumed = result.assumptions();
@@ -58,24 +72,31 @@ std::string Unpriced(const Result& result) {
       "{} of the recorded communication time is more than {} explains, and is kept as waiting for "
       "ranks that were not recorded.",
       Percent(assumed.unseen_waiting_share()), assumed.recorded_on()));
-  if (result.has_total_time_range_us()) {
-    const bool by_step = result.has_step_time_range_us();
-    const results::Range& range =
-        by_step ? result.step_time_range_us() : result.total_time_range_us();
-    const bool matters = range.high() - range.low() >= kLeastShareShown * range.high();
+  if (assumed.has_total_time_without_waiting_us()) {
+    const bool by_step = result.has_step_time_us();
+    const double time_us = by_step ? result.step_time_us() : result.total_time_us();
+    const double other_us =
+        by_step ? assumed.step_time_without_waiting_us() : assumed.total_time_without_waiting_us();
+    const bool matters = std::abs(time_us - other_us) >= kLeastShareShown * time_us;
     sentences.push_back(fmt::format("If a slow link caused it instead, a {} here takes {}.",
                                     by_step ? "step" : "pass",
-                                    matters ? FormatMicroseconds(range.low()) : "just as long"));
+                                    matters ? FormatMicroseconds(other_us) : "just as long"));
   }
   return Join(sentences, " ");
 }
 
 }  // namespace
 
+std::string Describe(const results::Range& range_us) {
+  return fmt::format("{} to {}", FormatMicroseconds(range_us.low()),
+                     FormatMicroseconds(range_us.high()));
+}
+
 std::vector<Headline> AssumptionHeadlines(const Result& result) {
   const results::Assumptions& assumed = result.assumptions();
   const bool is_doubtful = assumed.kept_share() + assumed.unseen_waiting_share() > kDoubtfulShare;
   std::vector<Headline> headlines = {
+      {Tone::kPlain, Uncertainty(result)},
       {Tone::kPlain, Recording(result)},
       {Tone::kPlain, Premises(result)},
       {is_doubtful ? Tone::kWarning : Tone::kPlain, Unpriced(result)}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "report/run/document.h"
 #include "report/run/parts.h"
@@ -88,6 +89,18 @@ std::vector<LineChart::Point> Thinned(const std::vector<LineChart::Point>& point
   return kept;
 }
 
+// A bandwidth leaves out waiting, so the latency's range fits it only where there is little.
+std::optional<Interval> BandwidthRangeOf(const Cell& cell) {
+  constexpr double kMostWaitingShare = 0.1;
+  const results::Range& range_us = cell.latency_range_us();
+  const double latency_us = cell.latency_us().p50();
+  if (range_us.low() <= 0 || cell.skew_us().p50() > kMostWaitingShare * latency_us) {
+    return std::nullopt;
+  }
+  return Interval{cell.busbw_gbps() * latency_us / range_us.high(),
+                  cell.busbw_gbps() * latency_us / range_us.low()};
+}
+
 Chart BandwidthChart(const Result& result) {
   struct Line {
     LineChart::Series series;
@@ -95,6 +108,7 @@ Chart BandwidthChart(const Result& result) {
   };
   std::map<std::string, Line> by_name;
   bool any_bound = false;
+  bool any_range = false;
   for (const OpSummary& op : result.collectives()) {
     for (const Cell& cell : op.sizes()) {
       if (!cell.has_busbw_gbps() || cell.bytes() == 0) continue;
@@ -103,7 +117,8 @@ Chart BandwidthChart(const Result& result) {
       if (cell.has_group_size()) kind.set_group_size(cell.group_size());
       if (cell.has_group_stride()) kind.set_group_stride(cell.group_stride());
       Line& line = by_name[fmt::format("{} {}", op.op(), Describe(kind))];
-      line.series.points.push_back({cell.bytes(), cell.busbw_gbps()});
+      line.series.points.push_back({cell.bytes(), cell.busbw_gbps(), BandwidthRangeOf(cell)});
+      any_range = any_range || line.series.points.back().range;
       line.time_us += cell.time_per_rank_us();
       any_bound = any_bound || cell.bandwidth_is_lower_bound();
     }
@@ -118,6 +133,7 @@ Chart BandwidthChart(const Result& result) {
   }
   std::string caption =
       any_bound ? "Some or all of these are lower bounds; the table by size marks them. " : "";
+  if (any_range) caption += "80% of real runs should fall within the bands. ";
   if (by_time.size() > kMostLines) {
     caption += fmt::format("The costliest {} of {} kinds are drawn.", kMostLines, by_time.size());
   }

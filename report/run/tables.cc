@@ -163,6 +163,14 @@ void AddExplanation(RowWriter& row, const Cell& cell, Column::Shown shown) {
           TextIf(cell.has_limiting_link(), cell.limiting_link()));
 }
 
+void AddChannels(RowWriter& row, const Cell& cell, Column::Shown shown) {
+  row.Add({"channels", "channels", kCount, shown}, KnownIf(cell.has_channels(), cell.channels()));
+}
+
+void AddLatencyRange(RowWriter& row, const Cell& cell, Column::Shown shown) {
+  row.Add("latency", shown, cell.has_latency_range_us(), cell.latency_range_us());
+}
+
 void AddLibrary(RowWriter& row, const Cell& cell) {
   row.Add({"library", "library"}, TextIf(cell.has_library(), cell.library()));
 }
@@ -212,6 +220,8 @@ Table SizesTable(const Result& result, Tables extent) {
     AddExplanation(row, cell, kDataOnly);
     AddBenchmarkFacts(row, cell, result);
     AddLibrary(row, cell);
+    AddChannels(row, cell, kDataOnly);
+    AddLatencyRange(row, cell, kDataOnly);
   });
 }
 
@@ -225,7 +235,48 @@ Table AlgorithmsTable(const Result& result, Tables extent) {
     AddIdentity(row, item, strided);
     AddExplanation(row, *item.cell, kAlways);
     AddLibrary(row, *item.cell);
+    AddChannels(row, *item.cell, kIfRoom);
   });
+}
+
+Table RangesTable(const Result& result, Tables extent) {
+  Table table{.name = "ranges",
+              .title = "Ranges by size",
+              .caption = "80% of real runs should have their p50 between low and high."};
+  const std::vector<OpCell> cells =
+      CellsFor(table, result, extent, [](const Cell& cell) { return cell.has_latency_range_us(); });
+  const bool strided = AnyCell(cells, IsStrided);
+  return Tabulate(std::move(table), cells, [&](RowWriter& row, const OpCell& item) {
+    AddIdentity(row, item, strided);
+    row.Add({"latency_p50_us", "p50", kMicroseconds}, item.cell->latency_us().p50());
+    AddLatencyRange(row, *item.cell, kAlways);
+    AddLibrary(row, *item.cell);
+  });
+}
+
+Table TotalsTable(const Result& result) {
+  struct Total {
+    std::string_view of;
+    double time_us = 0;
+    const results::Range* range_us = nullptr;
+  };
+  std::vector<Total> totals;
+  if (result.has_total_time_us()) {
+    totals.push_back({"pass", result.total_time_us(),
+                      result.has_total_time_range_us() ? &result.total_time_range_us() : nullptr});
+  }
+  if (result.has_step_time_us()) {
+    totals.push_back({"step", result.step_time_us(),
+                      result.has_step_time_range_us() ? &result.step_time_range_us() : nullptr});
+  }
+  return Tabulate({.name = "totals", .title = "A pass and a step", .on_request = true}, totals,
+                  [](RowWriter& row, const Total& total) {
+                    const bool is_known = total.range_us != nullptr;
+                    row.Add({"of", "of"}, std::string(total.of));
+                    row.Add({"time_us", "time", kMicroseconds}, total.time_us);
+                    row.Add("time", kAlways, is_known,
+                            is_known ? *total.range_us : results::Range());
+                  });
 }
 
 Table StragglersTable(const Result& result) {
@@ -333,9 +384,11 @@ Table TrafficTable(const Result& result) {
 std::vector<Table> RunTables(const Result& result, Tables extent) {
   std::vector<Table> tables = StepTables(result);
   for (const auto make : {CollectivesTable, WaitingTable}) tables.push_back(make(result));
-  for (const auto make : {SizesTable, AlgorithmsTable}) tables.push_back(make(result, extent));
+  for (const auto make : {SizesTable, RangesTable, AlgorithmsTable}) {
+    tables.push_back(make(result, extent));
+  }
   for (const auto make : {BuffersTable, HistogramTable, StragglersTable, BlocksTable, BatchesTable,
-                          GpusTable, PassesTable, TrafficTable}) {
+                          GpusTable, TotalsTable, PassesTable, TrafficTable}) {
     tables.push_back(make(result));
   }
   return tables;

@@ -54,6 +54,17 @@ class RowWriter {
     }
   }
 
+  // Keys are like "latency_low_us" and "latency_high_us".
+  void Add(std::string_view key, Column::Shown shown, bool known, const results::Range& range_us) {
+    if (first_) {
+      for (const char* end : {"low", "high"}) {
+        table_.columns.push_back(
+            {fmt::format("{}_{}_us", key, end), end, Unit::kMicroseconds, shown});
+      }
+    }
+    row_.insert(row_.end(), {KnownIf(known, range_us.low()), KnownIf(known, range_us.high())});
+  }
+
  private:
   Table& table_;
   bool first_;

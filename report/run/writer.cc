@@ -105,26 +105,6 @@ class RunReport {
 
 void Ignore(std::string_view /*message*/) {}
 
-void WriteTimelineOf(const RunOutputs& outputs, const MatchedTrace& matched, const Timings& timings,
-                     const MessageCallback& print) {
-  const std::string& path = *outputs.timeline_path;
-  if (timings.passes.empty()) {
-    print(fmt::format("{}: not written, since no pass was completed", path));
-    return;
-  }
-  const TimelineOmissions left_out = WriteTimeline(matched, timings, outputs.summary.rank, path);
-  if (left_out.calls > 0) {
-    print(fmt::format("{}: leaves out {} without a start or a latency", path,
-                      Plural(left_out.calls, "call")));
-  }
-  if (left_out.work_of_ranks > 0) {
-    print(fmt::format(
-        "{}: has only the calls of {}, to stay within {} activities; narrow the job "
-        "with --rank or --steps",
-        path, Plural(left_out.work_of_ranks, "rank"), FormatCount(kMostTimelineActivities)));
-  }
-}
-
 // `write_more` may be empty.
 void WriteAll(const RunOutputs& outputs, const MatchedTrace& matched, const Timings& timings,
               const std::function<void()>& write_more, const MessageCallback& print) {
@@ -198,6 +178,26 @@ int64_t EstimateReportBytes(const RunOutputs& outputs, const MatchedTrace& match
 }
 
 }  // namespace
+
+void WriteTimelineOf(const RunOutputs& outputs, const MatchedTrace& matched, const Timings& timings,
+                     const MessageCallback& print) {
+  const std::string& path = *outputs.timeline_path;
+  if (timings.passes.empty()) {
+    print(fmt::format("{}: not written, since no pass was completed", path));
+    return;
+  }
+  const TimelineOmissions left_out = WriteTimeline(matched, timings, outputs.summary.rank, path);
+  if (left_out.calls > 0) {
+    print(fmt::format("{}: leaves out {} without a start or a latency", path,
+                      Plural(left_out.calls, "call")));
+  }
+  if (left_out.work_of_ranks > 0) {
+    print(fmt::format(
+        "{}: has only the calls of {}, to stay within {} activities; narrow the job "
+        "with --rank or --steps",
+        path, Plural(left_out.work_of_ranks, "rank"), FormatCount(kMostTimelineActivities)));
+  }
+}
 
 void CheckRunOutputs(const RunOutputs& outputs) {
   Document blank = DocumentOf(Result());

@@ -30,6 +30,10 @@ void CheckRunOutputs(const RunOutputs& outputs, const Trace& trace, int64_t pass
 void WriteRunOutputs(const RunOutputs& outputs, const MatchedTrace& matched, const Timings& timings,
                      const MessageCallback& print);
 
+// Only the timeline, whose path must be set.
+void WriteTimelineOf(const RunOutputs& outputs, const MatchedTrace& matched, const Timings& timings,
+                     const MessageCallback& print);
+
 // The files of PARAM's --output-path.
 struct ParamOutput {
   std::string folder;

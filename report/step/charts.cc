@@ -120,7 +120,7 @@ Chart MeanChart(const Result& result) {
   std::string caption = result.breakdown_by_rank_size() > 1 ? "The mean over ranks. " : "";
   if (HasRange(range)) {
     bars.back().range = {range.low(), range.high()};
-    caption += "The line under the bar is the range of the prediction.";
+    caption += "80% of real runs should fall on the line under the bar.";
   }
   return {result.has_recorded() ? "Before and after" : "Where the time goes", caption,
           StackedPlot(result, by_step ? "time of the mean step" : "time of the whole pass",

@@ -2,19 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "trace/base/text.h"
 
 namespace commreplay {
-namespace {
-
-void SetRange(double figure_us, double other_ns, results::Range& range) {
-  range.set_low(std::min(figure_us, other_ns / 1e3));
-  range.set_high(std::max(figure_us, other_ns / 1e3));
-}
-
-}  // namespace
 
 void StoreAssumptions(const Assumptions& assumptions, const Changes& changes, Result& result) {
   results::Assumptions stored;
@@ -34,13 +24,6 @@ void StoreAssumptions(const Assumptions& assumptions, const Changes& changes, Re
   }
   if (changes.growth) stored.set_growth(Describe(*changes.growth));
   if (stored.ByteSizeLong() > 0) *result.mutable_assumptions() = stored;
-
-  const auto& other = assumptions.without_unseen_waits;
-  if (!other) return;
-  SetRange(result.total_time_us(), other->total_ns, *result.mutable_total_time_range_us());
-  if (other->step_ns && result.has_step_time_us()) {
-    SetRange(result.step_time_us(), *other->step_ns, *result.mutable_step_time_range_us());
-  }
 }
 
 }  // namespace commreplay

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "report/statistics.h"
+#include "report/summarise/ranges.h"
 #include "trace/base/hasher.h"
 
 namespace commreplay {
@@ -41,6 +42,7 @@ void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedC
   CellSums& sums = CountShape(operation.group, calls);
   sums.local = operation.local;
   if (operation.buffered) ++sums.buffered;
+  if (timings_.source == Source::kRecorded) sums.choices.Add(operation.members);
   if (!operation.latency_ns) return;
   const double latency_us = Microseconds(*operation.latency_ns);
   sums.latency.values_us.push_back(latency_us);
@@ -102,6 +104,7 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   if (key.group_stride >= 0) cell.set_group_stride(key.group_stride);
   if (key.library != Library::kBackend) cell.set_library(std::string(Name(key.library)));
   cell.set_count(divisors_.CountPerPass(sums.count));
+  sums.choices.Finish(cell);
   if (sums.latency.values_us.empty()) return cell;
 
   *cell.mutable_latency_us() = DistributionOf(sums.latency.values_us, divisors_.passes);
@@ -129,6 +132,8 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   if (!why.algorithm.empty()) cell.set_algorithm(why.algorithm);
   if (!why.protocol.empty()) cell.set_protocol(why.protocol);
   if (!why.limiting_link.empty()) cell.set_limiting_link(why.limiting_link);
+  if (why.channels > 0) cell.set_channels(why.channels);
+  SetPriceRange(timings_.explanations, explained, cell);
   return cell;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "report/result.h"
+#include "report/summarise/choices.h"
 #include "report/summarise/view.h"
 
 namespace commreplay {
@@ -58,6 +59,7 @@ class CellTally {
     double transfer_us = 0;
     double waiting_us = 0;
     std::map<int32_t, double> latency_us_by_explanation;
+    ChoiceTally choices;
   };
 
   struct ShapeSums {

@@ -7,6 +7,7 @@
 #include "report/summarise/blocks.h"
 #include "report/summarise/cells.h"
 #include "report/summarise/passes.h"
+#include "report/summarise/ranges.h"
 #include "report/summarise/stragglers.h"
 #include "report/summarise/traffic.h"
 #include "trace/base/note_ids.h"
@@ -132,6 +133,7 @@ Result Summarise(const MatchedTrace& matched, const Timings& timings,
     *result.mutable_traffic() = std::move(traffic);
   }
   StoreAssumptions(options.assumptions, trace.changes, result);
+  FinishRanges(trace, options.assumptions, result);
   if (options.recorded) *result.mutable_recorded() = *options.recorded;
   FinishResult(result);
   return result;

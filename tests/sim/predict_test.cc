@@ -73,6 +73,27 @@ TEST(Predict, WithEveryMemberRecordedTheModelPricesTheTransfer) {
   EXPECT_FALSE(run.assumptions.without_unseen_waits);
 }
 
+TEST(Predict, TheRangeMovesThePricesAndNotTheWork) {
+  const Prediction run = Paced(Job({Sized()}, {{500, {3000}}, {1500, {2000}}}));
+  const Explanation& why = run.timings.explanations.at(0);
+  ASSERT_LT(why.low_factor, why.high_factor);
+  EXPECT_NEAR(StepUs(run.assumptions.range.value().low), 1600 + 1010 * why.low_factor, 1.5);
+  EXPECT_NEAR(StepUs(run.assumptions.range.value().high), 1600 + 1010 * why.high_factor, 1.5);
+}
+
+TEST(Predict, OnlyTheLowEndOfTheRangeDropsUnseenWaits) {
+  const Prediction run = Paced(Job({Sized()}, {{500, {3010}}}));
+  const Explanation& why = run.timings.explanations.at(0);
+  EXPECT_NEAR(StepUs(run.assumptions.range.value().low), 600 + 1010 * why.low_factor, 1.5);
+  EXPECT_NEAR(StepUs(run.assumptions.range.value().high), 2600 + 1010 * why.high_factor, 1.5);
+}
+
+TEST(Predict, WhatIsNotPricedIsExact) {
+  const Prediction run = Paced(Job({Unsized()}, {{500, {300}}, {500, {300}}}));
+  EXPECT_EQ(StepUs(run.assumptions.range.value().low), 900);
+  EXPECT_EQ(StepUs(run.assumptions.range.value().high), 900);
+}
+
 TEST(Predict, TheRootOfASmallBroadcastDoesNotWaitForLateMembers) {
   const auto root_us = [](int64_t bytes) {
     Call call = Collective(Op::kBroadcast, bytes, 2);

@@ -37,7 +37,8 @@ struct Candidate {
 struct Trial {
   Candidate candidate;
   std::optional<JobTime> time;
-  std::string obstacle;  // Why there is no time.
+  std::string obstacle;               // Why there is no time.
+  std::optional<JobTimeRange> range;  // Only if it is faster than the unchanged job.
 };
 
 struct Trials {

@@ -123,6 +123,11 @@ void Canvas::Polyline(std::string_view points, size_t series) {
                        points, ColourOf(HueOf(series)));
 }
 
+void Canvas::Band(std::string_view points, size_t series) {
+  body_ += fmt::format("<polygon points=\"{}\" fill=\"{}\" fill-opacity=\"0.15\"/>\n", points,
+                       ColourOf(HueOf(series)));
+}
+
 void Canvas::Stroke(std::string_view path_data, double width) {
   body_ += fmt::format("<path d=\"{}\" fill=\"none\" stroke=\"{}\" stroke-width=\"{}\"/>\n",
                        path_data, kInk, width);

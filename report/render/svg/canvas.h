@@ -38,6 +38,7 @@ class Canvas {
   void UprightText(double x, double y, std::string_view text);
   void Marker(double x, double y, size_t series, std::string_view tip);
   void Polyline(std::string_view points, size_t series);
+  void Band(std::string_view points, size_t series);  // A pale polygon.
   void Stroke(std::string_view path_data, double width);
 
   // Grid lines across `plot`, their values and the axis's label.

@@ -90,6 +90,26 @@ std::string Draw(const RangeChart& chart, std::string_view title) {
   return Legend(chart.series, hues) + canvas.Finish(plot.bottom + Canvas::kAxisHeight, title);
 }
 
+// A band through the points that have a range, and whiskers if those are few.
+void DrawRanges(const LineChart::Series& line, size_t series, const Scale& x, const Scale& y,
+                Canvas& canvas) {
+  constexpr size_t kMostWhiskers = 8;
+  std::vector<Box> spans;
+  for (const LineChart::Point& point : line.points) {
+    if (!point.range || !x.Shows(point.x)) continue;
+    spans.push_back({x(point.x), y(point.range->high), x(point.x), y(point.range->low)});
+  }
+  if (spans.size() <= kMostWhiskers) {
+    for (const Box& span : spans) canvas.Line(span, ColourOf(HueOf(series)));
+  }
+  if (spans.size() < 2) return;
+  std::string corners;
+  for (const Box& span : spans) corners += fmt::format("{:.1f},{:.1f} ", span.left, span.top);
+  std::ranges::reverse(spans);
+  for (const Box& span : spans) corners += fmt::format("{:.1f},{:.1f} ", span.left, span.bottom);
+  canvas.Band(corners, series);
+}
+
 std::string Draw(const LineChart& chart, std::string_view title) {
   constexpr size_t kMostMarkers = 64;  // On one line. More would hide it, and swell the page.
   std::vector<double> xs;
@@ -97,9 +117,10 @@ std::string Draw(const LineChart& chart, std::string_view title) {
   std::vector<std::string> names;
   for (const LineChart::Series& series : chart.series) {
     names.push_back(series.name);
-    for (const LineChart::Point point : series.points) {
+    for (const LineChart::Point& point : series.points) {
       xs.push_back(point.x);
       ys.push_back(point.y);
+      if (point.range) ys.insert(ys.end(), {point.range->low, point.range->high});
     }
   }
   if (xs.empty()) return {};
@@ -110,9 +131,12 @@ std::string Draw(const LineChart& chart, std::string_view title) {
   canvas.LevelAxis(x, plot);
   canvas.UprightAxis(y, plot);
   for (size_t index = 0; index < chart.series.size(); ++index) {
+    DrawRanges(chart.series[index], index, x, y, canvas);
+  }
+  for (size_t index = 0; index < chart.series.size(); ++index) {
     const auto& [name, points] = chart.series[index];
     std::string corners;
-    for (const LineChart::Point point : points) {
+    for (const LineChart::Point& point : points) {
       if (!x.Shows(point.x) || !y.Shows(point.y)) continue;
       corners += fmt::format("{:.1f},{:.1f} ", x(point.x), y(point.y));
       if (points.size() > kMostMarkers) continue;
