@@ -14,7 +14,6 @@
 #include "trace/fill/schedule.h"
 
 namespace commreplay {
-namespace {
 
 SlowRanks SlowRanksFrom(const Arguments& arguments) {
   SlowRanks slow_ranks;
@@ -31,8 +30,6 @@ SlowRanks SlowRanksFrom(const Arguments& arguments) {
   }
   return slow_ranks;
 }
-
-}  // namespace
 
 FlagGroup SimulateFlags() {
   FlagGroup group = SystemFlags();
