@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(commreplay VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Report, simulate and replay a job's collective communication")
 
-option(COMMREPLAY_MPI "Build the replay, if MPI is found" ON)
+option(COMMREPLAY_MPI "Build the mpi back end, if MPI is found" ON)
 option(COMMREPLAY_TESTS "Build the tests" ON)
 option(COMMREPLAY_FUZZERS "Link the fuzzer, which needs the fuzz preset" OFF)
 

@@ -29,7 +29,7 @@ double MicrosecondsPerCall(Job& job, int64_t calls, const std::string& library) 
   const Nccl nccl(library);
   NcclId id{};
   if (job.is_leader()) nccl.make_id(&id);
-  id = Unpack<NcclId>(job.Broadcast(Pack(id), 0));
+  id = Unpack<NcclId>(job.Broadcast(Pack(id)));
   const auto memory = Make(cuda.allocate, cuda.free, 2 * kBufferBytes);
   const auto stream = Make(cuda.create_stream, cuda.destroy_stream, Cuda::kStreamNonBlocking);
   const auto group = Make(nccl.join, nccl.destroy, job.place().ranks, id, job.place().rank);

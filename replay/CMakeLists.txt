@@ -8,7 +8,7 @@ if(MPI_CXX_FOUND)
   target_link_libraries(commreplay_replay PRIVATE MPI::MPI_CXX)
   commreplay_leave_out(commreplay_replay "/without_mpi\\.cc$")
 else()
-  message(STATUS "Building without MPI: everything works but a real replay")
+  message(STATUS "Building without MPI: everything works but --backend mpi")
   commreplay_leave_out(commreplay_replay "/replay/mpi/[^/]*$")
 endif()
 

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <limits>
 
@@ -47,6 +48,12 @@ std::string HostName() {
   utsname system{};
   uname(&system);
   return Printable(system.nodename);
+}
+
+std::string HostIdentity() {
+  std::error_code counts_as_empty;
+  return HostName() + LineAfter("/proc/sys/kernel/random/boot_id", "") +
+         std::filesystem::read_symlink("/proc/self/ns/net", counts_as_empty).string();
 }
 
 int64_t FreeHostBytes() { return std::min(AvailableBytes(), ControlGroupBytes()); }

@@ -7,6 +7,10 @@ namespace commreplay {
 
 std::string HostName();
 
+// The same for processes that share a name, a kernel and a network, and so not for containers on
+// different machines that have been given one name.
+std::string HostIdentity();
+
 // What the kernel says is available, or the least limit of this process's control groups.
 int64_t FreeHostBytes();
 

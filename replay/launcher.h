@@ -8,12 +8,23 @@
 
 namespace commreplay {
 
+enum class LauncherKind : uint8_t {
+  kMpi,       // It has a server for MPI_Init to join.
+  kMaybeMpi,  // That depends on how it was set up.
+  kSlurm,     // Without such a server.
+  kTorchrun,  // Or whatever else sets RANK and WORLD_SIZE.
+};
+
+inline bool MayOfferMpi(LauncherKind kind) {
+  return kind == LauncherKind::kMpi || kind == LauncherKind::kMaybeMpi;
+}
+
 // What the program that started this process says about it in the environment.
 struct LaunchedAs {
   std::string_view launcher;
   int64_t rank = 0;
   std::optional<int64_t> ranks;  // PMIx does not say.
-  bool offers_mpi = false;       // It has a server for MPI_Init to join.
+  LauncherKind kind = LauncherKind::kMpi;
 };
 
 // Gives a variable's value, or null.

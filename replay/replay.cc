@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include <algorithm>
 #include <ctime>
 #include <mutex>
 #include <optional>
@@ -9,10 +10,10 @@
 #include "replay/collector.h"
 #include "replay/distribution.h"
 #include "replay/engine.h"
-#include "replay/host.h"
 #include "replay/job.h"
 #include "replay/launcher.h"
 #include "replay/nccl/backend.h"
+#include "replay/placement.h"
 #include "replay/validation.h"
 #include "replay/watch/exit_timer.h"
 #include "replay/watch/watchdog.h"
@@ -27,11 +28,16 @@ namespace {
 void RequireRanks(const Trace& trace, int32_t launched) {
   if (trace.world_size == launched) return;
   throw Error(
-      "the trace has {}, but the job has {}; start it with `mpiexec -n {}` or srun{}, or add "
-      "--auto-shrink to fit the trace to the job",
+      "the trace has {0}, but the job has {1}; start {2} with `mpiexec -n {2}`{3}, srun or "
+      "torchrun, or add --auto-shrink to fit the trace to the job",
       Plural(trace.world_size, "rank"), launched, trace.world_size,
       launched == 1 ? " (the launcher of the MPI that commreplay was built with)" : "");
 }
+
+// A rank with bad flags looks for the others only briefly, since a person who tries a command in a
+// shell of the job has the job's variables too.
+constexpr double kRefusalWaitsSeconds = 5;
+constexpr unsigned kStartWithinSeconds = 600;
 
 enum class Purpose : uint8_t { kReplay, kDryRun };
 
@@ -42,8 +48,9 @@ std::string PackWhatRanksShare(Purpose purpose, const ReplayOptions& options) {
               options.cuda_graph, options.share_gpu);
 }
 
-bool HasPeersToMeet(const std::optional<LaunchedAs>& launched) {
-  return IsBuiltWithMpi() && launched && launched->offers_mpi && launched->ranks != 1;
+bool HasPeersInMpi(const std::optional<LaunchedAs>& launched) {
+  return IsBuiltWithMpi() && launched && launched->kind == LauncherKind::kMpi &&
+         launched->ranks != 1;
 }
 
 // One rank's way through a replay.
@@ -79,24 +86,45 @@ class Session {
 
  private:
   void Join() {
-    const ExitTimer exit_timer(600, "commreplay: not all ranks started within 10 minutes\n");
     // Before MPI starts, since it may set a launcher's variables itself.
     const std::optional<LaunchedAs> launched = FindLauncher();
-    job_ = JoinJob();
+    const std::exception_ptr bad_options = TakeOptions();
+    // Sockets wait for --timeout to meet and again to connect, and then have more to say than this.
+    const ExitTimer exit_timer(
+        std::max(kStartWithinSeconds, static_cast<unsigned>(2 * options_.timeout_seconds) + 10),
+        "commreplay: not all ranks started in time\n");
+    try {
+      job_ = JoinJob(options_);
+    } catch (const std::exception&) {
+      std::rethrow_exception(bad_options ? bad_options : std::current_exception());
+    }
     RunOnAllRanks(*job_, [&] {
-      options_ = client_.options();
-      CheckOptions(options_);
+      if (bad_options) std::rethrow_exception(bad_options);
       if (purpose_ == Purpose::kDryRun) return;
-      RequireMpiToHaveJoined(launched, job_->place().ranks, job_->LibraryVersion());
+      if (const std::string mpi = job_->MpiVersion(); !mpi.empty()) {
+        RequireMpiToHaveJoined(launched, job_->place().ranks, mpi);
+      }
       channel_.emplace(job_->place(), options_.network_interface);
     });
     const std::string own = PackWhatRanksShare(purpose_, options_);
-    const std::string of_leader = job_->Broadcast(own, 0);
+    const std::string of_leader = job_->Broadcast(own);
     RunOnAllRanks(*job_, [&] {
       if (own == of_leader) return;
       throw Error("its flags for the run differ from rank 0's; start all ranks with the same");
     });
     if (purpose_ == Purpose::kReplay) StartWatchdog();
+  }
+
+  // Returns what is wrong with them, for all ranks to agree on.
+  std::exception_ptr TakeOptions() {
+    try {
+      options_ = client_.options();
+      CheckOptions(options_);
+      return nullptr;
+    } catch (const std::exception&) {
+      options_ = {.timeout_seconds = kRefusalWaitsSeconds};
+      return std::current_exception();
+    }
   }
 
   void StartWatchdog() {
@@ -151,15 +179,17 @@ class Session {
       progress_.Enter(Phase::kStarting);
     });
     const std::vector<std::string> digests = job_->Gather(Pack(digest));
-    for (int32_t rank = 1; rank < std::ssize(digests); ++rank) {
-      job_->SendTo(rank,
-                   Pack(distributor->For(rank, Unpack<std::optional<Digest>>(digests[rank]))));
+    std::optional<PlanInputs> own;  // Rank 0's are not packed.
+    const std::string packed = job_->Scatter([&](int32_t rank) {
       progress_.Beat();
-    }
-    const PlanInputs own = distributor ? distributor->For(0, std::nullopt)
-                                       : Unpack<PlanInputs>(job_->ReceiveFromLeader());
+      PlanInputs inputs = distributor->For(rank, Unpack<std::optional<Digest>>(digests[rank]));
+      if (rank > 0) return Pack(inputs);
+      own = std::move(inputs);
+      return std::string();
+    });
+    if (!own) own = Unpack<PlanInputs>(packed);
     RunOnAllRanks(*job_, [&] {
-      plan_ = MakePlan(own, read, options_);
+      plan_ = MakePlan(*own, read, options_);
       backend_->Adopt(plan_);
     });
   }
@@ -167,21 +197,9 @@ class Session {
   void DescribeJob(Timings& timings) {
     Environment& environment = timings.environment;
     environment.started_unix_s = started_unix_s_;
-    for (std::string& host : job_->Gather(HostName())) {
-      environment.places.push_back({.host = std::move(host)});
-    }
-    const bool is_first_on_host = job_->place().rank_on_host == 0;
-    for (std::string& host : job_->Gather(is_first_on_host ? HostName() : "")) {
-      if (!host.empty()) environment.hosts.push_back(std::move(host));
-    }
-    environment.nodes = static_cast<int32_t>(environment.hosts.size());
-    environment.gpus_per_node = -job_->Min(-job_->place().ranks_on_host);
-    const std::string own_count =
-        is_first_on_host ? std::to_string(job_->place().ranks_on_host) : "";
-    for (const std::string& count : job_->Gather(own_count)) {
-      if (!count.empty()) environment.ranks_per_node.push_back(std::stoi(count));
-    }
-    environment.versions["mpi"] = job_->LibraryVersion();
+    DescribeHosts(*job_, environment);
+    if (job_->is_leader()) NoteSeparatedRanks(schedule_->trace, environment.places, timings.notes);
+    if (const std::string mpi = job_->MpiVersion(); !mpi.empty()) environment.versions["mpi"] = mpi;
     if (options_.coalesce) environment.settings["coalesce"] = "on";
     if (!options_.time_calls) environment.settings["no-call-timing"] = "on";
     timings.notes.Add(NoteId::kHostOversubscribed,
@@ -219,11 +237,10 @@ class Session {
     progress_.Enter(Phase::kValidating);
     layout_->Rotate(plan_);
     const std::optional<std::string> fault = ValidatePass(*backend_, plan_, progress_);
-    const Place& place = job_->place();
-    const int32_t first = job_->Min(fault ? place.rank : place.ranks);
-    if (first == place.ranks) return true;
-    wrong_data_ = {kStatusWrongData, fmt::format("wrong data on rank {}, in {}", first,
-                                                 job_->Broadcast(fault.value_or(""), first))};
+    const std::string first = job_->FirstOf(
+        fault ? fmt::format("wrong data on rank {}, in {}", job_->place().rank, *fault) : "");
+    if (first.empty()) return true;
+    wrong_data_ = {kStatusWrongData, first};
     return false;
   }
 
@@ -304,19 +321,20 @@ class Session {
 void Replay(const ReplayClient& client) { Session(client, Purpose::kReplay).Run(); }
 
 void RefuseOnAllRanks(const Error& error, const std::function<void(std::string_view)>& print) {
-  if (!HasPeersToMeet(FindLauncher())) throw error;
+  if (const auto launched = FindLauncher(); !launched || launched->ranks == 1) throw error;
   Replay({.options = [&]() -> ReplayOptions { throw error; }, .print = print});
 }
 
 bool AgreeOnDryRun(const std::function<void(std::string_view)>& print) {
   const std::optional<LaunchedAs> launched = FindLauncher();
-  if (HasPeersToMeet(launched)) {
-    const ReplayClient client{.options = [] { return ReplayOptions(); }, .print = print};
+  if (HasPeersInMpi(launched)) {
+    const ReplayClient client{.options = [] { return ReplayOptions{.backend = BackendKind::kMpi}; },
+                              .print = print};
     Session(client, Purpose::kDryRun).Run();
   }
   if (!launched || launched->rank == 0) return true;
   // Without MPI, nothing shows that a rank 0 is running the same command.
-  if (!launched->offers_mpi) {
+  if (launched->kind != LauncherKind::kMpi) {
     print(fmt::format("rank {} leaves the dry run to rank 0; `simulate` runs on any",
                       launched->rank));
   }

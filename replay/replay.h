@@ -15,7 +15,7 @@ namespace commreplay {
 // What a replay needs from its caller. After a failure, `report` and `print` are called on another
 // thread, since the caller's may be stuck in MPI or NCCL.
 struct ReplayClient {
-  // Called on every rank, once they can agree on a single message if it throws.
+  // Called first, on every rank. If it throws, the ranks still meet, to give a single message.
   std::function<ReplayOptions()> options;
 
   // The rest is called on rank 0 alone. `load` is told how many ranks were launched, and returns
@@ -34,12 +34,13 @@ struct ReplayClient {
   ProgressCallback progress;  // Counts passes, and is called between them on rank 0.
 };
 
-// Replays a trace. Every process of an MPI job calls this, once in its life and before it
+// Replays a trace. Every process of a job calls this, once in its life and before it
 // starts any thread, since it forks.
 //
 // Bad input on any rank is an Error on rank 0, and wrong data a Finding; the other ranks return.
+// Ranks that never come are a Finding on those that did.
 // After a time-out, a signal, a lost rank or an error in MPI, CUDA or NCCL, no rank can be counted
-// on to return, so the job is reported and then aborted with exit status 1.
+// on to return, so the job is reported and then ended with exit status 1.
 void Replay(const ReplayClient& client);
 
 // A process that will not replay calls one of these instead, or the other ranks would wait for it.

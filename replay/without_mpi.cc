@@ -5,11 +5,11 @@ namespace commreplay {
 
 bool IsBuiltWithMpi() { return false; }
 
-std::unique_ptr<Job> JoinJob() {
+std::unique_ptr<Job> JoinMpiJob() {
   throw Error(
-      "this commreplay was built without MPI, which both back ends need; install MPICH or Open MPI "
+      "this commreplay was built without MPI, which --backend mpi needs; install MPICH or Open MPI "
       "(Debian and Ubuntu: mpich and libmpich-dev) and build again with -DCOMMREPLAY_MPI=ON, or "
-      "use --dry-run");
+      "use --backend nccl or --dry-run");
 }
 
 }  // namespace commreplay

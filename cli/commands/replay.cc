@@ -97,7 +97,8 @@ Command ReplayCommand() {
           .operands = "TRACE...",
           .summary = "Issue a trace's calls again, on GPUs or CPUs, and time them",
           .description =
-              "Start it with mpiexec or srun, one process for each rank of the trace. Rank 0 reads "
+              "Start it with mpiexec, srun or torchrun, or with RANK, WORLD_SIZE, MASTER_ADDR and "
+              "MASTER_PORT set: one process for each rank of the trace. Rank 0 reads "
               "the whole trace, proves that it cannot deadlock, and reports. The others read their "
               "own calls from a .ctrace file, or are sent them. A time-out, a signal or a lost "
               "rank ends the whole job with a message that says where each rank was, and a report "

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "replay/clock.h"
 #include "replay/mpi/backend.h"
 #include "replay/mpi/library.h"
+#include "replay/wire.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
 
@@ -31,23 +31,11 @@ class MpiJob : public Job {
     CheckMpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     CheckMpi(MPI_Comm_rank(MPI_COMM_WORLD, &place_.rank));
     CheckMpi(MPI_Comm_size(MPI_COMM_WORLD, &place_.ranks));
-    MPI_Comm host = MPI_COMM_NULL;
-    CheckMpi(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host));
-    host_.emplace(host);
-    CheckMpi(MPI_Comm_rank(host, &place_.rank_on_host));
-    CheckMpi(MPI_Comm_size(host, &place_.ranks_on_host));
-
-    // A launcher may have bound each rank to cores of its own.
-    cpu_set_t cores{};
-    sched_getaffinity(0, sizeof cores, &cores);
-    Combine(&cores, sizeof cores, MPI_BYTE, MPI_BOR, host);
-    place_.crowded = MpiJob::Min(CPU_COUNT(&cores) - place_.ranks_on_host) < 0;
+    Locate(Pack(FirstRankOnHost()));
     yields_ = place_.crowded;
   }
 
-  [[nodiscard]] const Place& place() const override { return place_; }
-
-  [[nodiscard]] std::string LibraryVersion() const override {
+  [[nodiscard]] std::string MpiVersion() const override {
     std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> buffer{};
     int length = 0;
     CheckMpi(MPI_Get_library_version(buffer.data(), &length));
@@ -64,21 +52,11 @@ class MpiJob : public Job {
     Complete([](MPI_Request* request) { return MPI_Ibarrier(MPI_COMM_WORLD, request); });
   }
 
-  int32_t Min(int32_t value) override {
-    Combine(&value, 1, MPI_INT32_T, MPI_MIN, MPI_COMM_WORLD);
-    return value;
-  }
-
-  int64_t SumOnHost(int64_t value) override {
-    Combine(&value, 1, MPI_INT64_T, MPI_SUM, host_->get());
-    return value;
-  }
-
-  std::string Broadcast(std::string bytes, int32_t root) override {
+  std::string Broadcast(std::string bytes) override {
     size_t size = bytes.size();
-    BroadcastOn(MPI_COMM_WORLD, root, {reinterpret_cast<char*>(&size), sizeof size});
+    BroadcastOn(MPI_COMM_WORLD, {reinterpret_cast<char*>(&size), sizeof size});
     bytes.resize(size);
-    BroadcastOn(MPI_COMM_WORLD, root, bytes);
+    BroadcastOn(MPI_COMM_WORLD, bytes);
     return bytes;
   }
 
@@ -98,8 +76,12 @@ class MpiJob : public Job {
     return gathered;
   }
 
-  void SendTo(int32_t rank, std::string_view bytes) override { Send(rank, kFromLeaderTag, bytes); }
-  std::string ReceiveFromLeader() override { return Receive(kFromLeaderTag).second; }
+  std::string Scatter(const std::function<std::string(int32_t)>& part_for) override {
+    if (!is_leader()) return Receive(kFromLeaderTag).second;
+    std::string own = part_for(0);
+    for (int32_t rank = 1; rank < place_.ranks; ++rank) Send(rank, kFromLeaderTag, part_for(rank));
+    return own;
+  }
 
   void MakeCommunicators(const RankPlan& plan, Progress& progress) override {
     for (int32_t round = 0; round < plan.rounds; ++round) {
@@ -120,7 +102,7 @@ class MpiJob : public Job {
   }
 
   void BroadcastWithin(int32_t communicator, std::span<char> bytes) override {
-    BroadcastOn(communicators_[communicator].get(), 0, bytes);
+    BroadcastOn(communicators_[communicator].get(), bytes);
   }
 
   void Align(std::span<const Transfer> transfers) override {
@@ -157,7 +139,6 @@ class MpiJob : public Job {
     Barrier();
     if (kFinalizeCanHang && place_.ranks_on_host < place_.ranks) SayGoodbyeToEveryRank(progress);
     communicators_.clear();
-    host_.reset();
     CheckMpi(MPI_Finalize());
   }
 
@@ -172,15 +153,18 @@ class MpiJob : public Job {
     WaitAll({&request, 1}, yields_);
   }
 
-  void Combine(void* values, int count, MPI_Datatype type, MPI_Op op, MPI_Comm members) const {
-    Complete([&](MPI_Request* request) {
-      return MPI_Iallreduce(MPI_IN_PLACE, values, count, type, op, members, request);
-    });
+  [[nodiscard]] int32_t FirstRankOnHost() const {
+    MPI_Comm made = MPI_COMM_NULL;
+    CheckMpi(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &made));
+    const MpiCommunicator host(made);
+    std::string rank = Pack(place_.rank);
+    BroadcastOn(host.get(), rank);
+    return Unpack<int32_t>(rank);
   }
 
-  void BroadcastOn(MPI_Comm members, int32_t root, std::span<char> bytes) const {
+  void BroadcastOn(MPI_Comm members, std::span<char> bytes) const {
     Complete([&](MPI_Request* request) {
-      return MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, root, members,
+      return MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, members,
                         request);
     });
   }
@@ -225,9 +209,7 @@ class MpiJob : public Job {
     return {status.MPI_SOURCE, std::move(bytes)};
   }
 
-  Place place_;
-  bool yields_ = true;  // Until it is known that every rank has a core.
-  std::optional<MpiCommunicator> host_;
+  bool yields_ = true;                          // Until it is known that every rank has a core.
   std::vector<MpiCommunicator> communicators_;  // As in RankPlan.
   std::vector<MPI_Request> meetings_;
 };
@@ -236,6 +218,6 @@ class MpiJob : public Job {
 
 bool IsBuiltWithMpi() { return true; }
 
-std::unique_ptr<Job> JoinJob() { return std::make_unique<MpiJob>(); }
+std::unique_ptr<Job> JoinMpiJob() { return std::make_unique<MpiJob>(); }
 
 }  // namespace commreplay

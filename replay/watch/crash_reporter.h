@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <functional>
 #include <string_view>
 
@@ -28,12 +29,19 @@ class CrashReporter {
   void Remember(const SideChannel::Envelope& status_for_leader);
   void Disarm();
 
+  // A rank that a signal has stopped cannot exit with its job, and no launcher may be there to end
+  // it. Time in which the crash reporter is stopped too, as in a suspended job, does not count.
+  void KillIfStoppedFor(int64_t time_ns);
+
  private:
   struct Shared;
+  // Returns whether it had to kill the rank.
+  [[nodiscard]] bool AwaitEndOfRank() const;
   [[noreturn]] void WaitForDeath(const std::function<void(std::string_view)>& print) const;
 
   Shared* shared_;
   int lifeline_ = -1;  // The rank holds one end of a pipe, and the crash reporter reads the other.
+  pid_t rank_process_;
   pid_t child_ = 0;
 };
 

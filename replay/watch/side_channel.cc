@@ -64,11 +64,11 @@ SideChannel::SideChannel(const Place& place, const std::string& interface)
 }
 
 void SideChannel::Introduce(Job& job) {
-  job_token_ = Unpack<uint64_t>(job.Broadcast(Pack(job_token_), 0));
+  job_token_ = Unpack<uint64_t>(job.Broadcast(Pack(job_token_)));
   for (const std::string& bytes : job.Gather(Pack(own_))) {
     addresses_.push_back(Unpack<Address>(bytes));
   }
-  const auto leader = Unpack<Address>(job.Broadcast(Pack(own_), 0));
+  const auto leader = Unpack<Address>(job.Broadcast(Pack(own_)));
   if (!job.is_leader()) addresses_ = {leader};
 }
 

@@ -21,6 +21,7 @@ struct Datagram {
     kStatus,
     kCarryOn,  // From rank 0: some rank made progress `idle_ns` ago.
     kStop,     // From rank 0: stop your traffic, and wait to be ended.
+    kExit,     // From rank 0: it has reported, and no launcher will end you.
   };
   Kind kind = kStatus;
   Trouble trouble = Trouble::kNone;
@@ -31,9 +32,9 @@ struct Datagram {
   std::array<char, 800> detail{};
 };
 
-// Carries the watchdogs' messages between rank 0 and the others, over UDP. MPI cannot: the rank's
-// main thread may be stuck inside it, and making it safe for threads would slow every timed call.
-// Nothing is sent while all is well.
+// Carries the watchdogs' messages between rank 0 and the others, over UDP. The Job cannot: the
+// rank's main thread may be stuck inside it, and making MPI safe for threads would slow every timed
+// call. Nothing is sent while all is well.
 class SideChannel {
  public:
   union Address {

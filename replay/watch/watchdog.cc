@@ -1,5 +1,6 @@
 #include "replay/watch/watchdog.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,6 +23,9 @@ constexpr int64_t kTrafficStopsWithinNs = 5 * kSecondNs;
 // Rank 0 reads the trace and writes results alone, and cannot say how far it has come.
 constexpr int64_t kLeaderWorksAloneNs = 3600 * kSecondNs;
 constexpr int64_t kLeaderReportsWithinNs = 600 * kSecondNs;
+constexpr int kCopies = 3;  // Of a datagram that nobody answers.
+// After the time-out, so that the others have reported it first.
+constexpr int64_t kStoppedRankIsKilledAfterNs = 8 * kSecondNs;
 
 // Launchers and schedulers send SIGUSR1 to warn of a dead rank or of the end of the job's time.
 constexpr std::pair<int, std::string_view> kSignals[] = {
@@ -65,6 +69,7 @@ Watchdog::Watchdog(Job& job, const SideChannel& channel, CrashReporter& crash_re
       hooks_(std::move(hooks)),
       own_progress_ns_(NowNs()),
       thread_(job.is_leader() ? &Watchdog::Lead : &Watchdog::Follow, this) {
+  crash_reporter.KillIfStoppedFor(timeout_ns_ + kStoppedRankIsKilledAfterNs);
   HandleSignals([](int number) { received_signal = number; });
 }
 
@@ -103,6 +108,11 @@ Datagram Watchdog::OwnStatus() {
     CopyText(error_, status.detail);
     return status;
   }
+  if (const Maybe<int32_t> lost = job_.LostRank()) {
+    status.trouble = Trouble::kFailed;
+    CopyText(fmt::format("lost the connection to rank {}", *lost), status.detail);
+    return status;
+  }
   for (const auto& [number, name] : kSignals) {
     if (number != received_signal) continue;
     status.trouble = Trouble::kSignalled;
@@ -136,7 +146,7 @@ void Watchdog::Lead() {
       if (!status || status->trouble <= first.trouble) continue;
       if (first.trouble == Trouble::kStalled || status->trouble == Trouble::kDied) first = *status;
     }
-    for (int copy = 0; copy < 3; ++copy) TellOthers({.kind = Datagram::kStop});
+    for (int copy = 0; copy < kCopies; ++copy) TellOthers({.kind = Datagram::kStop});
     hooks_.report(Diagnose(first, statuses, timeout_seconds_));
     StopTraffic();
     EndJob();
@@ -183,7 +193,7 @@ void Watchdog::Follow() {
     if (order && order->kind == Datagram::kStop) {
       crash_reporter_.Disarm();
       StopTraffic();
-      SleepNs(kLeaderReportsWithinNs);
+      AwaitLeadersReport();
       EndJob();
     }
     if (order && order->kind == Datagram::kCarryOn) CarryOn(order->idle_ns);
@@ -191,11 +201,26 @@ void Watchdog::Follow() {
     const bool is_asked = order && order->kind == Datagram::kStatusRequest;
     if (is_asked || status.trouble != Trouble::kNone) channel_.Send(0, status);
     if (order || status.trouble == Trouble::kNone) last_calm_ns = NowNs();
-    if (NowNs() - last_calm_ns > patience_ns) {
+    const bool has_lost_patience = NowNs() - last_calm_ns > patience_ns;
+    if (!has_lost_patience && !HasLeaderEnded(status)) continue;
+    // Each host may have a log of its own.
+    if (has_lost_patience || job_.place().rank_on_host == 0 || job_.place().rank == 1) {
       hooks_.print(DiagnoseWithoutLeader(status, timeout_seconds_));
-      StopTraffic();
-      EndJob();
     }
+    StopTraffic();
+    EndJob();
+  }
+}
+
+bool Watchdog::HasLeaderEnded(const Datagram& status) const {
+  return job_.LostRank() && !SideChannel::Post(channel_.Seal(0, status), kTickNs);
+}
+
+// A launcher may end all ranks as soon as one exits, so none does before rank 0 has reported.
+void Watchdog::AwaitLeadersReport() const {
+  for (const int64_t until_ns = NowNs() + kLeaderReportsWithinNs; NowNs() < until_ns;) {
+    const std::optional<Datagram> order = channel_.Receive(kTickNs);
+    if ((order && order->kind == Datagram::kExit) || HasLeaderEnded({})) return;
   }
 }
 
@@ -215,6 +240,9 @@ void Watchdog::EndJob() {
   // A launcher that is told to abort drops the output that it has not passed on yet.
   SleepNs(5 * kTickNs);
   job_.Abort(1);
+  for (int copy = 0; job_.is_leader() && copy < kCopies; ++copy) {
+    TellOthers({.kind = Datagram::kExit});
+  }
   _exit(1);
 }
 

@@ -21,6 +21,9 @@ namespace commreplay {
 // every rank where it is. A stall is forgiven while all answer and any of them is getting on, as
 // when a pipeline's last stage waits for the others. Otherwise rank 0 reports, and aborts the job.
 // If it is rank 0 that does not answer, the first rank to lose patience does that.
+//
+// Where no launcher aborts the job, each rank exits by itself once rank 0 has: when it is told to,
+// or else when it has lost a neighbour.
 class Watchdog {
  public:
   // All are called on the watchdog's thread.
@@ -46,6 +49,8 @@ class Watchdog {
   std::vector<std::optional<Datagram>> AskAllRanks(const Datagram& first);
   void TellOthers(const Datagram& datagram) const;
   void CarryOn(int64_t idle_ns);
+  [[nodiscard]] bool HasLeaderEnded(const Datagram& status) const;
+  void AwaitLeadersReport() const;
   void StopTraffic() const;
   [[noreturn]] void EndJob();
 

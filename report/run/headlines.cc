@@ -6,6 +6,7 @@
 
 #include "report/run/assumptions.h"
 #include "report/run/parts.h"
+#include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
 
@@ -44,6 +45,13 @@ void AddFailures(const Result& result, Headlines& headlines) {
   headlines.push_back(
       {Tone::kWarning, fmt::format("Slow or throttled GPU on {}, which may hold up the others.",
                                    FormatRanks(slow_ranks))});
+}
+
+void AddPlacement(const Result& result, Headlines& headlines) {
+  for (const results::Note& note : result.notes()) {
+    if (note.id() == Name(NoteId::kRanksSeparated))
+      headlines.push_back({Tone::kWarning, note.text()});
+  }
 }
 
 void AddTotals(const Result& result, Headlines& headlines) {
@@ -209,6 +217,7 @@ std::string WholePercent(double share) {
 std::vector<Headline> RunHeadlines(const Result& result) {
   Headlines headlines;
   AddFailures(result, headlines);
+  AddPlacement(result, headlines);
   std::ranges::move(StepHeadlines(result), std::back_inserter(headlines));
   for (Headline& headline : headlines) headline.leads = true;
   AddTotals(result, headlines);

@@ -352,6 +352,16 @@ Table GpusTable(const Result& result) {
       });
 }
 
+Table PlacesTable(const Result& result) {
+  int32_t rank = -1;  // A blank row goes first.
+  return Tabulate({.name = "places", .title = "Where each rank ran", .on_request = true},
+                  result.environment().places(), [&](RowWriter& row, const results::Place& place) {
+                    row.Add({"rank", "rank", kId}, static_cast<double>(rank++));
+                    row.Add({"host", "host"}, place.host());
+                    row.Add({"gpu", "GPU"}, TextIf(place.has_gpu(), place.gpu()));
+                  });
+}
+
 Table PassesTable(const Result& result) {
   Table table{.name = "passes",
               .title = "Passes",
@@ -388,7 +398,7 @@ std::vector<Table> RunTables(const Result& result, Tables extent) {
     tables.push_back(make(result, extent));
   }
   for (const auto make : {BuffersTable, HistogramTable, StragglersTable, BlocksTable, BatchesTable,
-                          GpusTable, TotalsTable, PassesTable, TrafficTable}) {
+                          GpusTable, PlacesTable, TotalsTable, PassesTable, TrafficTable}) {
     tables.push_back(make(result));
   }
   return tables;

@@ -38,8 +38,11 @@ void StragglerTally::Finish(Result& result) const {
     results::Straggler& straggler = *result.add_stragglers();
     straggler.set_rank(rank.rank);
     // The trace's hosts are not those of a replay or a simulation.
-    if (source_ == Source::kRecorded && !rank.host.empty())
+    if (const auto& places = timings_.environment.places; rank.rank < std::ssize(places)) {
+      straggler.set_host(Printable(places[rank.rank].host));
+    } else if (timings_.source == Source::kRecorded && !rank.host.empty()) {
       straggler.set_host(Printable(rank.host));
+    }
     const auto arrived_last = static_cast<double>(sums.arrived_last);
     straggler.set_arrived_last(arrived_last / divisors_.passes);
     straggler.set_arrived_last_share(arrived_last / static_cast<double>(sums.operations));

@@ -11,8 +11,8 @@ namespace commreplay {
 // which needs no agreement between the hosts' clocks.
 class StragglerTally {
  public:
-  StragglerTally(const Trace& trace, Source source, Divisors divisors)
-      : trace_(trace), source_(source), divisors_(divisors), ranks_(trace.ranks.size()) {}
+  StragglerTally(const Trace& trace, const Timings& timings, Divisors divisors)
+      : trace_(trace), timings_(timings), divisors_(divisors), ranks_(trace.ranks.size()) {}
 
   void Add(const TimedOperation& operation);
   void Finish(Result& result) const;
@@ -25,7 +25,7 @@ class StragglerTally {
   };
 
   const Trace& trace_;
-  Source source_;
+  const Timings& timings_;
   Divisors divisors_;
   std::vector<RankSums> ranks_;
 };

@@ -87,7 +87,7 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
                          Divisors divisors, Result& result) {
   CellTally cells(matched.trace, timings, divisors);
   BlockTally blocks(matched.trace.blocks, divisors);
-  StragglerTally stragglers(matched.trace, timings.source, divisors);
+  StragglerTally stragglers(matched.trace, timings, divisors);
   OperationCounts counts;
   for (const Pass& pass : PassesOrUntimed(timings)) {
     OperationWalk walk(matched, pass, timings.source, ranks);

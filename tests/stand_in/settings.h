@@ -16,7 +16,9 @@ inline int Setting(const char* variable, int otherwise) {
   return text != nullptr ? std::atoi(text) : otherwise;
 }
 
-inline int Rank() { return Setting("PMI_RANK", Setting("PMIX_RANK", 0)); }
+inline int Rank() {
+  return Setting("PMI_RANK", Setting("PMIX_RANK", Setting("RANK", Setting("SLURM_PROCID", 0))));
+}
 
 inline bool IsChosen(const char* variable) { return Setting(variable, -1) == Rank(); }
 

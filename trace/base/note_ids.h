@@ -232,6 +232,7 @@
   NOTE(kReductionSubstituted, "reduction_substituted", kChanged) \
   NOTE(kHostStalled, "host_stalled", kCaution) \
   NOTE(kHostOversubscribed, "host_oversubscribed", kCaution) \
+  NOTE(kRanksSeparated, "ranks_separated", kCaution) \
   NOTE(kNoWarmup, "no_warmup", kCaution) \
   /* One run's report */ \
   NOTE(kUntimedOperations, "untimed_operations", kCaution) \

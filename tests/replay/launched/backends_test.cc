@@ -282,6 +282,7 @@ TEST_P(Backends, ShrinksAndSelectsAndTakesParamsFlags) {
 }
 
 TEST(Mpi, KeepsParamsFilesOutOfTheTracesFolder) {
+  if (!Launcher::HasMpi()) GTEST_SKIP() << "needs MPI";
   const TempFolder folder;
   folder.Write("0.json", R"([{"comms": "barrier", "world_size": 1}])");
   const Outcome outcome = RunCommreplay(
@@ -314,12 +315,20 @@ TEST_P(Backends, RecordsWhereItRan) {
   EXPECT_EQ(result.label(), "before");
   EXPECT_EQ(result.fingerprint(), Fingerprint(trace));
   EXPECT_EQ(result.clock(), OnNccl() ? "device" : "host");
-  EXPECT_EQ(environment.backend(), GetParam());
+  EXPECT_EQ(environment.backend(), OnNccl() ? "nccl" : "mpi");
   EXPECT_EQ(environment.hosts_size(), 1);
   EXPECT_EQ(environment.topology(), OnNccl() ? "1x2/d2" : "1x2");
   EXPECT_TRUE(
       Mentions(RunCommreplay({"--version"}).out, {environment.versions().at("commreplay")}));
-  EXPECT_TRUE(Mentions(environment.versions().at("mpi"), {"MPI", "."}));
+  ASSERT_EQ(environment.versions().count("mpi"), UnderMpiexec() ? 1 : 0);
+  if (UnderMpiexec()) {
+    EXPECT_TRUE(Mentions(environment.versions().at("mpi"), {"MPI", "."}));
+  }
+  EXPECT_TRUE(environment.started_at().starts_with("20") &&
+              environment.started_at().ends_with("Z"));
+  ASSERT_EQ(environment.places_size(), 2);
+  EXPECT_EQ(environment.places(1).host(), environment.hosts(0));
+  EXPECT_EQ(environment.places(0).gpu() != environment.places(1).gpu(), OnNccl());
   if (!OnNccl()) return;
   EXPECT_EQ(environment.gpu_model(), "stand-in (not a GPU)");
   EXPECT_EQ(environment.versions().at("nccl"), "2.28.9");

@@ -22,10 +22,13 @@ Trace WaitingForRank1(int64_t compute_ns = 50'000'000) {
   return WithCompute(TraceOf({{call}, {call}}), {{0, compute_ns}}, 1);
 }
 
-int CountMessages(std::string_view text) {
-  int count = 0;
-  while (!text.empty()) count += TakeLine(text).starts_with("commreplay: ") ? 1 : 0;
-  return count;
+// For the end of a Launcher's environment: runs a shell's command before rank 1 starts.
+Words OnRank1(std::string_view command) {
+  return {
+      "sh", "-c",
+      fmt::format(R"(if [ "${{PMI_RANK:-${{PMIX_RANK:-$RANK}}}}" = 1 ]; then {}; fi; exec "$@")",
+                  command),
+      "sh"};
 }
 
 TEST_P(Backends, CatchesWrongData) {
@@ -42,7 +45,7 @@ TEST_P(Backends, EndsAJobWithAFrozenRank) {
   std::future<Outcome> job = launcher.StartEndless({"--mode", "paced", "--timeout", "2"});
   launcher.Signal(1, SIGSTOP);
   const Outcome outcome = job.get();
-  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.status, UnderMpiexec() ? 1 : 128 + SIGKILL);
   EXPECT_TRUE(Mentions(outcome.err, {"timed out", "rank 1: no answer", "rank 0: ", "timed pass"}));
   const Result result = launcher.SavedResult();
   EXPECT_EQ(result.status(), "timed out");
@@ -55,16 +58,19 @@ TEST_P(Backends, EndsAJobWithAFrozenRank0) {
   std::future<Outcome> job = launcher.StartEndless({"--mode", "paced", "--timeout", "2"});
   launcher.Signal(0, SIGSTOP);
   const Outcome outcome = job.get();
-  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.status, UnderMpiexec() ? 1 : 128 + SIGKILL);
   EXPECT_TRUE(Mentions(outcome.err, {"timed out", "rank 0: no answer", "rank 1: "}));
   // Open MPI's launcher wakes a rank and sends it SIGTERM before it kills it, so rank 0 may report.
   const std::string status = launcher.SavedResult().status();
   const bool has_reported = status == "timed out" || status == "interrupted";
-  EXPECT_TRUE(status == "killed" || (has_reported && !Launcher::IsMpich())) << status;
+  EXPECT_TRUE(status == "killed" || (has_reported && UnderMpiexec() && !Launcher::IsMpich()))
+      << status;
 }
 
 TEST_P(Backends, NamesAKilledRank) {
-  if (!Launcher::IsMpich()) GTEST_SKIP() << "other launchers may end the job before it can report";
+  if (UnderMpiexec() && !Launcher::IsMpich()) {
+    GTEST_SKIP() << "other launchers may end the job before it can report";
+  }
   for (const int32_t victim : {1, 0}) {
     const Launcher launcher = For(WaitingForRank1());
     std::future<Outcome> job = launcher.StartEndless({"--mode", "paced"});
@@ -144,6 +150,7 @@ TEST_P(Backends, RefusesToWaitForARankOnAnotherClock) {
 }
 
 TEST_P(Backends, WritesAResultForAFailureWhileItStarts) {
+  if (!UnderMpiexec()) GTEST_SKIP() << "the fault is put into MPI";
   Launcher launcher = For(AllReduces(2));
   launcher.environment = {"STAND_IN_UNREACHABLE_RANK=1"};
   const Outcome outcome = launcher.Run();
@@ -158,11 +165,8 @@ TEST_P(Backends, WritesAResultForAFailureWhileItStarts) {
 
 TEST_P(Backends, RefusesRanksWithDifferentFlags) {
   Launcher launcher = For(AllReduces(2));
-  launcher.ranks = 1;
-  launcher.launcher_flags = launcher.RankCommand({});
-  launcher.launcher_flags.insert(launcher.launcher_flags.begin(), {"-n", "1"});
-  launcher.launcher_flags.emplace_back(":");
-  const Outcome outcome = launcher.Run({"--mode", "paced"});
+  launcher.environment = OnRank1(R"(set -- "$@" --mode paced)");
+  const Outcome outcome = launcher.Run();
   EXPECT_EQ(outcome.status, 2);
   EXPECT_TRUE(Mentions(outcome.err, {"rank 1 on ", "differ from rank 0's"}));
   EXPECT_EQ(CountMessages(outcome.err), 1) << outcome.err;
@@ -201,14 +205,9 @@ TEST_P(Backends, EndsAllRanksWithOneMessageForBadInput) {
 }
 
 TEST(Nccl, NamesTheOneRankThatHasNoGpu) {
-  const Launcher launcher("nccl", AllReduces(2));
-  Launcher blind("nccl", AllReduces(2));
-  blind.ranks = 1;
-  blind.environment = {"STAND_IN_GPUS=0"};
-  blind.launcher_flags = launcher.RankCommand({});
-  blind.launcher_flags.insert(blind.launcher_flags.begin(), {"-n", "1"});
-  blind.launcher_flags.emplace_back(":");
-  const Outcome outcome = blind.Run();
+  Launcher launcher("nccl", AllReduces(2));
+  launcher.environment = OnRank1("export STAND_IN_GPUS=0");
+  const Outcome outcome = launcher.Run();
   EXPECT_EQ(outcome.status, 2);
   EXPECT_TRUE(Mentions(outcome.err, {"rank 1 on ", "no GPU"}));
   EXPECT_EQ(CountMessages(outcome.err), 1) << outcome.err;

@@ -38,7 +38,7 @@ const Words kInNewNamespaces = {"unshare", "--user", "--map-root-user", "--net",
 TEST_P(Backends, SpansHosts) {
   Words probe = kInNewNamespaces;
   probe.insert(probe.end(), {"ip", "link", "add", "type", "veth"});
-  if (!Launcher::IsMpich() || RunProgram(probe).status != 0) {
+  if (!UnderMpiexec() || !Launcher::IsMpich() || RunProgram(probe).status != 0) {
     GTEST_SKIP() << "needs MPICH's launcher, iproute2 and leave to make namespaces";
   }
   Launcher launcher =

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "tests/replay/free_port.h"
 #include "tests/support/paths.h"
 #include "trace/base/text.h"
 #include "trace/formats/ctrace/ctrace.h"
@@ -18,11 +19,37 @@ constexpr const char* kResultName = "run/result.json";
 
 // $0 is the run's folder.
 constexpr const char* kRankScript = R"(set -e
-rank=${PMI_RANK:-$PMIX_RANK}
+rank=${PMI_RANK:-${PMIX_RANK:-$RANK}}
 echo $$ > "$0/pid.$rank"
 if [ -d "$0/../host$rank" ]; then cd "$0/../host$rank"; fi
 exec env "$@"
 )";
+
+// Starts $0 ranks as Kubernetes would, and ends none. It returns the highest status, once no
+// process is left that could write to standard error.
+constexpr const char* kStartRanks = R"(set -o pipefail
+export WORLD_SIZE=$0 MASTER_ADDR=${MASTER_ADDR:-localhost}
+start_and_wait() {
+  for rank in ${STARTED_RANKS:-$(seq $(($0 - 1)) -1 0)}; do
+    RANK=$rank "$@" 2>&1 >&3 &
+    pids+=($!)
+  done
+  for pid in "${pids[@]}"; do
+    wait "$pid"
+    highest=$(($? > ${highest:-0} ? $? : ${highest:-0}))
+  done 2>/dev/null
+  return "$highest"
+}
+{ start_and_wait "$@" | cat >&2; } 3>&1
+)";
+
+#ifdef MPIEXEC
+constexpr std::string_view kMpiexec = MPIEXEC;
+const Words kBackends = {"mpi", "nccl", "sockets"};
+#else
+constexpr std::string_view kMpiexec;
+const Words kBackends = {"sockets"};
+#endif
 
 void Append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
@@ -30,18 +57,22 @@ void Append(Words& words, const Words& more) {
 
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(Both, Backends, testing::Values("mpi", "nccl"),
+INSTANTIATE_TEST_SUITE_P(All, Backends, testing::ValuesIn(kBackends),
                          [](const auto& backend) { return backend.param; });
 
 Launcher::Launcher(std::string backend, const Trace& trace)
-    : ranks(trace.world_size), backend_(std::move(backend)) {
+    : ranks(trace.world_size),
+      uses_mpiexec_(backend != "sockets" && HasMpi()),
+      backend_(backend == "sockets" ? "nccl" : std::move(backend)) {
   folder_.Write("trace.ctrace", EncodeCtrace(trace));
   std::filesystem::create_directory(folder_.PathOf("run"));
 }
 
-std::string Launcher::Mpiexec() { return MPIEXEC; }
+bool Launcher::HasMpi() { return !kMpiexec.empty(); }
 
-bool Launcher::IsMpich() { return Contains(RunProgram({MPIEXEC, "--version"}).out, "HYDRA"); }
+bool Launcher::IsMpich() {
+  return HasMpi() && Contains(RunProgram({std::string(kMpiexec), "--version"}).out, "HYDRA");
+}
 
 Words Launcher::RankCommand(const Words& flags) const {
   // A library that is preloaded comes before a sanitizer's, which does no harm here.
@@ -51,8 +82,8 @@ Words Launcher::RankCommand(const Words& flags) const {
                  folder_.PathOf("run"),
                  "STAND_IN_FOLDER=" + folder_.PathOf("run"),
                  "LD_LIBRARY_PATH=" + BuildPath("stand_in"),
-                 "LD_PRELOAD=" + BuildPath("stand_in/libmpi_spy.so"),
                  "ASAN_OPTIONS=verify_asan_link_order=0"};
+  if (uses_mpiexec_) words.push_back("LD_PRELOAD=" + BuildPath("stand_in/libmpi_spy.so"));
   Append(words, environment);
   Append(words, {BuildPath("commreplay"), "replay", "--backend", backend_});
   const auto unless_given = [&](const Words& spellings, const Words& otherwise) {
@@ -75,9 +106,16 @@ Outcome Launcher::Run(const Words& flags) const {
                  "OMPI_MCA_rmaps_base_oversubscribe=1",
                  "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"};
   Append(words, before_launcher);
-  words.push_back(Mpiexec());
-  Append(words, launcher_flags);
-  Append(words, {"-n", std::to_string(ranks)});
+  if (uses_mpiexec_) {
+    words.emplace_back(kMpiexec);
+    Append(words, launcher_flags);
+    words.emplace_back("-n");
+  } else {
+    Append(words, InOwnNetwork());
+    Append(words, {"env", fmt::format("MASTER_PORT={}", FreePort()),
+                   "COMMREPLAY_JOB_ID=" + folder_.path(), "bash", "-c", kStartRanks});
+  }
+  words.push_back(std::to_string(ranks));
   Append(words, RankCommand(flags));
   Outcome outcome = RunProgram(words);
   EXPECT_FALSE(Mentions(outcome.err, {"stand-in: breach"}));
@@ -119,6 +157,30 @@ Words Launcher::LogLines(int32_t rank, std::string_view start) const {
       lines.emplace_back(line);
   }
   return lines;
+}
+
+Words InOwnNetwork() {
+  static const Words words = [] {
+    const Words prefix = {"unshare",
+                          "--user",
+                          "--map-root-user",
+                          "--net",
+                          "--mount",
+                          "sh",
+                          "-c",
+                          R"(ip link set lo up && exec "$@")",
+                          "sh"};
+    Words probe = prefix;
+    probe.emplace_back("true");
+    return RunProgram(probe).status == 0 ? prefix : Words();
+  }();
+  return words;
+}
+
+int CountMessages(std::string_view text) {
+  int count = 0;
+  while (!text.empty()) count += TakeLine(text).starts_with("commreplay: ") ? 1 : 0;
+  return count;
 }
 
 bool RunsUntil(const std::future<Outcome>& job, const std::function<bool()>& condition) {

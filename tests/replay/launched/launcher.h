@@ -14,8 +14,9 @@ namespace commreplay {
 
 using Words = std::vector<std::string>;
 
-// Runs `commreplay replay` under mpiexec, with the stand-ins of tests/stand_in in place. Rank R
-// starts in the folder's "hostR", if a test has made one.
+// Runs `commreplay replay` with the stand-ins of tests/stand_in in place. The back ends "mpi" and
+// "nccl" start under mpiexec. "sockets", and "nccl" in a build without MPI, is nccl with only RANK
+// and its like set. Rank R starts in the folder's "hostR", if a test has made one.
 class Launcher {
  public:
   Launcher(std::string backend, const Trace& trace);
@@ -24,7 +25,7 @@ class Launcher {
   int32_t ranks;
   Words environment;      // "NAME=value".
   Words before_launcher;  // A command that runs its arguments.
-  Words launcher_flags;
+  Words launcher_flags;   // For mpiexec.
 
   // With one warm-up pass and two timed ones, unless `flags` say otherwise.
   [[nodiscard]] Outcome Run(const Words& flags = {}) const;
@@ -41,20 +42,30 @@ class Launcher {
   [[nodiscard]] const TempFolder& folder() const { return folder_; }
   // What follows `mpiexec -n N`.
   [[nodiscard]] Words RankCommand(const Words& flags) const;
-  [[nodiscard]] static std::string Mpiexec();
+  [[nodiscard]] bool uses_mpiexec() const { return uses_mpiexec_; }
+  [[nodiscard]] static bool HasMpi();
   [[nodiscard]] static bool IsMpich();
 
  private:
+  bool uses_mpiexec_;
   std::string backend_;
   TempFolder folder_;
 };
 
-// One suite for both back ends.
+// One suite for both back ends, and both ways to start.
 class Backends : public testing::TestWithParam<std::string> {
  protected:
-  [[nodiscard]] static bool OnNccl() { return GetParam() == "nccl"; }
+  [[nodiscard]] static bool OnNccl() { return GetParam() != "mpi"; }
+  [[nodiscard]] static bool UnderMpiexec() { return GetParam() != "sockets"; }
   [[nodiscard]] static Launcher For(const Trace& trace) { return {GetParam(), trace}; }
 };
+
+// A command that runs its arguments with a network and mounts of their own. Empty where namespaces
+// are not allowed.
+Words InOwnNetwork();
+
+// Of commreplay's own, in what it wrote to standard error.
+int CountMessages(std::string_view text);
 
 // Waits for the condition. False if the job ends first.
 bool RunsUntil(const std::future<Outcome>& job, const std::function<bool()>& condition);

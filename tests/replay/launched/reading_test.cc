@@ -52,7 +52,9 @@ TEST_P(Backends, LetsEachRankReadItsOwnCallsAndNoOthers) {
              {{"job.ctrace", file}, {"job.ctrace", WithRank2Damaged(file)}, {"job.ctrace", file}});
   launcher.Succeed(kRunOnce);
   for (const int32_t rank : {1, 2}) {
-    EXPECT_LT(BytesHandedTo(launcher, rank), kBytesOfCalls / 4);
+    if (UnderMpiexec()) {  // Only MPI is spied on.
+      EXPECT_LT(BytesHandedTo(launcher, rank), kBytesOfCalls / 4);
+    }
     ExpectToHaveIssued(launcher, rank, "bytes=64 ");
   }
 }
@@ -64,7 +66,9 @@ TEST_P(Backends, SendsItsCallsToARankWithAStaleFileOrNone) {
                         {"unrelated", ""}});
   launcher.Succeed(kRunOnce);
   for (const int32_t rank : {1, 2}) {
-    EXPECT_GT(BytesHandedTo(launcher, rank), kBytesOfCalls);
+    if (UnderMpiexec()) {
+      EXPECT_GT(BytesHandedTo(launcher, rank), kBytesOfCalls);
+    }
     ExpectToHaveIssued(launcher, rank, "bytes=64 ");
   }
 }
