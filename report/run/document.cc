@@ -77,6 +77,7 @@ std::vector<Fact> FactsOf(const Result& result) {
                             If(result.passes() > 1, FormatCount(result.passes()) + " passes")})},
       {"Machine", JoinKnown({LayoutOf(environment), environment.gpu_model()})},
       {"Hosts", HostsOf(environment)},
+      {"Started", environment.started_at()},
       {"Versions", JoinEntries(environment.versions(), " ")},
       {"Settings", JoinEntries(environment.settings(), "=")},
       {"Notes", If(result.notes_size() > 0, fmt::format("{}, at the end", result.notes_size()))}};

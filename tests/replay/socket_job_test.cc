@@ -3,7 +3,9 @@
 #include <sys/socket.h>
 
 #include <atomic>
+#include <deque>
 #include <future>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -180,12 +182,15 @@ TEST(SocketJob, LetsALaterAttemptOfAnotherAgentTakeARank) {
 
 TEST(SocketJob, MovesOnFromPortsThatOthersHold) {
   const Descriptor silent(ListenOn(0));
-  const SocketStart other = JobOf(2);
+  const SocketStart other = JobOf(3);
   std::future<void> other_leader = Start(other, 0);
+  Seated(other, 1);  // So its rank 0 has the port by now.
   SocketStart job = JobOf(3);
   job.ports.insert(job.ports.begin(), {PortOf(LocalEndpoint(silent.get())), other.ports[0]});
   RunAll(job);
-  Start(other, 1).get();
+  std::future<void> second = Start(other, 1);
+  Start(other, 2).get();
+  second.get();
   other_leader.get();
 }
 
