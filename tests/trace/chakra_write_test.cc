@@ -21,7 +21,7 @@ Trace WriteAndRead(const Trace& trace, Notes& notes) {
   return ReadTrace(std::vector{folder.path()});
 }
 
-// Waits and gaps come back in another form, and blocks not at all.
+// Waits and gaps come back in another form, and blocks and NCCL's choices not at all.
 void ExpectSameCalls(const Trace& written, const Trace& read) {
   EXPECT_EQ(read.world_size, written.world_size);
   ASSERT_EQ(read.ranks.size(), written.ranks.size());
@@ -35,6 +35,8 @@ void ExpectSameCalls(const Trace& written, const Trace& read) {
                 GroupOf(written, written.ranks[rank], original).members);
       call.wait_after = original.wait_after;
       call.block = original.block;
+      call.choice = original.choice;
+      call.buffers = original.buffers;
       call.group_slot = original.group_slot;
       EXPECT_TRUE(call == original) << "rank " << rank << ", call " << index;
     }

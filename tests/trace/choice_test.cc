@@ -11,6 +11,7 @@
 #include "tests/support/traces.h"
 #include "tests/trace/pytorch_inputs.h"
 #include "trace/base/note_ids.h"
+#include "trace/export/write.h"
 #include "trace/fill/schedule.h"
 #include "trace/formats/common/cuda_names.h"
 #include "trace/transform/what_ifs.h"
@@ -156,6 +157,12 @@ Trace JobWithChoices() {
 
 TEST(RecordedChoice, MembersMayDiffer) {
   EXPECT_EQ(ChoicesOf(PrepareToRun(JobWithChoices()).trace), Choices(2, kRingLl));
+}
+
+TEST(RecordedChoice, AnExportThatLosesItSaysSo) {
+  const TempFolder folder;
+  const Notes notes = ExportTrace(JobWithChoices(), ExportFormat::kParam, folder.PathOf("job"));
+  EXPECT_EQ(CountOfNotes(notes, NoteId::kExportedWithoutChoices), 4);
 }
 
 TEST(RecordedChoice, AWhatIfClearsItOnlyOnTheCallsThatItChanges) {

@@ -173,6 +173,7 @@
   NOTE(kDroppedCallsKeepTime, "dropped_calls_keep_time", kCaution) \
   NOTE(kSelected, "selected", kChanged) \
   /* Export */ \
+  NOTE(kExportedWithoutChoices, "exported_without_choices", kSkipped) \
   NOTE(kUnfinishedCallsExported, "unfinished_calls_exported", kCaution) \
   NOTE(kAstraSimNeedsAllRanks, "astra_sim_needs_all_ranks", kCaution) \
   NOTE(kAstraSimNeedsMembers, "astra_sim_needs_members", kCaution) \

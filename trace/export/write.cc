@@ -1,6 +1,8 @@
 #include "trace/export/write.h"
 
+#include <algorithm>
 #include <string_view>
+#include <vector>
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
@@ -12,6 +14,23 @@
 #include "trace/formats/ctrace/json.h"
 
 namespace commreplay {
+namespace {
+
+// Summed over ranks.
+int64_t CountCallsThatSayHowTheyRan(const Trace& trace) {
+  std::vector<int64_t> by_program;
+  by_program.reserve(trace.programs.size());
+  for (const Program& program : trace.programs) {
+    by_program.push_back(std::ranges::count_if(program.calls, [](const Call& call) {
+      return call.choice != Choice() || call.buffers != Buffers::kUnknown;
+    }));
+  }
+  int64_t count = 0;
+  for (const RankTrace& rank : trace.ranks) count += by_program[rank.program];
+  return count;
+}
+
+}  // namespace
 
 ExportFormat ExportFormatOfPath(const std::string& path) {
   const std::string name = Lowercase(path);
@@ -36,6 +55,11 @@ Notes ExportTrace(const Trace& trace, ExportFormat format, const std::string& pa
               "job hung; a .ctrace keeps that.",
               CountUnfinished(trace));
   }
+  notes.Add(
+      NoteId::kExportedWithoutChoices,
+      "The files do not say what NCCL chose for a call, or whether it ran in place; a .ctrace "
+      "keeps that.",
+      CountCallsThatSayHowTheyRan(trace));
   WriteFolder(path, [&](const std::string& folder) {
     if (format == ExportFormat::kParam) {
       WriteParam(trace, folder, notes);
