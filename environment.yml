@@ -16,10 +16,11 @@ dependencies:
   - libboost-devel
   - fmt
   - simdjson
-  - libdeflate
+  - isa-l
+  - libarchive
   - zstd
-  - zlib
   - tomlplusplus
   - eigen
   - gtest
   - rapidcheck
+  - zip

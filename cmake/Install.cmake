@@ -80,6 +80,6 @@ if(MPI_CXX_FOUND)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS mpich)
   endif()
 endif()
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdeflate-dev, libfmt-dev, libmpich-dev, libprotobuf-dev, \
-libsimdjson-dev, libtomlplusplus-dev, libzstd-dev, pkg-config, zlib1g-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libarchive-dev, libfmt-dev, libisal-dev, libmpich-dev, libprotobuf-dev, \
+libsimdjson-dev, libtomlplusplus-dev, libzstd-dev, pkg-config")
 include(CPack)

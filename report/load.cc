@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <map>
 #include <set>
 
@@ -37,11 +36,12 @@ struct FileContents {
 FileContents ReadLog(const InputFile& file, const LogAssumptions& assumed) {
   // So far in, even a tar file of logs has had a zero byte.
   constexpr size_t kBinaryHeadBytes = 128;
-  const std::string_view text = file.bytes();
+  const bool is_binary = Contains(file.head().substr(0, kBinaryHeadBytes), {"\0", 1});
+  const std::string_view text = is_binary ? file.head() : file.bytes();
   RunFailure no_table = {kStatusIncomplete, Trim(text).empty()
                                                 ? "the file is empty"
                                                 : "the file holds no result and no table"};
-  if (text.substr(0, kBinaryHeadBytes).find('\0') != text.npos) return {.as_a_log = no_table};
+  if (is_binary) return {.as_a_log = no_table};
   if (std::vector<Result> results = ResultsOfNcclTestsLog(text, assumed); !results.empty()) {
     const std::optional<std::string> fault = DescribeZeroedStretch(text, kLeastZerosInLog);
     return fault ? FileContents{.fault = *fault} : FileContents{.results = std::move(results)};
@@ -63,7 +63,7 @@ FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
   if (Lowercase(file.path()).ends_with(".json")) {
     // A result that was cut before its first keys must not pass for some other file.
     const JsonScan scan = ScanJsonValue(file.head(), SkipJsonSpace(file.head(), 0));
-    if (scan.ends_early && file.head().size() == file.bytes().size()) {
+    if (scan.ends_early && file.is_all_head()) {
       ThrowJsonFault(file.head(), scan.end, scan.fault);
     }
   }
@@ -71,9 +71,10 @@ FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
   return ReadLog(file, assumed);
 }
 
-FileContents Read(const std::string& path, const LogAssumptions& assumed) {
+FileContents Read(const ListedFile& file, const LogAssumptions& assumed) {
+  if (file.is_archive) return {};
   try {
-    return ContentsOf(InputFile(path), assumed);
+    return ContentsOf(InputFile(file), assumed);
   } catch (const FileError& error) {
     return {.fault = error.reason()};
   } catch (const Error& error) {
@@ -83,11 +84,10 @@ FileContents Read(const std::string& path, const LogAssumptions& assumed) {
 
 // A link such as latest.json is no rerun, and would hide the noise between runs.
 std::vector<ListedFile> WithoutLinksToOthers(std::vector<ListedFile> files) {
-  std::set<std::filesystem::path> targets;
+  std::set<std::string> targets;
   std::erase_if(files, [&](const ListedFile& file) {
-    std::error_code broken;
-    const std::filesystem::path target = std::filesystem::canonical(file.path, broken);
-    return !broken && !targets.insert(target).second;
+    const std::string target = RealPath(file);
+    return !target.empty() && !targets.insert(target).second;
   });
   return files;
 }
@@ -158,10 +158,14 @@ void DropDataOfLogs(std::span<const ListedFile> files, std::span<FileContents> c
 
 LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptions& assumed,
                           const OtherFileReader& read_other) {
-  const std::vector<ListedFile> files = WithoutLinksToOthers(ListFiles(paths));
-  std::vector<FileContents> contents(files.size());
-  ParallelFor(files.size(),
-              [&](size_t index) { contents[index] = Read(files[index].path, assumed); });
+  std::vector<ListedFile> files = ListFiles(paths);
+  std::vector<FileContents> contents;
+  const auto has_results = [&](size_t index) { return !contents[index].results.empty(); };
+  do {
+    files = WithoutLinksToOthers(std::move(files));
+    contents.resize(files.size());
+    ParallelFor(files.size(), [&](size_t index) { contents[index] = Read(files[index], assumed); });
+  } while (OpenArchivesInFolders(files, has_results));
   LoadedResults loaded;
   for (size_t index = 0; read_other && index < files.size(); ++index) {
     FileContents& file = contents[index];
@@ -185,7 +189,7 @@ LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptio
            "is neither a result nor an nccl-tests log; stats, simulate and replay make a result "
            "from a trace with -o FILE.json"});
     } else if (results.empty()) {
-      MarkAsSkipped(files[index].path);
+      if (!files[index].is_archive) MarkAsSkipped(files[index].path);
       loaded.other_files.push_back(path);
     }
     for (size_t run = 0; run < results.size(); ++run) {

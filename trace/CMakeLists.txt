@@ -8,7 +8,8 @@ endif()
 commreplay_library(trace)
 target_link_libraries(commreplay_trace
   PUBLIC commreplay::proto ${fmt_library}
-  PRIVATE PkgConfig::libdeflate PkgConfig::libzstd simdjson::simdjson Threads::Threads ZLIB::ZLIB)
+  PRIVATE commreplay_libarchive PkgConfig::libisal PkgConfig::libzstd simdjson::simdjson
+          Threads::Threads)
 
 # The code includes fmt/core.h, which compiles far faster but has since lost fmt::format.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)

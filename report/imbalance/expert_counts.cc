@@ -28,12 +28,13 @@ constexpr double kMaxTokens = 1e18;
 using TokensByKey = std::map<std::pair<int32_t, int32_t>, std::vector<double>>;
 
 // Puts the path in front of the Errors that `read` throws.
-void ReadFile(const std::string& path, const std::function<void(std::string_view)>& read) {
-  const InputFile file(path);
+void ReadFile(const ListedFile& listed, const std::function<void(std::string_view)>& read) {
+  const InputFile file(listed);
+  const std::string_view bytes = file.bytes();
   try {
-    read(file.bytes());
+    read(bytes);
   } catch (const Error& error) {
-    throw Error("{}: {}", path, error.what());
+    throw Error("{}: {}", file.path(), error.what());
   }
 }
 
@@ -54,9 +55,8 @@ bool IsTensorRtFile(const ListedFile& file) {
 bool IsTorchArchive(const ListedFile& file) { return file.named && file.path.ends_with(".pt"); }
 
 bool IsSglangFile(const ListedFile& file) {
-  // Unzipping every profile in a folder to look at its start would double the time to read them.
   if (!file.named && !file.path.ends_with(".json")) return false;
-  const InputFile contents(file.path, /*salvage=*/true);
+  const InputFile contents(file, /*salvage=*/true);
   MarkAsSkipped(file.path);  // Whoever reads it opens it again.
   return HasLeadingJsonKey(contents.head(), {kSglangKey});
 }
@@ -107,24 +107,24 @@ void AddSafetensors(std::string_view bytes, int32_t experts, TokensByKey& sums) 
 }
 
 // A missing rank would silently take its tokens away and give its experts to the others.
-std::vector<std::string> RankFiles(std::span<const ListedFile> files, const std::string& meta) {
-  std::map<int64_t, std::string> by_rank;
+std::vector<ListedFile> RankFiles(std::span<const ListedFile> files, const std::string& meta) {
+  std::map<int64_t, ListedFile> by_rank;
   for (const ListedFile& file : files) {
     const std::optional<int64_t> rank = RankOfFile(file.path);
-    if (rank && !by_rank.emplace(*rank, file.path).second) {
-      throw Error("{} and {} are both rank {}; give the folder of one run", by_rank[*rank],
+    if (rank && !by_rank.emplace(*rank, file).second) {
+      throw Error("{} and {} are both rank {}; give the folder of one run", by_rank[*rank].path,
                   file.path, *rank);
     }
   }
-  std::vector<std::string> paths;
+  std::vector<ListedFile> in_order;
   for (int64_t rank = 0; rank < std::max<int64_t>(std::ssize(by_rank), 1); ++rank) {
     if (!by_rank.contains(rank)) {
       throw Error("{}: rank{}.safetensors is missing beside it; copy every rank's file", meta,
                   rank);
     }
-    paths.push_back(by_rank[rank]);
+    in_order.push_back(by_rank[rank]);
   }
-  return paths;
+  return in_order;
 }
 
 void RequireEveryPair(const TokensByKey& sums, const std::string& meta) {
@@ -153,7 +153,7 @@ ExpertCounts ReadTensorRt(std::span<const ListedFile> files) {
                 std::find_if(files.begin(), files.end(), IsTensorRtFile)->path, kMetaFileName);
   }
   ExpertCounts counts{.format = "TensorRT-LLM"};
-  ReadFile(meta->path, [&](std::string_view text) {
+  ReadFile(*meta, [&](std::string_view text) {
     JsonParser parser;
     const JsonValue info = parser.Parse(text);
     counts.experts = static_cast<int32_t>(info["num_experts"].Integer(1, kMaxExperts));
@@ -161,13 +161,13 @@ ExpertCounts ReadTensorRt(std::span<const ListedFile> files) {
       counts.experts_per_token = static_cast<int32_t>(chosen.Integer(1, kMaxExperts));
     }
   });
-  const std::vector<std::string> rank_files = RankFiles(files, meta->path);
+  const std::vector<ListedFile> rank_files = RankFiles(files, meta->path);
   counts.ep_size = static_cast<int32_t>(rank_files.size());
   counts.notes.Add(NoteId::kNotRankCountFiles, "Files other than rank<N>.safetensors were skipped.",
                    std::ssize(files) - std::ssize(rank_files) - 1);
   TokensByKey sums;
-  for (const std::string& path : rank_files) {
-    ReadFile(path, [&](std::string_view bytes) { AddSafetensors(bytes, counts.experts, sums); });
+  for (const ListedFile& file : rank_files) {
+    ReadFile(file, [&](std::string_view bytes) { AddSafetensors(bytes, counts.experts, sums); });
   }
   RequireEveryPair(sums, meta->path);
   for (auto& [key, tokens] : sums)
@@ -246,7 +246,7 @@ ExpertCounts ReadExpertCounts(std::span<const std::string> paths) {
     throw Error("{} and {} both hold SGLang's counts; give one", files[0].path, files[1].path);
   }
   ExpertCounts counts;
-  ReadFile(files.front().path, [&](std::string_view text) { counts = ParseSglang(text); });
+  ReadFile(files.front(), [&](std::string_view text) { counts = ParseSglang(text); });
   counts.notes.Add(NoteId::kNotSglangCountFiles, "Files without SGLang's counts were skipped.",
                    static_cast<int64_t>(others));
   return counts;

@@ -53,7 +53,7 @@ void NoteOtherMachines(const System& base, std::span<const Measurement> measurem
 }  // namespace
 
 bool AddMeasurementCsv(const ListedFile& listed, Evidence& evidence) {
-  const InputFile file(listed.path);
+  const InputFile file(listed);
   if (!IsNamedAsCsv(listed) && !LooksLikeMeasurementCsv(file.head())) {
     MarkAsSkipped(listed.path);
     return false;

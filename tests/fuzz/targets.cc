@@ -19,6 +19,7 @@
 #include "sim/system_file.h"
 #include "tests/support/random_trace.h"
 #include "tests/support/seeds.h"
+#include "trace/base/content_stream.h"
 #include "trace/base/error.h"
 #include "trace/base/output_file.h"
 #include "trace/fill/schedule.h"
@@ -26,6 +27,7 @@
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
 #include "trace/formats/read.h"
+#include "trace/json/records.h"
 #include "trace/transform/fit.h"
 
 namespace commreplay {
@@ -83,6 +85,28 @@ void FuzzResults(std::string_view bytes) {
   }
 }
 
+// Archives, gzip and zstd. A stream must give what a whole read does.
+void FuzzPacking(std::string_view bytes) {
+  const bool salvage = bytes.size() % 2 == 1;
+  for (const ListedFile& listed : ListFiles(std::vector{Saved("packed", bytes)}, salvage)) {
+    const InputFile file(listed, salvage);
+    if (file.Stream().Read(file.bytes().size() + 1) != file.bytes()) std::abort();
+  }
+}
+
+// The input follows a record and enough space to move the window.
+void FuzzJsonWindow(std::string_view bytes) {
+  const std::string text =
+      R"([{"a":0},)" + std::string((320 << 10) - bytes.size() % 9000, ' ') + std::string(bytes);
+  const auto count = [](const auto& input) {
+    int64_t records = 0;
+    ReadJsonRecords(input,
+                    {.salvage = true, .repair = true, .on_record = [&](JsonValue) { ++records; }});
+    return records;
+  };
+  if (count(InputFile(Saved("records", text))) != count(text)) std::abort();
+}
+
 std::map<std::string, Target> Targets() {
   std::map<std::string, Target> targets;
   for (const Format& format : Formats()) {
@@ -91,6 +115,8 @@ std::map<std::string, Target> Targets() {
   targets["results-and-nccl-tests"] = FuzzResults;
   targets["nccl-tests-json"] = [](std::string_view bytes) { ParseNcclTestsJson(bytes); };
   targets["rccl-tests-records"] = [](std::string_view bytes) { ParseRcclRecords(bytes); };
+  targets["archives"] = FuzzPacking;
+  targets["json-window"] = FuzzJsonWindow;
   targets["system"] = FuzzSystem;
   targets["measurements"] = [](std::string_view bytes) {
     Notes notes;

@@ -92,7 +92,38 @@ TEST(InputFile, NoticesACutInAGzipOfExactlyOneChunk) {
   const std::string whole = Gzipped(std::string(16 << 20, 'x'));
   for (const size_t lost_bytes : {1, 4, 8, 9, 20, 1000}) {
     const std::string path = folder.Write("cut.gz", whole.substr(0, whole.size() - lost_bytes));
-    EXPECT_TRUE(Mentions(ErrorOf([&] { InputFile{path}; }), {"ends early"})) << lost_bytes;
+    EXPECT_TRUE(Mentions(ErrorOf([&] { (void)InputFile(path).bytes(); }), {"ends early"}))
+        << lost_bytes;
+    EXPECT_TRUE(InputFile(path, true).WasCut()) << lost_bytes;
+  }
+}
+
+TEST(InputFile, TellsEveryCutFromDamage) {
+  const TempFolder folder;
+  std::string text;
+  for (int index = 0; index < 300; ++index) text += std::to_string(index * index) + ' ';
+  for (const char* program : {"gzip", "zstd"}) {
+    const std::string whole = RunProgram({program, "-c", folder.Write("plain", text)}).out;
+    EXPECT_EQ(InputFile(folder.Write("twice", whole + whole)).bytes(), text + text);
+    for (size_t size = 4; size < whole.size(); ++size) {
+      const InputFile cut(folder.Write("cut", whole.substr(0, size)), /*salvage=*/true);
+      EXPECT_TRUE(cut.WasCut() && text.starts_with(cut.bytes())) << program << ' ' << size;
+    }
+    std::string damaged = whole;
+    damaged[whole.size() - 6] ^= 1;
+    const std::string path = folder.Write("damaged", damaged);
+    EXPECT_TRUE(Mentions(ErrorOf([&] { InputFile(path, true); }), {program, "damaged"}));
+  }
+}
+
+TEST(InputFile, FindsWhatLiesAcrossTwoPieces) {
+  const TempFolder folder;
+  const auto has_word = [](std::string_view piece) { return Contains(piece, "word"); };
+  for (const size_t offset : {InputFile::kHeadBytes - 2, (size_t{256} << 10) - 2}) {
+    const std::string text = std::string(offset, ' ') + "word";
+    EXPECT_TRUE(AnyPieceOf(InputFile(folder.Write("with", text)), has_word));
+    EXPECT_FALSE(
+        AnyPieceOf(InputFile(folder.Write("without", text.substr(0, offset + 3))), has_word));
   }
 }
 

@@ -7,6 +7,8 @@
 #include <limits>
 
 #include "tests/support/harness.h"
+#include "trace/base/error.h"
+#include "trace/base/input_file.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/json/records.h"
@@ -26,7 +28,8 @@ struct Records {
   Notes notes;
 };
 
-Records Read(std::string_view text, bool salvage = false, bool repair = false) {
+// `text` is that itself, or a file.
+Records Read(const auto& text, bool salvage = false, bool repair = false) {
   Records read;
   const auto on_member = [&](JsonValue member) {
     read.members.push_back(fmt::format("{}={}", member.key(), member.Text()));
@@ -182,6 +185,44 @@ TEST(JsonRecords, DeepNestingIsRefusedWithOrWithoutRepair) {
 TEST(JsonRecords, ASecondDocumentIsNotIgnored) {
   EXPECT_TRUE(Mentions(ErrorOf([] { Read(R"({"events": []} {"events": []})", true, true); }),
                        {kTextAfterJson}));
+}
+
+TEST(JsonRecords, AStreamReadsAsTheWholeTextDoes) {
+  const TempFolder folder;
+  const std::string large(600'000, ' ');
+  // The first window ends at about this record.
+  constexpr int kLateRecord = 15'500;
+  const Texts odd_records = {R"({"n": , "s": "a"b"})", R"({"s": ")" + large + R"("})",
+                             large + "{}" + large, R"({"n" 1})", std::string(500'000, '\0')};
+  for (const std::string& odd : odd_records) {
+    const std::string text = ManyRecords(kLateRecord, odd);
+    const InputFile file(folder.Write("records.json", text));
+    const auto outcome = [](const auto& input, bool is_lenient) {
+      try {
+        return Read(input, is_lenient, is_lenient).records;
+      } catch (const Error& error) {
+        return Texts{error.what()};
+      }
+    };
+    for (const bool is_lenient : {false, true}) {
+      EXPECT_TRUE(outcome(file, is_lenient) == outcome(text, is_lenient)) << odd.substr(0, 20);
+    }
+    EXPECT_TRUE(file.loaded_bytes().empty());
+  }
+}
+
+TEST(JsonRecords, ALargeMemberThatIsNotWantedIsStillChecked) {
+  const auto read = [](std::string_view odd) {
+    constexpr std::string_view kWanted[] = {"last"};
+    Texts keys;
+    ReadJsonRecords(R"({"first": {"a": )" + ManyRecords(9, odd) + R"(}, "last": 1})",
+                    {.array_key = "events",
+                     .on_member = [&](JsonValue member) { keys.emplace_back(member.key()); },
+                     .member_keys = kWanted});
+    return keys;
+  };
+  EXPECT_EQ(read("{}"), Texts{"last"});
+  EXPECT_TRUE(Mentions(ErrorOf([&] { read("{1}"); }), {"line 10,", "key"}));
 }
 
 TEST(JsonWriter, NestsLayoutsAndLeavesOutWhatIsUnknown) {

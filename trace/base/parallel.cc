@@ -16,6 +16,10 @@ int UsableCores() {
 }
 
 void ParallelFor(size_t count, const std::function<void(size_t)>& work) {
+  ParallelFor(count, count, work);
+}
+
+void ParallelFor(size_t count, size_t most_cores, const std::function<void(size_t)>& work) {
   std::vector<std::exception_ptr> failures(count);
   std::atomic<size_t> next = 0;
   const auto drain = [&] {
@@ -30,7 +34,8 @@ void ParallelFor(size_t count, const std::function<void(size_t)>& work) {
   };
   {
     std::vector<std::jthread> threads;
-    while (threads.size() + 1 < std::min<size_t>(count, UsableCores())) threads.emplace_back(drain);
+    const size_t cores = std::min({count, most_cores, static_cast<size_t>(UsableCores())});
+    while (threads.size() + 1 < cores) threads.emplace_back(drain);
     drain();
   }
   for (const std::exception_ptr& failure : failures) {

@@ -1,6 +1,5 @@
 #include "trace/base/progress.h"
 
-#include <filesystem>
 #include <utility>
 
 namespace commreplay {
@@ -15,11 +14,8 @@ thread_local ParseProgress* current = nullptr;
 FilesProgress::FilesProgress(std::span<const ListedFile> files, ProgressCallback callback)
     : callback_(std::move(callback)), done_bytes_(files.size()) {
   if (!callback_) return;
-  for (const ListedFile& file : files) {
-    std::error_code unreadable;  // The reader will say why.
-    const auto size = static_cast<int64_t>(std::filesystem::file_size(file.path, unreadable));
-    all_size_bytes_ += size_bytes_.emplace_back(unreadable ? 0 : size);
-  }
+  for (const ListedFile& file : files)
+    all_size_bytes_ += size_bytes_.emplace_back(StoredBytes(file));
 }
 
 void FilesProgress::Advance(size_t file, double share) {
@@ -36,19 +32,27 @@ ProgressCallback FilesProgress::Of(size_t file) {
   };
 }
 
-ParseProgress::ParseProgress(std::string_view text, ProgressCallback callback)
-    : text_(text), callback_(std::move(callback)), outer_(std::exchange(current, this)) {}
+ParseProgress::ParseProgress(const InputFile& file, ProgressCallback callback)
+    : file_(file), callback_(std::move(callback)), outer_(std::exchange(current, this)) {}
 
 ParseProgress::~ParseProgress() { current = outer_; }
 
 void ParseProgress::Reached(const char* place) {
   if (current == nullptr || !current->callback_) return;
+  const std::string_view text = current->file_.loaded_bytes();
   const size_t offset =
-      reinterpret_cast<uintptr_t>(place) - reinterpret_cast<uintptr_t>(current->text_.data());
-  const size_t size = current->text_.size();
+      reinterpret_cast<uintptr_t>(place) - reinterpret_cast<uintptr_t>(text.data());
+  const size_t size = text.size();
   if (offset > size || offset < current->reported_bytes_ + kBytesBetweenReports) return;
   current->reported_bytes_ = offset;
-  current->callback_(static_cast<int64_t>(offset), static_cast<int64_t>(size));
+  ReachedShare(static_cast<double>(offset) / static_cast<double>(size));
+}
+
+void ParseProgress::ReachedShare(double share) {
+  constexpr int64_t kParts = 1 << 30;
+  if (current == nullptr || !current->callback_ || share <= current->reported_share_) return;
+  current->reported_share_ = share;
+  current->callback_(static_cast<int64_t>(share * kParts), kParts);
 }
 
 }  // namespace commreplay

@@ -5,7 +5,6 @@
 #include <functional>
 #include <mutex>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "trace/base/input_file.h"
@@ -34,22 +33,25 @@ class FilesProgress {
   std::mutex mutex_;
 };
 
-// While it lives, passes on how far this thread's parser has come in `text`. So the shared parsers
+// While it lives, passes on how far this thread's parser has come in `file`. So the shared parsers
 // report for every format, and no reader has to hand a callback down to them.
 class ParseProgress {
  public:
-  ParseProgress(std::string_view text, ProgressCallback callback);
+  ParseProgress(const InputFile& file, ProgressCallback callback);
   ParseProgress(const ParseProgress&) = delete;
   ParseProgress& operator=(const ParseProgress&) = delete;
   ~ParseProgress();
 
-  // Cheap enough for every record. A place outside the text, or behind an earlier one, is ignored.
+  // Cheap enough for every record. A place outside bytes(), or behind an earlier one, is ignored.
   static void Reached(const char* place);
+  // For a stream, from 0 to 1.
+  static void ReachedShare(double share);
 
  private:
-  std::string_view text_;
+  const InputFile& file_;
   ProgressCallback callback_;
   size_t reported_bytes_ = 0;
+  double reported_share_ = 0;
   ParseProgress* outer_;
 };
 

@@ -1,10 +1,13 @@
 #include "trace/formats/read.h"
 
 #include <algorithm>
+#include <exception>
 #include <set>
 #include <typeinfo>
 
+#include "trace/base/archive.h"
 #include "trace/base/error.h"
+#include "trace/base/file_error.h"
 #include "trace/base/input_guard.h"
 #include "trace/base/name_pattern.h"
 #include "trace/base/note_ids.h"
@@ -21,7 +24,7 @@ struct ParsedFile {
   std::string path;
   const Format* format = nullptr;  // Null if it is not a trace.
   std::any part;
-  bool gzip_was_cut = false;
+  bool was_cut = false;
   std::string_view why_unreadable;
   bool named = false;
 };
@@ -39,7 +42,7 @@ ParsedFile AsUnrecognised(const InputFile& file, bool named) {
   if (!named && advice.empty()) MarkAsSkipped(file.path());
   if (!named) return {.path = file.path(), .why_unreadable = advice};
   if (!advice.empty()) throw Error("{}: {}", file.path(), advice);
-  if (file.bytes().empty()) throw Error("{}: is empty", file.path());
+  if (file.head().empty()) throw Error("{}: is empty", file.path());
   throw Error("{}: is not a trace in a known format ({})", file.path(), FormatNames());
 }
 
@@ -48,30 +51,49 @@ bool IsOwnTimeline(const InputFile& file) {
   return Contains(file.head().substr(0, kOpeningBytes), fmt::format("\"{}\"", kTimelineGenerator));
 }
 
-ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressCallback progress) {
-  const InputFile file(listed.path, options.salvage);
-  if (IsOwnTimeline(file) || IsExampleProfilerDump(file.head())) {
-    return AsUnrecognised(file, listed.named);
-  }
-  const ParseProgress watching(file.bytes(), std::move(progress));
+ParsedFile ParseContents(const InputFile& file, bool named, const ReadOptions& options) {
+  if (IsOwnTimeline(file) || IsExampleProfilerDump(file.head())) return AsUnrecognised(file, named);
   for (const Format& format : Formats()) {
     if (!format.recognize(file)) continue;
     try {
-      return {file.path(), &format, format.parse(file, options), file.gzip_was_cut()};
+      return {file.path(), &format, format.parse(file, options)};
+    } catch (const FileError&) {
+      throw;
     } catch (const Error& error) {
       throw Error("{}: {}", file.path(), error.what());
     }
   }
-  return AsUnrecognised(file, listed.named);
+  return AsUnrecognised(file, named);
+}
+
+ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressCallback progress) {
+  if (listed.is_archive) return {.path = listed.path};
+  const InputFile file(listed, options.salvage);
+  const ParseProgress watching(file, std::move(progress));
+  ParsedFile parsed;
+  std::exception_ptr failure;
+  try {
+    parsed = ParseContents(file, listed.named, options);
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  // Damaged compressed data gives nonsense long before its checksum shows the cause.
+  parsed.was_cut = file.WasCut() && !EndsCutArchive(listed);
+  if (failure) std::rethrow_exception(failure);
+  parsed.named = listed.named;
+  return parsed;
 }
 
 std::vector<ParsedFile> ParseAll(std::span<const ListedFile> listed, const ReadOptions& options,
                                  const ReadProgress& progress) {
+  // A file takes several times as much memory while it is read as afterwards.
+  constexpr size_t kMostFilesAtOnce = 16;
   std::vector<ParsedFile> files(listed.size());
   FilesProgress bytes_read(listed, progress);
-  ParallelFor(listed.size(), [&](size_t index) {
+  ParallelFor(listed.size(), kMostFilesAtOnce, [&](size_t index) {
     files[index] = Parse(listed[index], options, bytes_read.Of(index));
-    files[index].named = listed[index].named;
     bytes_read.Advance(index, 1);
   });
   return files;
@@ -90,6 +112,28 @@ void NoteSkipped(std::span<const ParsedFile> files, const Format* format, std::s
             fmt::format("{} are left out: {}{}.", which, Join(names, ", "),
                         count > kMaxNames ? " and more" : ""),
             count);
+}
+
+// Without the archives that stay closed.
+std::vector<ParsedFile> ParsePaths(std::span<const std::string> paths, const ReadOptions& options,
+                                   const ReadProgress& progress, Notes& notes) {
+  std::vector<ListedFile> listed = ListFiles(paths, options.salvage);
+  std::vector<ParsedFile> files;
+  const auto is_trace = [&](size_t index) { return files[index].format != nullptr; };
+  do {
+    files.clear();
+    files = ParseAll(listed, options, progress);
+  } while (OpenArchivesInFolders(listed, is_trace, options.salvage));
+
+  notes.Add(NoteId::kFileCut, "An archive ends early; what it holds was read.",
+            std::ranges::count_if(listed, EndsCutArchive));
+  std::vector<ParsedFile> kept;
+  std::vector<ParsedFile> archives;
+  for (size_t index = 0; index < files.size(); ++index) {
+    (listed[index].is_archive ? archives : kept).push_back(std::move(files[index]));
+  }
+  NoteSkipped(archives, nullptr, "Archives beside a trace, unless they are named,", notes);
+  return kept;
 }
 
 // A scatter's size may be known only to its root, whatever the settings.
@@ -189,11 +233,12 @@ Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOpt
     if (format.joins_later_formats && file.part.type() == part_type) file.format = &format;
     if (!is_own(file)) continue;
     parts.push_back(std::move(file.part));
-    cut_files += file.gzip_was_cut ? 1 : 0;
+    cut_files += file.was_cut ? 1 : 0;
   }
   Trace trace = format.join(std::move(parts), options);
   if (trace.format.empty()) trace.format = format.name;
-  trace.notes.Add(NoteId::kFileCut, "A gzip stream ends early; what it holds was read.", cut_files);
+  trace.notes.Add(NoteId::kFileCut, "A gzip or zstd stream ends early; what it holds was read.",
+                  cut_files);
   if (!format.how_to_record_sizes.empty() && LacksSizes(trace)) {
     trace.notes.Add(
         NoteId::kSizesNotRecorded,
@@ -224,11 +269,11 @@ Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOpt
 Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
                 const ReadProgress& progress) {
   if (paths.empty()) throw Error("no trace was given; name its files or its folder");
-  std::vector<ParsedFile> files = ParseAll(ListFiles(paths), options, progress);
+  Notes skipped;
+  std::vector<ParsedFile> files = ParsePaths(paths, options, progress, skipped);
 
   Trace trace;
   const Format* read = nullptr;
-  Notes skipped;
   Notes why_empty;
   NoteSkipped(files, nullptr, "Files that are not traces", skipped);
   for (const Format& format : Formats()) {
@@ -260,6 +305,7 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
 bool IsTrace(const std::string& path) {
   const InputFile file(path, /*salvage=*/true);
   MarkAsSkipped(path);
+  if (IsArchive(OpenStoredFile(path))) return true;
   return !IsOwnTimeline(file) && std::ranges::any_of(Formats(), [&](const Format& format) {
     return format.recognize(file);
   });

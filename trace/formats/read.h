@@ -10,11 +10,11 @@
 
 namespace commreplay {
 
-// Counts the files' bytes as they are on disk.
+// Counts the files' bytes as they are on disk. It starts again if a folder's archives are opened.
 using ReadProgress = ProgressCallback;
 
-// Reads files and folders in any format, gzipped or not, as one trace. A folder's other files are
-// listed in the notes. Bad input, or input without any communication, is an Error.
+// Reads files, folders and archives in any format, compressed or not, as one trace. A folder's
+// other files are listed in the notes. Bad input, or input without any communication, is an Error.
 Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options = {},
                 const ReadProgress& progress = {});
 
@@ -22,7 +22,7 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options =
 // profile.
 inline constexpr std::string_view kTimelineGenerator = "commreplay --timeline";
 
-// Whether some format recognises the file, which may still turn out to be damaged.
+// Whether it is an archive, or some format recognises it. It may still turn out to be damaged.
 bool IsTrace(const std::string& path);
 
 }  // namespace commreplay

@@ -16,7 +16,7 @@ struct Signature {
 
 constexpr std::string_view kArchive = "is an archive; unpack it, and give the folder";
 constexpr std::string_view kCompressed =
-    "is compressed with something other than one pass of gzip; decompress it";
+    "is compressed with something other than one pass of gzip or zstd; decompress it";
 
 constexpr Signature kSignatures[] = {
     {0, "PK\x03\x04", kArchive},

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string_view>
 
 #include "trace/base/notes.h"
 #include "trace/json/value.h"
 
 namespace commreplay {
+
+class InputFile;
 
 // A document that is an array of records, or an object with such an array among its members.
 struct JsonRecords {
@@ -19,10 +22,13 @@ struct JsonRecords {
   // A value is good only during the call. An Error thrown here gets its place put in front.
   std::function<void(JsonValue)> on_record;
   std::function<void(JsonValue)> on_member;  // The object's other members, if wanted.
+  // If not empty, only these members are wanted. The rest take no memory, however large.
+  std::span<const std::string_view> member_keys;
 };
 
 // Reads a text of any size in little memory, at simdjson's speed. Returns notes on what was
 // salvaged or repaired.
 Notes ReadJsonRecords(std::string_view text, const JsonRecords& records);
+Notes ReadJsonRecords(const InputFile& file, const JsonRecords& records);
 
 }  // namespace commreplay

@@ -102,9 +102,12 @@ std::string PlaceInText(std::string_view text, size_t offset) {
                      offset);
 }
 
+void ThrowJsonFault(std::string_view place, std::string_view fault) {
+  throw Error("{}: invalid JSON: {}; correct the file or copy it again", place, fault);
+}
+
 void ThrowJsonFault(std::string_view text, size_t offset, std::string_view fault) {
-  throw Error("{}: invalid JSON: {}; correct the file or copy it again", PlaceInText(text, offset),
-              fault);
+  ThrowJsonFault(PlaceInText(text, offset), fault);
 }
 
 std::vector<std::string_view> LeadingJsonKeys(std::string_view head) {

@@ -23,6 +23,7 @@ JsonScan ScanJsonValue(std::string_view text, size_t at);
 
 // "line 12, offset 3456".
 std::string PlaceInText(std::string_view text, size_t offset);
+[[noreturn]] void ThrowJsonFault(std::string_view place, std::string_view fault);
 [[noreturn]] void ThrowJsonFault(std::string_view text, size_t offset, std::string_view fault);
 
 // For recognising a format from InputFile::head(): the keys of the first object, be it the

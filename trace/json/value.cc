@@ -209,7 +209,9 @@ JsonValue JsonParser::Parse(std::string_view part, std::string_view whole, std::
   if (const size_t rest = SkipJsonSpace(part, scan.end); rest < part.size()) {
     ThrowJsonFault(whole, start + rest, kTextAfterJson);
   }
-  ThrowJsonFault(whole, start, simdjson::error_message(state_->error));
+  ThrowJsonFault(whole, start, fault());
 }
+
+std::string_view JsonParser::fault() const { return simdjson::error_message(state_->error); }
 
 }  // namespace commreplay

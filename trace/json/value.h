@@ -107,6 +107,8 @@ class JsonParser {
   JsonValue Parse(std::string_view part, std::string_view whole, std::string_view key = {});
   // Absent if the text is not valid.
   JsonValue TryParse(std::string_view text, std::string_view key = {});
+  // Why the last text was not, without the place.
+  [[nodiscard]] std::string_view fault() const;
 
  private:
   struct State;

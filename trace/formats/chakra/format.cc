@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "trace/base/content_stream.h"
 #include "trace/base/limits.h"
 #include "trace/base/parallel.h"
 #include "trace/base/text.h"
@@ -21,23 +22,30 @@ using Part = std::variant<Graph, GroupFile>;
 Maybe<int32_t> RankBeforeExtension(std::string_view path) {
   const std::string name = Lowercase(FileName(path));
   std::vector<std::string_view> pieces = Split(name, '.');
-  if (pieces.back() == "gz") pieces.pop_back();
+  if (pieces.back() == "gz" || pieces.back() == "zst") pieces.pop_back();
   if (pieces.size() < 2 || pieces.back() != "et") return {};
   const int64_t rank = ParseInteger(pieces[pieces.size() - 2]).value_or(-1);
   return rank >= 0 && rank < kMaxRanks ? static_cast<int32_t>(rank) : Maybe<int32_t>();
 }
 
+// A first node that lists a large job's groups may be longer than the head.
+bool HasNodes(const InputFile& file) {
+  constexpr size_t kMaxFirstNodesBytes = 16 << 20;
+  return chakra::StartsWithNodes(file.head()) ||
+         (!file.is_all_head() && chakra::StartsWithNodes(file.Stream().Read(kMaxFirstNodesBytes)));
+}
+
 // The name claims a file that is too damaged to recognise, so that its rank is not lost unnoticed.
 bool Recognize(const InputFile& file) {
-  return chakra::StartsWithNodes(file.bytes()) || chakra::IsGroupFile(file.head()) ||
-         chakra::IsNetworkFile(file.head()) || RankBeforeExtension(file.path());
+  return HasNodes(file) || chakra::IsGroupFile(file.head()) || chakra::IsNetworkFile(file.head()) ||
+         RankBeforeExtension(file.path());
 }
 
 Part Parse(const InputFile& file, const ReadOptions& options) {
   if (chakra::IsGroupFile(file.head())) {
     return GroupFile{file.path(), chakra::ParseGroupFile(file.bytes())};
   }
-  if (!chakra::StartsWithNodes(file.bytes()) && chakra::IsNetworkFile(file.head())) {
+  if (!HasNodes(file) && chakra::IsNetworkFile(file.head())) {
     return GroupFile{.path = file.path(), .network = chakra::ParseNetworkFile(file.head())};
   }
   Graph graph = chakra::ParseGraph(file.bytes(), options.salvage);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "trace/base/archive.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/limits.h"
@@ -39,7 +40,7 @@ Maybe<int32_t> RankAfter(std::string_view name, std::string_view word) {
 Maybe<int32_t> RankOfFolder(std::string_view path) {
   const size_t slash = path.rfind('/');
   if (slash == std::string_view::npos) return {};
-  const std::string folder = Lowercase(FileName(path.substr(0, slash)));
+  const std::string folder = Lowercase(FileName(WithoutArchiveSuffix(path.substr(0, slash))));
   const std::string word = folder.substr(0, folder.find_last_not_of(kDigits) + 1);
   return word == "rank" || word == "rank_" || word == "rank-" ? RankAfter(folder, "rank")
                                                               : Maybe<int32_t>();

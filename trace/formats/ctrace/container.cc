@@ -1,6 +1,6 @@
 #include "trace/formats/ctrace/container.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <zstd.h>
 
 #include <array>
@@ -37,7 +37,9 @@ Number TakeNumber(std::string_view& bytes) {
 }
 
 // zstd's own checksum covers only what comes out, so it would let some altered bytes pass.
-uint32_t Checksum(std::string_view data) { return libdeflate_crc32(0, data.data(), data.size()); }
+uint32_t Checksum(std::string_view data) {
+  return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(data.data()), data.size());
+}
 
 }  // namespace
 

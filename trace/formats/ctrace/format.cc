@@ -28,7 +28,8 @@ bool LooksLikeCtraceJson(const InputFile& file) {
   // A tool that sorts keys puts the calls, which may be long, in front; damage may hide the keys.
   constexpr size_t kFirstLinesBytes = 200;
   const bool is_sorted = !keys.empty() && keys.front() == "calls";
-  return Contains(is_sorted ? file.bytes() : file.head().substr(0, kFirstLinesBytes), quoted_key);
+  const auto has_key = [&](std::string_view text) { return Contains(text, quoted_key); };
+  return is_sorted ? AnyPieceOf(file, has_key) : has_key(file.head().substr(0, kFirstLinesBytes));
 }
 
 Trace TakeOnlyTrace(std::vector<WholeTrace> files, const ReadOptions& /*options*/) {
@@ -53,7 +54,7 @@ Format ConvertedFormat(std::string_view name, bool (*recognize)(const InputFile&
 
 Format CtraceFormat() {
   return ConvertedFormat<DecodeCtrace>(
-      "ctrace", [](const InputFile& file) { return LooksLikeCtrace(file.bytes()); });
+      "ctrace", [](const InputFile& file) { return LooksLikeCtrace(file.head()); });
 }
 
 Format CtraceJsonFormat() {

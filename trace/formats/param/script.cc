@@ -91,7 +91,7 @@ class ScriptParser {
   explicit ScriptParser(const InputFile& file) {
     recording().path = file.path();
     constexpr size_t kShortEntryBytes = 128;
-    const size_t calls = file.bytes().size() / kShortEntryBytes;
+    const size_t calls = file.stored_bytes() / kShortEntryBytes;
     recording().program.calls.reserve(calls);
     recording().times.reserve(calls);
     script_.issues.reserve(calls);
@@ -302,7 +302,7 @@ ParamScript ParseParamScript(const InputFile& file, const ReadOptions& options) 
   }
   ScriptParser parser(file);
   const Notes notes = ReadJsonRecords(
-      file.bytes(),
+      file,
       {.salvage = options.salvage, .on_record = [&](JsonValue record) { parser.Read(record); }});
   ParamScript script = parser.Finish();
   script.notes.Merge(notes);

@@ -34,14 +34,14 @@ int64_t Nanoseconds(JsonValue microseconds, double most_ns) {
 
 class JsonReader {
  public:
-  Profile Read(std::string_view text, bool salvage) {
-    Profile profile = ReadOnce(text, salvage);
+  Profile Read(const InputFile& file, bool salvage) {
+    Profile profile = ReadOnce(file, salvage);
     // Names come before the events that they name, unless a tool has sorted the file.
-    return named_late_ ? ReadOnce(text, salvage) : profile;
+    return named_late_ ? ReadOnce(file, salvage) : profile;
   }
 
  private:
-  Profile ReadOnce(std::string_view text, bool salvage) {
+  Profile ReadOnce(const InputFile& file, bool salvage) {
     constexpr int64_t kMostEventsThatJaxWrites = 1'000'000;
     xla::ProfileBuilder builder;
     int64_t events = 0;
@@ -56,7 +56,7 @@ class JsonReader {
       if (track.kind != xla::TrackKind::kOther) builder.AddEvent(track, EventOf(record));
     };
     const Notes notes = ReadJsonRecords(
-        text, {.array_key = "traceEvents", .salvage = salvage, .on_record = on_record});
+        file, {.array_key = "traceEvents", .salvage = salvage, .on_record = on_record});
     Profile profile = std::move(builder).Finish();
     profile.notes.Merge(notes);
     profile.notes.Add(NoteId::kEventLimitReached,
@@ -110,7 +110,7 @@ class JsonReader {
 };
 
 Profile Parse(const InputFile& file, const ReadOptions& options) {
-  Profile profile = JsonReader().Read(file.bytes(), options.salvage);
+  Profile profile = JsonReader().Read(file, options.salvage);
   profile.path = file.path();
   return profile;
 }

@@ -169,10 +169,11 @@ class LogReader {
 
 // The job's own output may fill any amount of the file before NCCL's begins.
 bool LooksLikeNcclLog(const InputFile& file) {
-  const std::string_view text = file.bytes();
   return !Contains(file.head().substr(0, 64), std::string_view("\0", 1)) &&
-         (Contains(text, "] NCCL INFO ") || Contains(text, " NCCL CALL nccl") ||
-          MentionsTimeout(text));
+         AnyPieceOf(file, [](std::string_view text) {
+           return Contains(text, "] NCCL INFO ") || Contains(text, " NCCL CALL nccl") ||
+                  MentionsTimeout(text);
+         });
 }
 
 Log ParseLog(const InputFile& file, const ReadOptions& options) {

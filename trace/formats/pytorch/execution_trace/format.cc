@@ -126,12 +126,12 @@ bool IsExecutionTrace(const InputFile& file) {
 
 PytorchFile ParseExecutionTrace(const InputFile& file, const ReadOptions& options) {
   TraceReader reader;
-  Notes notes = ReadJsonRecords(file.bytes(),
-                                {.array_key = "nodes",
-                                 .salvage = options.salvage,
-                                 .repair = true,
-                                 .on_record = [&](JsonValue node) { reader.AddNode(node); },
-                                 .on_member = [&](JsonValue member) { reader.AddMember(member); }});
+  Notes notes =
+      ReadJsonRecords(file, {.array_key = "nodes",
+                             .salvage = options.salvage,
+                             .repair = true,
+                             .on_record = [&](JsonValue node) { reader.AddNode(node); },
+                             .on_member = [&](JsonValue member) { reader.AddMember(member); }});
   return std::move(reader).Finish(file.path(), std::move(notes));
 }
 

@@ -203,7 +203,7 @@ std::vector<DumpEntry> TranslateTorchcomms(std::vector<DumpEntry> entries, Notes
 Dump ParseDump(const InputFile& file, const ReadOptions& options) {
   Dump dump{.recording = {.path = file.path()}};
   Unpickled unpickled;
-  const bool is_pickle = IsPickle(file.bytes());
+  const bool is_pickle = IsPickle(file.head());
   if (is_pickle) unpickled = PickleToJson(file.bytes(), "frames", options.salvage);
   dump.notes.Add(NoteId::kFileCut, "A pickle ends early; its whole entries were read.",
                  unpickled.was_cut ? 1 : 0);
@@ -243,10 +243,10 @@ Dump ParseDump(const InputFile& file, const ReadOptions& options) {
       ++index;
     }
   } else {
-    dump.notes.Merge(ReadJsonRecords(file.bytes(), {.array_key = "entries",
-                                                    .salvage = options.salvage,
-                                                    .on_record = on_entry,
-                                                    .on_member = on_member}));
+    dump.notes.Merge(ReadJsonRecords(file, {.array_key = "entries",
+                                            .salvage = options.salvage,
+                                            .on_record = on_entry,
+                                            .on_member = on_member}));
   }
   dump.notes.Add(NoteId::kEarlierCallsLost,
                  "Dumps lack their ranks' earlier calls: the recorder keeps only the last "
