@@ -4,50 +4,18 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <optional>
 #include <utility>
 
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
 #include "trace/formats/common/pg_config.h"
 #include "trace/formats/pytorch/join.h"
-#include "trace/formats/pytorch/kineto/merged.h"
-#include "trace/formats/pytorch/kineto/rank_events.h"
-#include "trace/formats/pytorch/tensor_parallel.h"
+#include "trace/formats/pytorch/kineto/event_dealer.h"
 #include "trace/json/records.h"
 #include "trace/json/scan.h"
 
 namespace commreplay {
 namespace {
-
-// The capitalised categories are those of 2021.
-std::optional<EventKind> KindOf(std::string_view category, std::string_view name) {
-  if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime") {
-    return EventKind::kLaunch;
-  }
-  if (category == "kernel" || category == "Kernel") return EventKind::kKernel;
-  if (category == "gpu_memcpy" || category == "gpu_memset" || category == "Memcpy" ||
-      category == "Memset") {
-    return EventKind::kCopy;
-  }
-  if (category == "cuda_sync") return EventKind::kStatedWait;
-  if (category == "python_function") {
-    if (KindOfFrame(name) == FrameKind::kLibrary) return std::nullopt;
-    return EventKind::kFrame;
-  }
-  if (category == "gpu_user_annotation") {
-    if (MayBeCommunication(name)) return std::nullopt;
-    return EventKind::kDeviceAnnotation;
-  }
-  if (MayBeCommunication(name)) return EventKind::kCall;
-  if (category == "user_annotation" || name.starts_with(kStepPrefix)) return EventKind::kAnnotation;
-  if (IsOtherLibrarysOperator(name) || IsWrappersOperator(name))
-    return EventKind::kOtherLibrarysOperator;
-  if (category != "cpu_op" && category != "Operator") return std::nullopt;
-  if (IsTensorParallelOperator(name)) return EventKind::kTensorParallelOperator;
-  return IsGradientOperator(name) ? EventKind::kGradientOperator : EventKind::kOperator;
-}
 
 // A rank has one position in a group. Files that were joined unchanged can have one process id, as
 // those from containers do.
@@ -65,27 +33,10 @@ bool MixesRanks(const HostRank& rank) {
 
 class ProfileReader {
  public:
-  // Nearly all events are of no interest, so this looks at as little as it can.
-  void AddEvent(JsonValue event) {
-    const std::string_view phase = event["ph"].IfString();
-    if (phase == "M" && event["name"].IfString().starts_with("process_")) {
-      sorter_.AddProcessName(event);
-    }
-    if (phase != "X") return;
-    const std::string_view category = event["cat"].IfString();
-    const std::string_view name = event["name"].IfString();
-    if (const std::optional<EventKind> kind = KindOf(category, name)) {
-      if (kind == EventKind::kOperator && !reads_operators_) return;
-      has_kernels_ = has_kernels_ || kind == EventKind::kKernel;
-      has_cpu_calls_ = has_cpu_calls_ || (kind == EventKind::kCall && IsCpuBackendsEvent(name));
-      if (IsBackground(*kind) && !event["ts"].is_number()) return;
-      const JsonValue args = event["args"];
-      Part({sorter_.OwnerOf(*kind, name, event, args), sorter_.CaptureOf(event)})
-          .Add(*kind, name, event, args);
-    } else if (category == "Trace" && name.starts_with("PyTorch Profiler")) {
-      sorter_.AddCaptureSpan(ExtentOf(event));
-    }
-  }
+  static constexpr std::string_view kMemberKeys[] = {"host_name", "deviceProperties",
+                                                     "baseTimeNanoseconds", "distributedInfo"};
+
+  void AddEvent(JsonValue event) { events_.Add(event); }
 
   void AddMember(JsonValue member) {
     if (member.key() == "host_name") {
@@ -105,23 +56,16 @@ class ProfileReader {
     }
   }
 
-  // If the events have to be read again, forgets them and returns true.
-  bool BeginSecondPass() {
-    // Only now is it known whether the operators are the job's compute, or just launch it.
-    reads_operators_ = has_cpu_calls_ && !has_kernels_;
-    if (!sorter_.PlanSecondPass() && !reads_operators_) return false;
-    parts_.clear();
-    latest_ = nullptr;
-    return true;
-  }
-
   PytorchFile Finish(const std::string& path, Notes notes) && {
     PytorchFile file{.is_profile = true, .notes = std::move(notes)};
-    if (parts_.empty()) Part({});
-    const bool is_merged = parts_.rbegin()->first.first != Owner();
+    EventDealer::Parts parts = events_.Deal();
+    if (parts.empty()) parts.try_emplace({});
+    const bool is_merged = parts.rbegin()->first.first != Owner();
     std::vector<Owner> owners;
-    for (auto& [key, events] : parts_) {
-      HostRank rank = std::move(events).Finish();
+    while (!parts.empty()) {
+      const auto part = parts.extract(parts.begin());
+      const EventDealer::Key& key = part.key();
+      HostRank rank = std::move(part.mapped()).Finish();
       const bool is_silent = rank.calls.empty() && rank.other_traffic.empty();
       const bool is_labelled = key.first.rank >= 0 || key.first.tensor_rank >= 0;
       if (is_merged && is_silent && !is_labelled) continue;
@@ -145,17 +89,9 @@ class ProfileReader {
   }
 
  private:
-  using PartKey = std::pair<Owner, size_t>;  // With the capture.
-
-  // Neighbouring events nearly always belong to the same part.
-  RankEvents& Part(const PartKey& key) {
-    if (latest_ == nullptr || latest_->first != key) latest_ = &*parts_.try_emplace(key).first;
-    return latest_->second;
-  }
-
   // Returns why that cannot be done, or nothing.
   std::string SetRanks(std::span<const Owner> owners, PytorchFile& file) const {
-    if (sorter_.failed() || std::ranges::any_of(file.ranks, MixesRanks)) {
+    if (events_.failed() || std::ranges::any_of(file.ranks, MixesRanks)) {
       return "nothing says which events are whose";
     }
     // The unmarked parts come first.
@@ -179,18 +115,18 @@ class ProfileReader {
 
   HostRank header_;
   std::string gpu_model_;
-  bool has_kernels_ = false;
-  bool has_cpu_calls_ = false;
-  bool reads_operators_ = false;
-  EventSorter sorter_;
-  std::map<PartKey, RankEvents> parts_;
-  std::pair<const PartKey, RankEvents>* latest_ = nullptr;
+  EventDealer events_;
 };
 
 bool IsProfile(const InputFile& file) {
   const std::string_view head = file.head();
-  return HasLeadingJsonKey(head, {"traceEvents", "deviceProperties", "distributedInfo", "ph"}) ||
-         (HasLeadingJsonKey(head, {"schemaVersion"}) && Contains(head, "\"traceEvents\""));
+  if (HasLeadingJsonKey(head, {"traceEvents", "deviceProperties", "distributedInfo", "ph"})) {
+    return true;
+  }
+  // Any of the other members may be long.
+  return HasLeadingJsonKey(head, {"schemaVersion", "baseTimeNanoseconds", "displayTimeUnit",
+                                  "otherData", "samples", "stackFrames", "traceName"}) &&
+         AnyPieceOf(file, [](std::string_view text) { return Contains(text, "\"traceEvents\""); });
 }
 
 // The names of these events are the program's own, and may hold anything.
@@ -206,17 +142,14 @@ bool IsDispensable(std::string_view event) {
 
 PytorchFile ParseProfile(const InputFile& file, const ReadOptions& options) {
   ProfileReader reader;
-  const auto read_events = [&] {
-    return ReadJsonRecords(file.bytes(),
-                           {.array_key = "traceEvents",
-                            .salvage = options.salvage,
-                            .repair = true,
-                            .is_dispensable = IsDispensable,
-                            .on_record = [&](JsonValue event) { reader.AddEvent(event); },
-                            .on_member = [&](JsonValue member) { reader.AddMember(member); }});
-  };
-  Notes notes = read_events();
-  if (reader.BeginSecondPass()) notes = read_events();
+  Notes notes =
+      ReadJsonRecords(file, {.array_key = "traceEvents",
+                             .salvage = options.salvage,
+                             .repair = true,
+                             .is_dispensable = IsDispensable,
+                             .on_record = [&](JsonValue event) { reader.AddEvent(event); },
+                             .on_member = [&](JsonValue member) { reader.AddMember(member); },
+                             .member_keys = ProfileReader::kMemberKeys});
   return std::move(reader).Finish(file.path(), std::move(notes));
 }
 

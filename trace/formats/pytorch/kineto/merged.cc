@@ -36,52 +36,58 @@ Owner OwnerInLabel(std::string_view label) {
 }
 
 void EventSorter::AddProcessName(JsonValue event) {
-  if (is_second_pass_) return;
   const JsonValue args = event["args"];
   const Owner owner = OwnerInLabel((args["name"] ? args["name"] : args["labels"]).IfString());
   if (owner != Owner()) processes_[IdOf(event["pid"])].owner = owner;
 }
 
-Owner EventSorter::OwnerOf(EventKind kind, std::string_view name, JsonValue event, JsonValue args) {
-  if (const Maybe<int32_t> rank = AsRank(args["rank"].IfInteger())) return {.rank = *rank};
+int32_t EventSorter::SourceOf(EventKind kind, std::string_view name, JsonValue event,
+                              JsonValue args) {
+  const Source source = See(kind, name, event, args);
+  if (latest_source_ == nullptr || latest_source_->first != source) {
+    latest_source_ = &*sources_.try_emplace(source, static_cast<int32_t>(sources_.size())).first;
+  }
+  return latest_source_->second;
+}
+
+EventSorter::Source EventSorter::See(EventKind kind, std::string_view name, JsonValue event,
+                                     JsonValue args) {
+  if (const Maybe<int32_t> rank = AsRank(args["rank"].IfInteger())) return {{.rank = *rank}};
   const JsonValue pid = event["pid"];
   if (pid.is_string()) {
     if (pid.IfString() != last_label_) {
       last_label_ = pid.IfString();
       last_label_owner_ = OwnerInLabel(last_label_);
     }
-    if (last_label_owner_ != Owner()) return last_label_owner_;
+    if (last_label_owner_ != Owner()) return {last_label_owner_};
   }
   const int64_t id = IdOf(pid);
   Process& process = processes_[id];
-  if (IsBackground(kind)) return is_second_pass_ ? process.owner : Owner();
+  if (IsBackground(kind)) return {.process = id, .host_process = id};
   if (!IsOnDevice(kind) && std::exchange(last_host_process_, id) != id) ++host_process_changes_;
-  if (is_second_pass_) {
-    return (follows_file_order_ ? processes_[last_host_process_] : process).owner;
-  }
   process.has_calls |= kind == EventKind::kCall;
   process.has_host_events |= !IsOnDevice(kind);
   process.has_kernels |= kind == EventKind::kKernel;
   if (kind == EventKind::kKernel && !process.has_nccl_kernels) {
     process.has_nccl_kernels = IsLibraryKernel(name);
   }
-  return {};
+  return {.process = id, .host_process = last_host_process_};
 }
 
-size_t EventSorter::CaptureOf(JsonValue event) const {
-  if (pauses_ns_.empty()) return 0;
-  const int64_t start_ns = Nanoseconds(event["ts"].IfReal().value_or(0));
-  return std::ranges::upper_bound(pauses_ns_, start_ns) - pauses_ns_.begin();
-}
-
-bool EventSorter::PlanSecondPass() {
-  const bool mixed_ranks = AssignOwners();
-  if (!mixed_ranks) {
-    for (auto& [id, process] : processes_) process.owner = {};
+void EventSorter::Settle() {
+  const bool mixes_ranks = AssignOwners();
+  owners_.resize(sources_.size());
+  for (const auto& [source, index] : sources_) {
+    const int64_t host = source.host_process == -1 ? last_host_process_ : source.host_process;
+    owners_[index] = source.marked != Owner() || !mixes_ranks
+                         ? source.marked
+                         : processes_[follows_file_order_ ? host : source.process].owner;
   }
   FindPauses();
-  is_second_pass_ = true;
-  return !failed_ && (mixed_ranks || !pauses_ns_.empty());
+}
+
+size_t EventSorter::CaptureOf(const ProfileEvent& event) const {
+  return std::ranges::upper_bound(pauses_ns_, event.start_ns) - pauses_ns_.begin();
 }
 
 // Returns whether the unmarked events are of several ranks.

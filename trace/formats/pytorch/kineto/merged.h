@@ -6,9 +6,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "trace/formats/pytorch/kineto/rank_events.h"
+#include "trace/formats/pytorch/host_rank.h"
+#include "trace/formats/pytorch/kineto/profile_event.h"
 
 // Tells apart the ranks and captures in a file that a tool has merged. Tools mark the rank in
 // different places:
@@ -35,22 +37,25 @@ struct Owner {
 
 Owner OwnerInLabel(std::string_view label);
 
-// Sees all of a file's events once. Most files are then read; for the others it has learnt how to
-// sort the events in a second pass.
+// Sees all of a file's events in order, and can then say whose each is, and of which capture.
 class EventSorter {
  public:
   void AddProcessName(JsonValue event);
   // The "PyTorch Profiler" event, which spans a capture.
   void AddCaptureSpan(const Extent& span) { spans_.push_back(span); }
 
-  Owner OwnerOf(EventKind kind, std::string_view name, JsonValue event, JsonValue args);
+  // A number for all that the event and its place in the file say of its owner.
+  int32_t SourceOf(EventKind kind, std::string_view name, JsonValue event, JsonValue args);
+
+  // After the last event, and before the rest.
+  void Settle();
+
+  [[nodiscard]] const Owner& OwnerOf(const ProfileEvent& event) const {
+    return owners_[event.source];
+  }
   // Counted from 0.
-  [[nodiscard]] size_t CaptureOf(JsonValue event) const;
-
-  // After the first pass: whether it mixed up ranks or captures.
-  bool PlanSecondPass();
-
-  // After the last pass: whether some ranks' events could not be told apart.
+  [[nodiscard]] size_t CaptureOf(const ProfileEvent& event) const;
+  // Whether some ranks' events could not be told apart.
   [[nodiscard]] bool failed() const { return failed_; }
 
  private:
@@ -63,17 +68,29 @@ class EventSorter {
     Owner owner;
   };
 
+  struct Source {
+    Owner marked;
+    int64_t process = -1;
+    int64_t host_process =
+        -1;  // Its own, or for the device's events that of the latest host event.
+
+    friend std::strong_ordering operator<=>(const Source&, const Source&) = default;
+  };
+
+  Source See(EventKind kind, std::string_view name, JsonValue event, JsonValue args);
   bool AssignOwners();
   void FindPauses();
 
   std::map<int64_t, Process> processes_;
+  std::map<Source, int32_t> sources_;
+  const std::pair<const Source, int32_t>* latest_source_ = nullptr;
+  std::vector<Owner> owners_;  // By source.
   std::vector<Extent> spans_;
   std::vector<int64_t> pauses_ns_;  // A moment between each two captures.
   std::string last_label_;
   Owner last_label_owner_;
   int64_t last_host_process_ = -1;
   int64_t host_process_changes_ = 0;
-  bool is_second_pass_ = false;
   bool follows_file_order_ = false;
   bool failed_ = false;
 };

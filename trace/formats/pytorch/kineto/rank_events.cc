@@ -1,78 +1,132 @@
 #include "trace/formats/pytorch/kineto/rank_events.h"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
 
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/kineto/event.h"
 
 namespace commreplay {
 
-int64_t IdOf(JsonValue id) {
-  if (const Maybe<int64_t> number = id.IfInteger()) return *number;
-  const std::string_view text = id.IfString();
-  return ParseInteger(text).value_or(static_cast<int64_t>(std::hash<std::string_view>()(text) / 2));
+void RankEvents::AddCall(const ProfileEvent& event, ParsedEvent parsed) {
+  Cover(event);
+  if (!process_id_) process_id_ = event.process_id;
+  has_cpu_calls_ |= parsed.role == Role::kCpuBackend;
+  has_gpu_calls_ |= parsed.role == Role::kGpuBackend;
+  HostEvent& added = AddEvent(timeline_, std::move(parsed));
+  added.extent = event.extent();
+  added.external_id = event.external_id;
+  added.record_id = event.record_id;
+  regions_.NoteMoment(event.start_ns);
+  regions_.NoteThread(event.thread);
 }
 
-Extent ExtentOf(JsonValue event) {
-  const int64_t start_ns = Nanoseconds(event["ts"].Real());
-  // An event that never ended can have any duration.
-  const double duration_us =
-      std::clamp(event["dur"].IfReal().value_or(0), 0.0, kMaxDurationNs / 1e3);
-  return {IdOf(event["tid"]), start_ns, start_ns + Nanoseconds(duration_us)};
-}
-
-void RankEvents::Add(EventKind kind, std::string_view name, JsonValue event, JsonValue args) {
-  if (kind == EventKind::kKernel) {
-    AddKernel(name, event, args);
-    return;
-  }
-  if (kind == EventKind::kCopy) {
-    AddCopy(name, event, args);
-    return;
-  }
-  if (kind == EventKind::kStatedWait) {
-    work_.AddStatedWait(name, args);
-    return;
-  }
-  const Extent extent = ExtentOf(event);
-  if (kind == EventKind::kDeviceAnnotation) {
-    device_annotations_.push_back({Printable(name), extent});
-    return;
-  }
-  if (kind == EventKind::kFrame) {
-    work_.AddFrame(name, extent);
-    return;
-  }
-  // Other regions may begin long before the capture, or never end.
-  if (kind != EventKind::kAnnotation || name.starts_with(kStepPrefix)) {
-    Cover({extent.start, extent.end - extent.start});
-  }
-  if (kind == EventKind::kLaunch) {
-    work_.AddRuntimeCall(name, extent, args);
-    has_launches_ = true;
-  } else if (kind == EventKind::kOperator || kind == EventKind::kGradientOperator) {
-    work_.AddOperator(name, extent);
-    if (kind == EventKind::kGradientOperator) work_.AddGradientOperator(name, extent, args);
-  } else if (kind == EventKind::kTensorParallelOperator) {
-    work_.AddOperator(name, extent);
-    work_.AddModule(name, extent);
-  } else if (kind == EventKind::kCall) {
-    AddCall(name, extent, event, args);
-  } else if (kind == EventKind::kAnnotation) {
-    timeline_.annotations.push_back({Printable(name), extent});
+void RankEvents::AddKernel(const ProfileEvent& event, std::string_view name,
+                           std::optional<ParsedEvent> call) {
+  Cover(event);
+  runtime_calls_.NoteCorrelation(event.correlation);
+  const std::optional<Traffic>& traffic = CachedTrafficOf(name);
+  const Maybe<int32_t> activity = work_.AddActivity(
+      call || traffic ? WorkKind::kFixedCommunication : WorkKind::kCompute, event, name);
+  Kernel kernel{.time = event.time(),
+                .stream = event.stream,
+                .correlation = event.correlation,
+                .external_id = event.external_id,
+                .activity = activity};
+  if (call) {
+    kernel.fields = EnterGroup(timeline_, std::move(*call));
+  } else if (traffic) {
+    kernel.fields = {
+        .op = traffic->op, .library = traffic->library, .group_size = RanksInKernelName(name)};
   } else {
-    AddLibraryOperator(name, extent, args);
+    return;
+  }
+  (call ? timeline_.kernels : timeline_.other_kernels).push_back(std::move(kernel));
+  regions_.NoteMoment(event.time().start_ns.value_or(0));
+  correlations_of_traffic_.push_back(event.correlation);
+}
+
+void RankEvents::AddOtherEssential(const ProfileEvent& event, std::string_view name) {
+  Cover(event);
+  if (event.kind == EventKind::kCopy) {
+    AddCopy(event, name);
+  } else if (event.kind == EventKind::kStatedWait) {
+    work_.AddStatedWait(event, name);
+    runtime_calls_.NoteCorrelation(event.correlation);
+    if (event.awaited_correlation) runtime_calls_.NoteAwaitedRecord(*event.awaited_correlation);
+  } else if (event.kind == EventKind::kGradientOperator) {
+    work_.AddGradientOperator(event, name);
+  } else if (event.kind == EventKind::kTensorParallelOperator) {
+    work_.AddModule(name, event.extent());
+  } else if (event.kind == EventKind::kAnnotation) {
+    timeline_.annotations.push_back({Printable(name), event.extent()});
+  } else if (event.kind == EventKind::kOtherLibrarysOperator) {
+    AddLibraryOperator(event, name);
+  }
+}
+
+void RankEvents::EndFirstRound() {
+  timeline_.main_thread = process_id_;
+  if (const Maybe<int64_t> thread = MainThread(timeline_)) regions_.NoteThread(*thread);
+  runtime_calls_.Sort();
+}
+
+void RankEvents::SurveyRuntimeCall(const ProfileEvent& event) {
+  Cover(event);
+  has_launches_ = true;
+  if (event.correlation &&
+      runtime_calls_.PickActive({event.runtime_kind, event.extent(), *event.correlation})) {
+    regions_.NoteThread(event.thread);
+  }
+}
+
+void RankEvents::SurveyOperator(const ProfileEvent& event, std::string_view name) {
+  Cover(event);
+  if (IsBackwardOperator(name)) regions_.NoteThread(event.thread);
+}
+
+void RankEvents::EndSecondRound() {
+  runtime_calls_.Sort();
+  for (const Maybe<int64_t> correlation : correlations_of_traffic_) {
+    regions_.NoteMoment(runtime_calls_.StartNs(correlation));
+  }
+  regions_.Sort();
+}
+
+void RankEvents::PickRuntimeCall(const ProfileEvent& event) {
+  if (!event.correlation) return;
+  // A wait for a call that runs on CPUs shows only as silence, which any runtime call breaks.
+  const bool breaks_silence = has_cpu_calls_ && !has_gpu_calls_ && regions_.MayRunJob(event.thread);
+  runtime_calls_.PickIdle({event.runtime_kind, event.extent(), *event.correlation}, breaks_silence);
+}
+
+void RankEvents::PickOperator(const ProfileEvent& event, std::string_view name) {
+  if (regions_.MayRunJob(event.thread)) work_.AddOperator(name, event.extent());
+}
+
+void RankEvents::PickRegion(const ProfileEvent& event, std::string_view name) {
+  const Extent extent = event.extent();
+  if (event.kind == EventKind::kDeviceAnnotation) {
+    // They stand in for the host's where that was not recorded.
+    if (!timeline_.events.empty() || has_launches_) return;
+    if (!std::exchange(has_only_device_annotations_, true)) timeline_.annotations.clear();
+    timeline_.annotations.push_back({Printable(name), extent});
+    return;
+  }
+  const bool is_frame = event.kind == EventKind::kFrame;
+  const bool names_work = !is_frame || IsGarbageCollection(name);
+  if (!regions_.MayHoldCall(extent) && !(names_work && regions_.MayHoldWork(extent, window_))) {
+    return;
+  }
+  if (is_frame) {
+    work_.AddFrame(name, extent);
+  } else if (!has_only_device_annotations_) {
+    timeline_.annotations.push_back({Printable(name), extent});
   }
 }
 
 HostRank RankEvents::Finish() && {
-  if (timeline_.events.empty() && !has_launches_ && !device_annotations_.empty()) {
-    timeline_.annotations = std::move(device_annotations_);
-  }
-  timeline_.main_thread = process_id_;
-  std::move(work_).Finish(timeline_);
+  std::move(work_).Finish(std::move(runtime_calls_).Finish(), timeline_);
   HostRank rank = BuildCalls(std::move(timeline_));
   rank.process_id = process_id_;
   rank.window = window_;
@@ -87,75 +141,35 @@ HostRank RankEvents::Finish() && {
   return rank;
 }
 
-void RankEvents::AddCall(std::string_view name, const Extent& extent, JsonValue event,
-                         JsonValue args) {
-  std::optional<ParsedEvent> parsed = ParseHostEvent(name, args);
-  if (!parsed) return;
-  if (!process_id_) {
-    // A merge tool may have put a label in front, as in "[TP01] 4242".
-    const JsonValue id = event["pid"];
-    const std::string_view text = id.IfString();
-    process_id_ = ParseInteger(text.substr(text.rfind(' ') + 1)).value_or(IdOf(id));
-  }
-  HostEvent& added = AddEvent(timeline_, std::move(*parsed));
-  added.extent = extent;
-  added.external_id = args["External id"].IfInteger();
-  added.record_id = args["Record function id"].IfInteger();
-}
-
-void RankEvents::AddKernel(std::string_view name, JsonValue event, JsonValue args) {
-  const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
-  Cover(time);
-  const bool runs_call = RunsCall(name, args);
-  const std::optional<Traffic>& traffic = CachedTrafficOf(name);
-  const Maybe<int32_t> activity =
-      work_.AddActivity(runs_call || traffic ? WorkKind::kFixedCommunication : WorkKind::kCompute,
-                        name, time, event, args);
-  if (!runs_call && !traffic) return;
-  (runs_call ? timeline_.kernels : timeline_.other_kernels)
-      .push_back({.fields = runs_call ? EnterGroup(timeline_, ParseKernel(name, args))
-                                      : CallFields{.op = traffic->op,
-                                                   .library = traffic->library,
-                                                   .group_size = RanksInKernelName(name)},
-                  .time = time,
-                  .stream = StreamOf(args),
-                  .correlation = args["correlation"].IfInteger(),
-                  .external_id = args["External id"].IfInteger(),
-                  .activity = activity});
-}
-
-void RankEvents::AddCopy(std::string_view name, JsonValue event, JsonValue args) {
-  const CallTime time = KernelTime(event["ts"].IfReal(), event["dur"].IfReal());
-  Cover(time);
-  const Maybe<int32_t> activity = work_.AddActivity(WorkKind::kCopy, name, time, event, args);
+void RankEvents::AddCopy(const ProfileEvent& event, std::string_view name) {
+  runtime_calls_.NoteCorrelation(event.correlation);
+  const Maybe<int32_t> activity = work_.AddActivity(WorkKind::kCopy, event, name);
   const bool is_between_gpus = Contains(name, "PtoP");
   if (!activity || (!is_between_gpus && !Contains(name, "DtoD"))) return;
-  const Maybe<int64_t> bytes = args["bytes"].IfInteger();
-  timeline_.copies.push_back({*activity, is_between_gpus,
-                              bytes.value_or(0) <= kMaxMessageBytes ? bytes : Maybe<int64_t>()});
+  const bool is_possible = event.bytes.value_or(0) <= kMaxMessageBytes;
+  timeline_.copies.push_back(
+      {*activity, is_between_gpus, is_possible ? event.bytes : Maybe<int64_t>()});
 }
 
-void RankEvents::AddLibraryOperator(std::string_view name, const Extent& extent, JsonValue args) {
-  work_.AddOperator(name, extent);
+void RankEvents::AddLibraryOperator(const ProfileEvent& event, std::string_view name) {
   const std::optional<Traffic>& traffic = CachedTrafficOf(name);
   if (!traffic) return;
-  // Where a product is scattered, the operands are not the message.
-  const bool has_message = traffic->op != Op::kReduceScatter || !Contains(name, "matmul");
-  const Argument input = has_message ? FirstTensor(args) : Argument();
   timeline_.library_operators.push_back(
       {.traffic = *traffic,
-       .extent = extent,
+       .extent = event.extent(),
        .bypasses_nccl = IsOtherLibrarysOperator(name),
        .may_only_copy = traffic->library == Library::kSymmetricMemory,
-       .dtype = input.dtype,
-       .in_elements = ElementsOf(input)});
+       .dtype = event.dtype,
+       .in_elements = event.elements});
+  regions_.NoteMoment(event.start_ns);
 }
 
-void RankEvents::Cover(const CallTime& time) {
-  if (!time.start_ns) return;
-  const int64_t end_ns = *time.start_ns + *time.duration_ns;
-  window_.start_ns = std::min(*time.start_ns, window_.start_ns.value_or(*time.start_ns));
-  window_.end_ns = std::max(end_ns, window_.end_ns.value_or(end_ns));
+// Annotations other than steps do not count: they may begin long before the capture, or never end.
+void RankEvents::Cover(const ProfileEvent& event) {
+  if (!event.duration_ns) return;
+  const Extent extent = event.extent();
+  window_.start_ns = std::min(extent.start, window_.start_ns.value_or(extent.start));
+  window_.end_ns = std::max(extent.end, window_.end_ns.value_or(extent.end));
 }
 
 const std::optional<Traffic>& RankEvents::CachedTrafficOf(std::string_view name) {

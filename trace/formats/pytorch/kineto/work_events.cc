@@ -4,10 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "trace/base/limits.h"
 #include "trace/base/text.h"
-#include "trace/formats/pytorch/kineto/event.h"
-#include "trace/formats/pytorch/kineto/rank_events.h"
 
 namespace commreplay {
 namespace {
@@ -49,49 +46,44 @@ std::string OperatorName(std::string_view name) {
 // A function is "train.py(12): step", and one without a file "<built-in function sleep>".
 FrameKind KindOfFrame(std::string_view name) {
   if (name.starts_with("nn.Module: ")) return FrameKind::kModule;
-  if (name == "<built-in function collect>" || name == "Python GC") {
-    return FrameKind::kGarbageCollection;
-  }
+  if (IsGarbageCollection(name)) return FrameKind::kGarbageCollection;
   const auto is_under = [&](std::string_view path) { return name.starts_with(path); };
   const bool is_library = name.starts_with('<') || std::ranges::any_of(kLibraryPaths, is_under) ||
                           Contains(name, "-packages/") || Contains(name, "/lib/python");
   return is_library ? FrameKind::kLibrary : FrameKind::kUsersFunction;
 }
 
-void WorkEvents::AddRuntimeCall(std::string_view name, const Extent& extent, JsonValue args) {
-  const Maybe<int64_t> correlation = args["correlation"].IfInteger();
-  if (correlation) work_.runtime_calls.push_back({KindOfRuntimeCall(name), extent, *correlation});
+bool IsGarbageCollection(std::string_view frame) {
+  return frame == "<built-in function collect>" || frame == "Python GC";
 }
 
-Maybe<int32_t> WorkEvents::AddActivity(WorkKind kind, std::string_view name, const CallTime& time,
-                                       JsonValue event, JsonValue args) {
-  if (!time.start_ns) return {};
-  Maybe<int32_t> stream = StreamOf(args);
-  if (!stream)
-    stream = static_cast<int32_t>(IdOf(event["tid"]) % std::numeric_limits<int32_t>::max());
-  if (kind == WorkKind::kCompute) ++kernels_by_stream_[*stream];
+bool IsBackwardOperator(std::string_view name) { return name.starts_with(kBackwardPrefix); }
+
+Maybe<int32_t> WorkEvents::AddActivity(WorkKind kind, const ProfileEvent& event,
+                                       std::string_view name) {
+  if (!event.duration_ns) return {};
+  const int32_t stream = event.stream.value_or(
+      static_cast<int32_t>(event.thread % std::numeric_limits<int32_t>::max()));
+  if (kind == WorkKind::kCompute) ++kernels_by_stream_[stream];
   work_.device.push_back({.kind = kind,
                           .name = IdOfName(name, ShortKernelName),
-                          .stream = *stream,
-                          .start_ns = *time.start_ns,
-                          .end_ns = *time.start_ns + *time.duration_ns});
+                          .stream = stream,
+                          .start_ns = event.start_ns,
+                          .end_ns = event.extent().end});
   // Even an asynchronous copy returns only when pageable memory has been filled.
   origins_.push_back(
-      {args["correlation"].IfInteger(), kind == WorkKind::kCopy && name.ends_with("-> Pageable)")});
+      {event.correlation, kind == WorkKind::kCopy && name.ends_with("-> Pageable)")});
   return static_cast<int32_t>(work_.device.size()) - 1;
 }
 
-void WorkEvents::AddStatedWait(std::string_view name, JsonValue args) {
-  const Maybe<int64_t> correlation = args["correlation"].IfInteger();
-  const Maybe<int32_t> stream = StreamOf(args);
-  const Maybe<int32_t> awaited = StreamOf(args, "wait_on_stream");
-  const int64_t record = args["wait_on_cuda_event_record_corr_id"].IfInteger().value_or(-1);
-  if (!correlation) return;
-  if (name == "Stream Sync" && stream) {
-    syncs_.push_back({*correlation, {}, *stream, *correlation});
-  } else if (awaited && record >= 0) {
-    syncs_.push_back(
-        {*correlation, name == "Stream Wait Event" ? stream : Maybe<int32_t>(), *awaited, record});
+void WorkEvents::AddStatedWait(const ProfileEvent& event, std::string_view name) {
+  const int64_t record = event.awaited_correlation.value_or(-1);
+  if (!event.correlation) return;
+  if (name == "Stream Sync" && event.stream) {
+    syncs_.push_back({*event.correlation, {}, *event.stream, *event.correlation});
+  } else if (event.awaited_stream && record >= 0) {
+    const Maybe<int32_t> stream = name == "Stream Wait Event" ? event.stream : Maybe<int32_t>();
+    syncs_.push_back({*event.correlation, stream, *event.awaited_stream, record});
   }
 }
 
@@ -104,20 +96,18 @@ void WorkEvents::AddOperator(std::string_view name, const Extent& extent) {
       return;
     }
   }
-  const CpuOperator::Kind kind = name.starts_with("aten::")          ? CpuOperator::Kind::kAten
-                                 : name.starts_with(kBackwardPrefix) ? CpuOperator::Kind::kBackward
-                                                                     : CpuOperator::Kind::kOther;
+  const CpuOperator::Kind kind = name.starts_with("aten::") ? CpuOperator::Kind::kAten
+                                 : IsBackwardOperator(name) ? CpuOperator::Kind::kBackward
+                                                            : CpuOperator::Kind::kOther;
   work_.operators.push_back({extent, IdOfName(name, OperatorName), kind});
 }
 
-void WorkEvents::AddGradientOperator(std::string_view name, const Extent& extent, JsonValue args) {
-  if (name.starts_with(kBackwardPrefix)) {
-    sites_.gradient_hooks.push_back({extent, IdOfName("gradient hook in backward", Printable)});
-    return;
-  }
-  const Argument gradient = FirstTensor(args);
-  if (const Maybe<int64_t> elements = ElementsOf(gradient)) {
-    work_.gradients.push_back({extent.end, MessageBytes(*elements, gradient.dtype)});
+void WorkEvents::AddGradientOperator(const ProfileEvent& event, std::string_view name) {
+  if (IsBackwardOperator(name)) {
+    sites_.gradient_hooks.push_back(
+        {event.extent(), IdOfName("gradient hook in backward", Printable)});
+  } else if (event.bytes) {
+    work_.gradients.push_back({event.extent().end, *event.bytes});
   }
 }
 
@@ -136,13 +126,12 @@ void WorkEvents::AddFrame(std::string_view name, const Extent& extent) {
   }
 }
 
-void WorkEvents::Finish(Timeline& timeline) && {
+void WorkEvents::Finish(std::vector<RuntimeCall> runtime_calls, Timeline& timeline) && {
+  work_.runtime_calls = std::move(runtime_calls);
   JoinRuntimeCalls(timeline);
   const auto busiest = std::ranges::max_element(kernels_by_stream_, {},
                                                 [](const auto& entry) { return entry.second; });
   if (busiest != kernels_by_stream_.end()) work_.compute_stream = busiest->first;
-  // On a GPU job, operators only launch.
-  if (work_.compute_stream) work_.operators = {};
   std::ranges::stable_sort(work_.gradients, {}, &ReadyGradient::ready_ns);
   work_.main_thread = MainThread(timeline);
   AddAnnotations(timeline);
@@ -169,7 +158,6 @@ Maybe<int32_t> WorkEvents::RuntimeCallOf(Maybe<int64_t> correlation) const {
 
 void WorkEvents::JoinRuntimeCalls(Timeline& timeline) {
   std::vector<RuntimeCall>& calls = work_.runtime_calls;
-  std::ranges::stable_sort(calls, {}, &RuntimeCall::correlation);
   for (size_t index = 0; index < origins_.size(); ++index) {
     const Maybe<int32_t> launch = RuntimeCallOf(origins_[index].correlation);
     work_.device[index].launch = launch;

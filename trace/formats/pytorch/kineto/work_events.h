@@ -3,19 +3,22 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "trace/formats/pytorch/kineto/profile_event.h"
 #include "trace/formats/pytorch/timeline.h"
-#include "trace/json/value.h"
 
 namespace commreplay {
 
 // What a "python_function" event is good for. Quick enough to ask of each.
 enum class FrameKind : uint8_t { kLibrary, kUsersFunction, kModule, kGarbageCollection };
 FrameKind KindOfFrame(std::string_view name);
+bool IsGarbageCollection(std::string_view frame);
+
+// One that the autograd engine runs.
+bool IsBackwardOperator(std::string_view name);
 
 // The operator that adds a parameter's gradient, and the one around it in which hooks such as
 // DDP's run. Quick enough to ask of every event.
@@ -26,18 +29,17 @@ inline bool IsGradientOperator(std::string_view name) {
 // Collects the events around the calls of one capture of one rank.
 class WorkEvents {
  public:
-  void AddRuntimeCall(std::string_view name, const Extent& extent, JsonValue args);
   // Its index in ProfileWork::device, if it was timed.
-  Maybe<int32_t> AddActivity(WorkKind kind, std::string_view name, const CallTime& time,
-                             JsonValue event, JsonValue args);
-  void AddStatedWait(std::string_view name, JsonValue args);
+  Maybe<int32_t> AddActivity(WorkKind kind, const ProfileEvent& event, std::string_view name);
+  void AddStatedWait(const ProfileEvent& event, std::string_view name);
   void AddOperator(std::string_view name, const Extent& extent);
-  void AddGradientOperator(std::string_view name, const Extent& extent, JsonValue args);
+  void AddGradientOperator(const ProfileEvent& event, std::string_view name);
   void AddModule(std::string_view name, const Extent& extent);
   void AddFrame(std::string_view name, const Extent& extent);
 
   // Fills in the timeline's work and call sites, given its annotations, and its kernels' launches.
-  void Finish(Timeline& timeline) &&;
+  // `runtime_calls` are in order of correlation.
+  void Finish(std::vector<RuntimeCall> runtime_calls, Timeline& timeline) &&;
 
  private:
   struct Origin {
