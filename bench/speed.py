@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,21 @@ def write_profile(path: Path, size_bytes: int) -> Path:
     return path
 
 
+def write_padded(path: Path, sample: Path, category: str, size_bytes: int) -> Path:
+    """A profile behind events that say nothing of its job."""
+    profile = json.loads(gzip.decompress(sample.read_bytes()))
+    events = profile.pop("traceEvents")
+    idle = json.dumps({"ph": "X", "cat": category, "name": "idle.py(1): poll", "pid": 1, "tid": 1,
+                       "ts": 0, "dur": 1, "args": {"Input Dims": [[64, 256, 56, 56]] * 20}})
+    before, after = idle.split('"ts": 0')
+    with gzip.open(path, "wt", compresslevel=1) as file:
+        file.write(json.dumps(profile)[:-1] + ', "traceEvents": [')
+        for index in range(size_bytes // len(idle)):
+            file.write(f'{before}"ts": {2 * index}{after},\n')
+        file.write(json.dumps(events)[1:] + "}")
+    return path
+
+
 def write_param(path: Path, calls: int) -> Path:
     draw = random.Random(7)
     with open(path, "w") as file:
@@ -86,10 +102,18 @@ def profiles(folder: Path) -> Iterator[str]:
     yield compare("`stats`, a gzipped profile of 140 MB", ["stats", small],
                   "`gzip -t`", ["gzip", "-t", small])
     large = write_profile(folder / "large.json.gz", 1_400_000_000)
-    yield compare("The same at 1.4 GB", ["stats", large], "140 MB", [COMMREPLAY, "stats", small])
+    yield compare("The same at 1.4 GB", ["stats", large], "`gzip -t`", ["gzip", "-t", large])
+    padded = write_padded(folder / "padded.json.gz", ROOT / "traces/fsdp-nccl/rank0.json.gz",
+                          "python_function", 1_400_000_000)
+    yield compare("1.4 GB, nearly all Python frames around no call", ["stats", padded],
+                  "`gzip -t`", ["gzip", "-t", padded])
+    text = gzip.decompress(small.read_bytes())
+    with zipfile.ZipFile(folder / "small.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("small.json", text)
+    yield compare("140 MB in a zip file", ["stats", folder / "small.zip"],
+                  "Gzipped", [COMMREPLAY, "stats", small])
     job = folder / "job"
     job.mkdir()
-    text = gzip.decompress(small.read_bytes())
     # All 64 files then belong to one group, whichever rank each is read as.
     text = re.sub(rb'"(Process Group Ranks|Rank|pg_config)":', rb'"unused \1":', text)
     zipped = gzip.compress(text.replace(b'"Group size": 4', b'"Group size": 64'), compresslevel=6)
