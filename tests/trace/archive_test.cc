@@ -103,7 +103,7 @@ TEST_F(Archive, TheLaterOfTwoEntriesCountsAndHolesAreFilled) {
 TEST_F(Archive, ErrorsNameTheArchiveAndTheMember) {
   Run("zip -qrP secret locked.zip job; zip -qr0 flipped.zip job/rank1.json;"
       "printf X | dd of=flipped.zip bs=1 seek=5000 conv=notrunc status=none;"
-      "echo '{\"traceEvents\": [1 2]}' > job/rank1.json; tar czf bad.tgz job");
+      "echo '{\"traceEvents\": [{\"a\" 1}]}' > job/rank1.json; tar czf bad.tgz job");
   EXPECT_TRUE(Mentions(ErrorOfReading("bad.tgz"), {"bad.tgz/job/rank1.json: line 1"}));
   EXPECT_TRUE(Mentions(ErrorOfReading("flipped.zip"), {"flipped.zip/job/rank1.json", "again"}));
   EXPECT_TRUE(Mentions(ErrorOfReading("locked.zip"), {"locked.zip", "job/rank", "encrypted"}));
