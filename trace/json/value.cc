@@ -42,9 +42,16 @@ JsonValue::JsonValue(Handle element, std::string_view key)
     : element_(element), key_(key), type_(TypeOf(Element(element))) {}
 
 JsonValue JsonValue::operator[](std::string_view key) const {
-  dom::element member;
-  if (is_object() && Element(element_).at_key(key).get(member) == simdjson::SUCCESS) {
-    return {std::bit_cast<Handle>(member), key};
+  if (is_object()) {
+    // Most keys differ in length or first letter, which at_key() would call memcmp() to find.
+    const dom::object object = Element(element_).get_object().value_unsafe();
+    const char first = key.empty() ? '\0' : key.front();
+    for (auto member = object.begin(), last = object.end(); member != last; ++member) {
+      if (member.key_length() == key.size() && *member.key_c_str() == first &&
+          member.key() == key) {
+        return {std::bit_cast<Handle>(member.value()), key};
+      }
+    }
   }
   JsonValue absent;
   absent.key_ = key;
