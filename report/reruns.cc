@@ -61,12 +61,6 @@ std::vector<std::vector<Rerun>> GroupReruns(Runs runs, double max_slowdown, ByLa
   return groups;
 }
 
-double LargestSlowdown(std::span<const Rerun> reruns) {
-  double largest = 0;
-  for (const Rerun& rerun : reruns) largest = std::max(largest, rerun.slowdown.value_or(0));
-  return largest;
-}
-
 std::string WhyDropped(double slowdown) {
   return "it took " + FormatNumber(slowdown, Unit::kRatio) + " as long as the fastest rerun";
 }

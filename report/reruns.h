@@ -26,9 +26,6 @@ enum class ByLabel : bool { kNo, kYes };
 // their runs keep the order of `runs`.
 std::vector<std::vector<Rerun>> GroupReruns(Runs runs, double max_slowdown, ByLabel by_label);
 
-// Zero if none has one.
-double LargestSlowdown(std::span<const Rerun> reruns);
-
 // "it took 2.31x as long as the fastest rerun".
 std::string WhyDropped(double slowdown);
 

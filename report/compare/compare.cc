@@ -109,24 +109,13 @@ void AddSlowRuns(std::span<const MatchedCell> cells, const std::optional<Contras
   std::vector<WeightedContrast> weighted;
   for (const MatchedCell& cell : cells) weighted.push_back({&cell.contrast, cell.calls_per_rank});
   if (cells.empty() && pass_time) weighted.push_back({&*pass_time});
-  std::vector<SlowRun> slow_runs = FindSlowRuns(
+  const std::vector<SlowRun> slow_runs = FindSlowRuns(
       weighted, options.max_slowdown.value_or(kLeastSlowdownOfASlowRun), options.criteria);
-  // A few runs cannot show how quiet the machine usually is, so more is asked of an odd slow one.
-  const bool enough_runs = static_cast<double>(sides.baseline.kept.size() +
-                                               sides.candidate.kept.size() - 2) >= kEnoughDegrees;
-  if (!enough_runs && 2 * slow_runs.size() <= sides.candidate.kept.size()) {
-    slow_runs = FindSlowRuns(weighted, options.max_slowdown.value_or(kDefaultMaxSlowdown),
-                             options.criteria);
-  }
-  if (slow_runs.empty()) return;
-  const auto share =
-      static_cast<double>(slow_runs.size() + sides.candidate.dropped.size()) /
-      static_cast<double>(sides.candidate.kept.size() + sides.candidate.dropped.size());
-  if (HasDroppedTheLike(sides.baseline, share, slow_runs.front().slowdown)) return;
   for (const SlowRun& slow : slow_runs) {
-    *comparison.add_regressed_runs() = NamedRunOf(
-        *sides.candidate.kept[slow.run], fmt::format("it took {} as long as the baseline's runs",
-                                                     FormatNumber(slow.slowdown, Unit::kRatio)));
+    *comparison.add_regressed_runs() =
+        NamedRunOf(*sides.candidate.kept[slow.run],
+                   fmt::format("it took {} as long as the baseline's good runs",
+                               FormatNumber(slow.slowdown, Unit::kRatio)));
   }
 }
 

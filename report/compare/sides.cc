@@ -1,11 +1,10 @@
 #include "report/compare/sides.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/util/message_differencer.h>
 
 #include <algorithm>
 #include <utility>
-
-#include "report/compare/slow_runs.h"
 
 namespace commreplay {
 namespace {
@@ -26,8 +25,7 @@ void Keep(const LoadedResult& run, Side& side) {
   }
 }
 
-// `may_drop` is asked about each configuration, with the share of its runs that are slow and the
-// largest slowdown among them.
+// `may_drop` is asked about each configuration, with the share of its runs that are slow.
 Side SideOf(std::string name, std::span<const LoadedResult> runs, double max_slowdown,
             const auto& may_drop) {
   Side side{.name = std::move(name)};
@@ -37,7 +35,7 @@ Side SideOf(std::string name, std::span<const LoadedResult> runs, double max_slo
   }
   for (const std::vector<Rerun>& reruns : GroupReruns(finished, max_slowdown, ByLabel::kNo)) {
     const auto slow = static_cast<double>(std::ranges::count(reruns, true, &Rerun::dropped));
-    const bool drop = may_drop(slow / static_cast<double>(reruns.size()), LargestSlowdown(reruns));
+    const bool drop = may_drop(slow / static_cast<double>(reruns.size()));
     for (const Rerun& rerun : reruns) {
       if (drop && rerun.dropped) {
         side.dropped.push_back(rerun);
@@ -65,6 +63,14 @@ void KeepTimingsInCommon(Side& side, const Side& other) {
   for (const CellKey& key : unused) side.cells.erase(key);
 }
 
+bool AreSameRuns(std::span<const LoadedResult> some, std::span<const LoadedResult> others) {
+  return std::ranges::is_permutation(
+      some, others, [](const LoadedResult& a, const LoadedResult& b) {
+        return a.result.time_per_rank_us() == b.result.time_per_rank_us() &&
+               google::protobuf::util::MessageDifferencer::Equals(a.result, b.result);
+      });
+}
+
 }  // namespace
 
 bool Side::IsSecondTiming(CellKey key) const {
@@ -75,23 +81,17 @@ Sides SidesOf(std::span<const LoadedResult> baseline_runs,
               std::span<const LoadedResult> candidate_runs, Maybe<double> max_slowdown) {
   const double limit = max_slowdown.value_or(kDefaultMaxSlowdown);
   // Where most runs are slow, it is the fast one that is odd.
-  Side baseline = SideOf("baseline", baseline_runs, limit,
-                         [](double share, double /*slowdown*/) { return share <= 0.5; });
-  Side candidate = SideOf("candidate", candidate_runs, limit, [&](double share, double slowdown) {
-    // Against a simulation, there is no regression to hide.
-    if (IsAll(baseline, Source::kSimulated)) return share <= 0.5;
-    if (max_slowdown && share < 0.5) return true;
-    return HasDroppedTheLike(baseline, share, slowdown);
+  Side baseline =
+      SideOf("baseline", baseline_runs, limit, [](double share) { return share <= 0.5; });
+  // Against a simulation or themselves, runs have no regression to hide.
+  const bool like_baseline =
+      IsAll(baseline, Source::kSimulated) || AreSameRuns(baseline_runs, candidate_runs);
+  Side candidate = SideOf("candidate", candidate_runs, limit, [&](double share) {
+    return like_baseline ? share <= 0.5 : max_slowdown && share < 0.5;
   });
   KeepTimingsInCommon(baseline, candidate);
   KeepTimingsInCommon(candidate, baseline);
   return {std::move(baseline), std::move(candidate)};
-}
-
-bool HasDroppedTheLike(const Side& side, double share, double slowdown) {
-  const auto dropped = static_cast<double>(side.dropped.size());
-  return dropped > 0 && share <= dropped / (dropped + static_cast<double>(side.kept.size())) &&
-         slowdown <= LargestSlowdown(side.dropped) * kLeastSlowdownOfASlowRun;
 }
 
 bool IsAll(const Side& side, Source source) {

@@ -43,14 +43,10 @@ struct Sides {
 };
 
 // These point into the runs. The baseline's slow reruns are dropped, since they would hide a
-// regression. The candidate's are dropped only if `max_slowdown` is given or the baseline has the
-// like. Where one side has a size only in place, the other side's in-place time stands for it.
+// regression. The candidate's are dropped only if `max_slowdown` is given. Where one side has a
+// size only in place, the other side's in-place time stands for it.
 Sides SidesOf(std::span<const LoadedResult> baseline_runs,
               std::span<const LoadedResult> candidate_runs, Maybe<double> max_slowdown);
-
-// Whether at least this share of its runs were dropped, and the slowest was about this slow or
-// more.
-bool HasDroppedTheLike(const Side& side, double share, double slowdown);
 
 // Whether it has runs, and all are from this source.
 bool IsAll(const Side& side, Source source);

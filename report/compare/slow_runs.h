@@ -15,7 +15,7 @@ inline constexpr double kLeastSlowdownOfASlowRun = 1.25;
 
 struct SlowRun {
   int32_t run = 0;      // Its index among the candidate's runs.
-  double slowdown = 0;  // Its time over the baseline's mean.
+  double slowdown = 0;  // Its time over that of a good run of the baseline.
 };
 
 // A cell, and how often a rank meets it in a pass.
@@ -25,7 +25,8 @@ struct WeightedContrast {
 };
 
 // The candidate's runs that are slower than both the baseline and the candidate's fastest run, by
-// more than `least_slowdown` and by more than the noise of the other runs explains. Slowest first.
+// more than `least_slowdown` and by more than the noise of the other runs explains. No noise
+// explains twice the time. Slowest first.
 std::vector<SlowRun> FindSlowRuns(std::span<const WeightedContrast> cells, double least_slowdown,
                                   const Criteria& criteria);
 

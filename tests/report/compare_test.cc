@@ -79,7 +79,7 @@ TEST(Compare, TheMedianShowsARegressionThatStallsHideInTheMean) {
   EXPECT_EQ(slower.verdict(), "regressed");
   EXPECT_TRUE(slower.cells(0).judged_by_p50());
   EXPECT_TRUE(Mentions(DocumentOf(slower).headlines.front().text, {"median", "+14.8%"}));
-  EXPECT_EQ(Compare(baseline, with_median(101, {135, 310, 160, 230})).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(baseline, with_median(101, {135, 290, 160, 230})).verdict(), "inconclusive");
 }
 
 TEST(Compare, OneStalledPassIsNoRegressionButManyAre) {
@@ -112,7 +112,7 @@ TEST(Compare, ACandidatesSlowRunsFailTheGateAndAreNamedWithTheirHosts) {
     EXPECT_LE(comparison.overall().change_high() + 1, 10 * (comparison.overall().change() + 1));
   }
   EXPECT_EQ(Compare(steady, MadeRuns({100, 300, 301})).regressed_runs_size(), 2);
-  EXPECT_EQ(Compare(MadeRuns({100, 101}), MadeRuns({100, 140})).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(MadeRuns({100, 101}), MadeRuns({100, 140})).regressed_runs_size(), 1);
   EXPECT_EQ(Compare(MadeRuns({100}), MadeRuns({100, 300})).regressed_runs_size(), 1);
   EXPECT_FALSE(Fails(Compare(steady, MadeRuns({40, 100, 101, 99, 100})), FailOn::kRegressed));
 }
@@ -120,10 +120,12 @@ TEST(Compare, ACandidatesSlowRunsFailTheGateAndAreNamedWithTheirHosts) {
 TEST(Compare, NeitherFewRunsNorABadBaselineRunHideASlowOne) {
   const LoadedResults three = MadeRuns({100, 101, 99});
   EXPECT_EQ(Compare(three, MadeRuns({100, 190, 191})).regressed_runs_size(), 2);
-  EXPECT_EQ(Compare(three, MadeRuns({100, 101, 160})).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(three, MadeRuns({100, 101, 140})).regressed_runs_size(), 1);
   const LoadedResults uneven = MadeRuns({100, 101, 99, 100, 190});
   EXPECT_EQ(Compare(uneven, MadeRuns({100, 101, 99, 100, 300})).regressed_runs_size(), 1);
-  EXPECT_FALSE(Fails(Compare(uneven, MadeRuns({100, 101, 99, 100, 195})), FailOn::kRegressed));
+  EXPECT_EQ(Compare(uneven, MadeRuns({100, 101, 99, 100, 140})).regressed_runs_size(), 1);
+  const LoadedResults noisy = MadeRuns({70, 100, 130});
+  EXPECT_FALSE(Fails(Compare(noisy, MadeRuns({80, 100, 140})), FailOn::kRegressed));
 }
 
 TEST(Compare, MaxSlowdownDropsSlowRunsUnlessTheyAreHalf) {
@@ -134,13 +136,18 @@ TEST(Compare, MaxSlowdownDropsSlowRunsUnlessTheyAreHalf) {
   EXPECT_EQ(Compare(steady, MadeRuns({100, 300, 301}), {.max_slowdown = 2}).verdict(), "regressed");
 }
 
-TEST(Compare, TheBaselinesSlowRunsExcuseOnlyTheirLike) {
+TEST(Compare, TheBaselinesSlowRunsExcuseNone) {
   const LoadedResults baseline = MadeRuns({100, 101, 99, 300});
   const Comparison alike = Compare(baseline, MadeRuns({100, 102, 99, 310}));
   EXPECT_EQ(alike.baseline().slow_runs_size(), 1);
-  EXPECT_EQ(alike.candidate().slow_runs_size(), 1);
-  EXPECT_FALSE(Fails(alike, FailOn::kRegressed));
-  EXPECT_FALSE(Fails(Compare(baseline, MadeRuns({100, 102, 99, 160})), FailOn::kRegressed));
+  EXPECT_EQ(alike.candidate().slow_runs_size(), 0);
+  EXPECT_EQ(alike.regressed_runs_size(), 1);
+  EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 99, 160})).regressed_runs_size(), 1);
+  for (const double slow_us : {199.0, 300.0, 900.0}) {
+    const LoadedResults mostly_slow = MadeRuns({100, slow_us, slow_us - 1});
+    EXPECT_EQ(Compare(mostly_slow, MadeRuns({100, 101, 300})).regressed_runs_size(), 1) << slow_us;
+  }
+  EXPECT_EQ(Compare(baseline, baseline).verdict(), "unchanged");
   EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 300, 310})).verdict(), "regressed");
   EXPECT_EQ(Compare(baseline, MadeRuns({100, 102, 99, 900})).verdict(), "regressed");
   EXPECT_EQ(Compare(baseline, MadeRuns({130, 131, 129})).verdict(), "regressed");
