@@ -1,5 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <random>
+
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
@@ -481,6 +485,9 @@ TEST(NcclLog, ContainersMayShareAHostNameAndProcessId) {
   const std::string recv = Info("n:1", CallText("Recv", far));
   const std::string together =
       version + version + Init("n:1", near, 0) + Init("n:1", far, 1) + send + recv;
+  const std::string line = Counted("n:1", {0});
+  const std::string cut_by_another = line + Counted("n:2", {0}).substr(0, 60) + line;
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(cut_by_another); }), {"%p"}));
   const std::string in_turn =
       version + Init("n:1", near, 0) + send + version + Init("n:1", far, 1) + recv;
   for (const std::string& log : {together, in_turn}) {
@@ -504,6 +511,48 @@ TEST(NcclLog, AFileThatProcessesOverwroteIsRefused) {
   }
   // CUDA graphs leave the same gaps on all ranks.
   EXPECT_FALSE(Read(Counted("n:1", {1, 2, 5, 6}) + Counted("n:2", {1, 2, 5, 6})).coverage.sampled);
+}
+
+// Four processes log the same 60 calls, each at its own offset in one file and at its own pace.
+std::string WrittenOver(uint32_t seed, bool counts, bool equal_lines) {
+  constexpr int kCalls = 60;
+  std::mt19937 random(seed);
+  std::array<int, 4> done{};
+  std::array<size_t, 4> offsets{};
+  std::string file;
+  for (int call = 0; call < kCalls; call += 3) {
+    std::array<int, 4> order = {0, 1, 2, 3};
+    std::ranges::shuffle(order, random);
+    for (const int rank : order) {
+      for (; done[rank] < call + 3; ++done[rank]) {
+        const std::string line =
+            Info(fmt::format("node:{}", equal_lines ? 700 + rank : 998 + rank),
+                 CallText("AllReduce", {fmt::format("0xa{}", rank), 4},
+                          {.count = 100 + done[rank] % 7, .op_count = counts ? done[rank] : 0}),
+                 rank);
+        file.replace(offsets[rank], line.size(), line);
+        offsets[rank] += line.size();
+      }
+    }
+  }
+  return file;
+}
+
+TEST(NcclLog, OverwritingShowsWithoutInitLinesOrOpCounts) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    const std::string log = WrittenOver(seed, seed % 2 == 0, seed % 4 < 2);
+    EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"%p", "--salvage"})) << seed;
+  }
+  const std::string in_turn =
+      Counted("n:1", {1, 2, 3, 4, 5, 6}) + Counted("n:2", {7, 8, 9, 10, 11, 12});
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(in_turn); }), {"%p"}));
+}
+
+TEST(NcclLog, AJobThatStoppedIsNotTakenForAnOverwrittenFile) {
+  const std::string log = Counted("n:1", {0, 0, 0, 0, 0, 0, 0, 0}) + Counted("n:2", {0, 0, 0, 0});
+  EXPECT_EQ(Read(log + "loss 2.31\n").ranks.size(), 2);
+  EXPECT_EQ(Read(log + Counted("n:2", {0, 0, 0})).ranks.size(), 2);
+  EXPECT_FALSE(Read(log, {.timeouts_suffice = true}).coverage.sampled);
 }
 
 TEST(NcclLog, AnOpCountThatStandsStillShowsNoGroup) {

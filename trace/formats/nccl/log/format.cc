@@ -26,6 +26,7 @@ struct Log {
   // Why its calls are not to be trusted. Only joining refuses it, since a richer trace may lie
   // beside it.
   std::string fault;
+  bool fault_may_be_the_jobs = false;  // `check` then looks for it.
   Notes notes;
 };
 
@@ -34,7 +35,7 @@ bool IsCall(const LogMessage& message) { return ParseCallMessage(message.text).h
 // Hands each message of a file to the process that wrote it.
 class LogReader {
  public:
-  explicit LogReader(std::string_view log) : fused_hosts_(FindFusedHosts(log)) {}
+  explicit LogReader(std::string_view log) : text_(log), fused_hosts_(FindFusedHosts(log)) {}
 
   // Removes a line from `rest`. False if it holds part of a call.
   bool ReadLine(std::string_view& rest) {
@@ -55,6 +56,7 @@ class LogReader {
         whole = false;
       }
     }
+    if (!whole || (messages_.empty() && Contains(line, " [nranks="))) has_torn_calls_ = true;
     return whole;
   }
 
@@ -92,11 +94,21 @@ class LogReader {
       log.fault = path + ": Ray left out calls whose lines look alike; set RAY_DEDUP_LOGS=0";
     }
     if (log.has_lost_lines) return;
-    std::vector<std::span<const LoggedCommunicator>> processes;
-    for (const Writer& writer : writers_) processes.push_back(writer.process.communicators());
-    const Overwritten overwritten = WasOverwritten(processes);
+    std::vector<const LoggedProcess*> processes;
+    for (const Writer& writer : writers_) processes.push_back(&writer.process);
+    const Overwritten overwritten = WasOverwritten(text_, processes, has_torn_calls_);
     if (overwritten == Overwritten::kNo) return;
     constexpr std::string_view kRemedy = "put %h and %p in NCCL_DEBUG_FILE, as in nccl.%h.%p.log";
+    if (overwritten == Overwritten::kOrMismatched) {
+      const std::string doubt = fmt::format(
+          "make different calls. Either the job went wrong, which `commreplay check` examines, or "
+          "they have overwritten each other's lines; {}",
+          kRemedy);
+      log.fault = fmt::format("{}: processes that share this file {}", path, doubt);
+      log.fault_may_be_the_jobs = true;
+      log.notes.Add(NoteId::kOverwrittenLog, fmt::format("Processes that share a file {}.", doubt));
+      return;
+    }
     if (overwritten == Overwritten::kYes) {
       log.fault =
           fmt::format("{}: processes that share this file have overwritten each other's lines; {}",
@@ -154,6 +166,7 @@ class LogReader {
     return holder;
   }
 
+  std::string_view text_;
   std::map<WriterName, std::string_view> fused_hosts_;
   std::deque<Writer> writers_;
   std::map<WriterName, Writer*> by_name_;
@@ -164,6 +177,7 @@ class LogReader {
   int64_t line_ = 0;
   int64_t lines_repeated_by_ray_ = 0;
   bool has_folded_calls_ = false;
+  bool has_torn_calls_ = false;
   Notes notes_;
 };
 
@@ -246,7 +260,8 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
   Log all;
   int64_t silent_logs = 0;
   for (Log& log : logs) {
-    if (!log.fault.empty() && !options.salvage && !is_hang) {
+    const bool is_examined = is_hang || (options.timeouts_suffice && log.fault_may_be_the_jobs);
+    if (!log.fault.empty() && !options.salvage && !is_examined) {
       throw Error("{}, or read what is left with --salvage", log.fault);
     }
     silent_logs += log.ranks.empty() && log.timeouts.empty() ? 1 : 0;

@@ -6,6 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "trace/formats/nccl/log/disagreement.h"
+#include "trace/formats/nccl/log/shared_file.h"
+
 namespace commreplay {
 namespace {
 
@@ -92,11 +95,50 @@ bool AllBeginWithInitAndAreEquallyLong(Processes processes) {
   return lengths.size() == 1;
 }
 
+bool AllHaveInitLines(Processes processes) {
+  return std::ranges::all_of(processes, [](std::span<const LoggedCommunicator> process) {
+    return process.empty() || process.front().has_init_complete;
+  });
+}
+
+// Where opCount rises: how many of the calls have one that another process has too.
+Maybe<double> ShareOfCommonOpCounts(Processes processes) {
+  std::map<std::pair<int32_t, int64_t>, std::set<size_t>> writers;
+  std::set<size_t> rising;
+  ForEachOpCount(processes, [&](size_t process, int32_t size, int64_t previous, int64_t count) {
+    if (count <= previous) return;
+    writers[{size, count}].insert(process);
+    rising.insert(process);
+  });
+  if (rising.size() < 2 || writers.size() < kLeastCallsToJudge) return {};
+  double calls = 0;
+  double common = 0;
+  for (const auto& [count, of_count] : writers) {
+    calls += static_cast<double>(of_count.size());
+    if (of_count.size() > 1) common += static_cast<double>(of_count.size());
+  }
+  return common / calls;
+}
+
 }  // namespace
 
-Overwritten WasOverwritten(Processes processes) {
+Overwritten WasOverwritten(std::string_view log, std::span<const LoggedProcess* const> writers,
+                           bool has_torn_calls) {
+  if (has_torn_calls) {
+    const SharedFile file = InspectSharedFile(log);
+    if (file.has_covered_call && !file.is_job_output) return Overwritten::kYes;
+  }
+  std::vector<std::span<const LoggedCommunicator>> processes;
+  for (const LoggedProcess* writer : writers) processes.push_back(writer->communicators());
   if (processes.size() < 2 || AllBeginWithInitAndAreEquallyLong(processes)) return Overwritten::kNo;
-  return OpCountsFillEachOthersGaps(processes) ? Overwritten::kYes : JudgeByInitLines(processes);
+  if (OpCountsFillEachOthersGaps(processes)) return Overwritten::kYes;
+  const Overwritten by_init_lines = JudgeByInitLines(processes);
+  if (by_init_lines == Overwritten::kYes || AllHaveInitLines(processes)) return by_init_lines;
+
+  const Maybe<double> common = ShareOfCommonOpCounts(processes);
+  const bool disagree = common ? *common <= 0.5 : MembersDisagree(writers);
+  return disagree && !InspectSharedFile(log).is_job_output ? Overwritten::kOrMismatched
+                                                           : by_init_lines;
 }
 
 }  // namespace commreplay

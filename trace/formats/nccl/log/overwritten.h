@@ -2,15 +2,23 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
-#include "trace/formats/nccl/log/logged_communicator.h"
+#include "trace/formats/nccl/log/process.h"
 
 namespace commreplay {
 
-enum class Overwritten : uint8_t { kNo, kLikely, kYes };
+enum class Overwritten : uint8_t {
+  kNo,
+  kLikely,
+  kOrMismatched,  // Nothing tells it from the log of a job whose ranks made other calls, or
+                  // stopped.
+  kYes,
+};
 
 // Processes that are given one NCCL_DEBUG_FILE each write it from the start, so every stretch of it
-// holds only the lines of whoever came last. Takes the communicators of each process in one file.
-Overwritten WasOverwritten(std::span<const std::span<const LoggedCommunicator>> processes);
+// holds only the lines of whoever came last. Takes one file, and the processes found in it.
+Overwritten WasOverwritten(std::string_view log, std::span<const LoggedProcess* const> writers,
+                           bool has_torn_calls);
 
 }  // namespace commreplay

@@ -19,6 +19,7 @@ class LoggedProcess {
  public:
   [[nodiscard]] bool Knows(std::string_view address) const { return live_.contains(address); }
   [[nodiscard]] std::span<const LoggedCommunicator> communicators() const { return communicators_; }
+  [[nodiscard]] std::span<const Call> calls() const { return calls_; }
 
   void AddVersion(std::string_view text, int64_t line, Notes& notes);
   void AddCommunicator(const CommunicatorMessage& message);
