@@ -60,6 +60,13 @@ void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedC
   if (!operation.shortest_ns) return;
   sums.shortest.values_us.push_back(Microseconds(*operation.shortest_ns));
   sums.skew.values_us.push_back(Microseconds(*operation.skew_ns));
+  for (const TimedCall& member : operation.members) {
+    if (member.call->op != Op::kSend || timings_.source == Source::kSimulated) continue;
+    // An eager send's data may have moved at any time before the receive began.
+    const int64_t longest_ns = std::max(*member.duration_ns, *operation.latency_ns);
+    sums.delivery_us.push_back(
+        Microseconds(operation.buffered ? longest_ns : *operation.shortest_ns));
+  }
 }
 
 CellTally::CellSums& CellTally::CountShape(GroupId group, std::span<const TimedCall> calls) {
@@ -121,6 +128,11 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
     *cell.mutable_skew_us() = DistributionOf(sums.skew.values_us, divisors_.passes);
   }
   if (!shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
+  if (may_include_waiting && cell.has_algbw_gbps() && !sums.delivery_us.empty()) {
+    const double delivery_us = Percentile(sums.delivery_us, 50);
+    if (delivery_us > 0) cell.set_algbw_gbps(cell.bytes() / delivery_us / 1e3);
+    cell.set_busbw_gbps(cell.algbw_gbps());
+  }
   if (sums.shares_links && cell.has_algbw_gbps()) cell.set_bandwidth_is_lower_bound(true);
 
   // Sends of one size may cross different links. The cell names what most of its time went on.

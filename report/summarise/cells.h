@@ -54,6 +54,7 @@ class CellTally {
     Samples latency;
     Samples shortest;
     Samples skew;
+    std::vector<double> delivery_us;  // Of sends: within which the data is known to have moved.
     double time_us = 0;
     double pass_time_us = 0;
     double transfer_us = 0;

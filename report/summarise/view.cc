@@ -26,11 +26,9 @@ Maybe<int32_t> PeerRank(const Group& group, const Call& call) {
   return call.peer && !group.members.empty() ? group.members[*call.peer] : Maybe<int32_t>();
 }
 
-Maybe<int64_t> UntilDeliveredNs(const MatchedTrace& matched, const Pass& pass, Source source,
-                                CallRef ref) {
+Maybe<int64_t> SendUntilReceivedNs(const MatchedTrace& matched, const Pass& pass, CallRef ref) {
   const CallTime time = TimeOf(pass, ref);
-  if (source != Source::kSimulated || !time.start_ns || !time.duration_ns ||
-      CallAt(matched.trace, ref).op != Op::kSend) {
+  if (!time.start_ns || !time.duration_ns || CallAt(matched.trace, ref).op != Op::kSend) {
     return time.duration_ns;
   }
   int64_t duration_ns = *time.duration_ns;
@@ -41,6 +39,12 @@ Maybe<int64_t> UntilDeliveredNs(const MatchedTrace& matched, const Pass& pass, S
     duration_ns = std::max(duration_ns, *other.start_ns + *other.duration_ns - *time.start_ns);
   }
   return duration_ns;
+}
+
+Maybe<int64_t> UntilDeliveredNs(const MatchedTrace& matched, const Pass& pass, Source source,
+                                CallRef ref) {
+  return source == Source::kSimulated ? SendUntilReceivedNs(matched, pass, ref)
+                                      : TimeOf(pass, ref).duration_ns;
 }
 
 double TimedCall::WaitingUs(int64_t shortest_ns) const {
@@ -67,12 +71,17 @@ void OperationWalk::Gather(const Operation& operation) {
   // The members shown are neighbours: all of them, one, or both ends of a send to oneself.
   size_t shown_end = 0;
   size_t shown_count = 0;
+  // A send's kernel moves the data itself, and GPUs' clocks agree too roughly to improve on that.
+  const bool ends_with_its_data =
+      source_ == Source::kRecorded && matched_.trace.clock != Clock::kHost;
   for (const CallRef ref : MembersOf(matched_, operation)) {
     const Maybe<int64_t> duration_ns = UntilDeliveredNs(matched_, pass_, source_, ref);
+    const Maybe<int64_t> delivered_ns =
+        ends_with_its_data ? duration_ns : SendUntilReceivedNs(matched_, pass_, ref);
     const int64_t held_ns = TimeOf(pass_, ref).duration_ns.value_or(0);
     const Call& call = CallAt(matched_.trace, ref);
     const LaunchShare* share = call.coalesced ? shares_.Find(ref) : nullptr;
-    members_.push_back({&call, ref.rank_index, duration_ns,
+    members_.push_back({&call, ref.rank_index, delivered_ns,
                         share != nullptr ? share->time_us : Microseconds(held_ns)});
     if (share != nullptr && share->shares_links) current_.shares_links = true;
     const bool shown = ranks_.Holds(ref.rank_index);
@@ -84,7 +93,7 @@ void OperationWalk::Gather(const Operation& operation) {
       all_timed = false;
       continue;
     }
-    shortest_ns = std::min(shortest_ns, *duration_ns);
+    shortest_ns = std::min(shortest_ns, *delivered_ns);
     longest_ns = std::max(longest_ns, *duration_ns);
     if (shown) current_.latency_ns = std::max(current_.latency_ns.value_or(0), *duration_ns);
   }

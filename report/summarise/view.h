@@ -45,8 +45,11 @@ inline CallTime TimeOf(const Pass& pass, CallRef ref) {
   return calls.empty() ? CallTime() : calls[ref.call];
 }
 
-// A call's duration. A simulated send may return before its data has arrived, and is taken to last
-// until then, so that the operation's shortest call is still its transfer.
+// A call's duration. A send may return once a buffer has taken its data, and is taken to last until
+// the receive ends, so that the operation's shortest call is still its transfer.
+Maybe<int64_t> SendUntilReceivedNs(const MatchedTrace& matched, const Pass& pass, CallRef ref);
+
+// A call's latency: that in a simulation, and otherwise the duration as it was measured.
 Maybe<int64_t> UntilDeliveredNs(const MatchedTrace& matched, const Pass& pass, Source source,
                                 CallRef ref);
 

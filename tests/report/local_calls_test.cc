@@ -38,14 +38,32 @@ TEST(GroupsOfOneRank, AreListedAndStayOutOfPercentiles) {
   }
 }
 
+Trace OneSendOnCpus() {
+  Trace trace = TraceOf({{SendTo(1, 20'000)}, {RecvFrom(0, 20'000)}});
+  trace.clock = Clock::kHost;
+  return trace;
+}
+
 TEST(BufferedSends, GiveALowerBoundAndNoStraggler) {
   Timings timings = RecordingOf({{1}, {20}});
   timings.passes[0].ranks[1].calls[0].start_ns = 500'000;
-  const Result result = ResultOf(TraceOf({{SendTo(1, 20'000)}, {RecvFrom(0, 20'000)}}), timings);
+  const Result result = ResultOf(OneSendOnCpus(), timings);
   const Cell& cell = result.collectives(0).sizes(0);
-  EXPECT_DOUBLE_EQ(cell.algbw_gbps(), 1);
+  EXPECT_DOUBLE_EQ(cell.algbw_gbps(), 20.0 / 520) << "the receive may have been a mere copy";
   EXPECT_TRUE(cell.bandwidth_is_lower_bound());
   EXPECT_EQ(result.stragglers_size(), 0);
+}
+
+TEST(BufferedSends, LastUntilTheirReceiveEnds) {
+  Timings timings = RecordingOf({{2}, {50}});
+  timings.passes[0].ranks[0].calls[0].start_ns = 30'000;
+  const Result result = ResultOf(OneSendOnCpus(), timings);
+  const OpSummary& receives = result.collectives(0);
+  EXPECT_EQ(receives.transfer_per_rank_us(), 10);
+  EXPECT_EQ(receives.sizes(0).min_latency_us().p50(), 20);
+  EXPECT_DOUBLE_EQ(receives.sizes(0).algbw_gbps(), 1);
+  EXPECT_FALSE(receives.sizes(0).bandwidth_is_lower_bound());
+  EXPECT_EQ(result.collectives(1).time_per_rank_us(), 1);
 }
 
 }  // namespace
