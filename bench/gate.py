@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints how often `compare` exits with 1, as the table in docs/comparing.md.
 
-Usage: bench/gate.py [--trials N] [--replays FOLDER]
+Usage: bench/gate.py [--trials N] [--replays FOLDER | --synthetic]
 
 Synthetic runs are nccl-tests tables with seeded noise. Real runs are MPI replays of a sweep on two
 ranks of this machine, which should be idle. They are kept in FOLDER, and reused if it has them.
@@ -109,27 +109,30 @@ def gate_fails(baseline: list[str], candidate: list[str]) -> bool:
 def cases(replays: list[str]) -> list[tuple[str, str, Sides]]:
     five, ten = Noise(0.05, 0.01), Noise(0.1, 0.01)
     three, heavy = Noise(0.021, 0.021), Noise(0.021, 0.021, heavy_tails=True)
-    return [("5% drift", "no slower", synthetic(five)),
+    rows = [("5% drift", "no slower", synthetic(five)),
             ("5% drift", "45% slower", synthetic(five, 1.45)),
             ("10% drift", "no slower", synthetic(ten)),
             ("10% drift", "twice as slow", synthetic(ten, 2)),
             ("3% noise", "15% slower", synthetic(three, 1.15)),
             ("3% noise", "15% slower in one size", synthetic(three, 1.15, 1)),
             ("3%, heavy tails", "no slower", synthetic(heavy)),
-            ("3%, heavy tails", "15% slower in one size", synthetic(heavy, 1.15, 1)),
-            ("MPI replays", "no slower", real(replays)),
-            ("MPI replays", "15% slower", real(replays, 1.15)),
-            ("MPI replays", "45% slower", real(replays, 1.45))]
+            ("3%, heavy tails", "15% slower in one size", synthetic(heavy, 1.15, 1))]
+    if replays:
+        rows += [("MPI replays", "no slower", real(replays)),
+                 ("MPI replays", "15% slower", real(replays, 1.15)),
+                 ("MPI replays", "45% slower", real(replays, 1.45))]
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--replays", type=Path, default=ROOT / "build/gate-replays")
+    parser.add_argument("--synthetic", action="store_true", help="leave out the replays")
     options = parser.parse_args()
     print("| Runs | Candidate |", *(f"{before} v {after} |" for before, after in RUNS_ON_EACH_SIDE))
     print("|---" * (2 + len(RUNS_ON_EACH_SIDE)) + "|")
-    for runs, candidate, sides in cases(replays_in(options.replays)):
+    for runs, candidate, sides in cases([] if options.synthetic else replays_in(options.replays)):
         draw = random.Random(1)
         failures = [sum(gate_fails(*sides(draw, *counts)) for _ in range(options.trials))
                     for counts in RUNS_ON_EACH_SIDE]

@@ -150,6 +150,10 @@ void DropDataOfLogs(std::span<const ListedFile> files, std::span<FileContents> c
               fmt::format("{} holds the same run as a log, and was left out.",
                           Printable(files[index].path)));
     StoreNotes(notes, **twin);
+    if (const results::Environment& of_data = file.results.front().environment();
+        of_data.has_started_at()) {
+      (*twin)->mutable_environment()->set_started_at(of_data.started_at());
+    }
     file = {.is_accounted_for = true};
   }
 }

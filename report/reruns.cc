@@ -19,22 +19,11 @@ ConfigurationKey ConfigurationOf(const Result& result, ByLabel by_label) {
           std::string(result.fingerprint()), TraitsOf(result), std::move(cells)};
 }
 
-// Zero if nothing was timed.
-double ScoreUs(const Result& result) {
-  std::vector<double> latencies_us;
-  for (const OpSummary& op : result.collectives()) {
-    for (const Cell& cell : op.sizes()) {
-      if (cell.latency_us().p50() > 0) latencies_us.push_back(cell.latency_us().p50());
-    }
-  }
-  return latencies_us.empty() ? result.total_time_us() : Median(std::move(latencies_us));
-}
-
 void MarkSlowRuns(std::vector<Rerun>& reruns, double max_slowdown) {
   std::vector<double> scores_us;
   double fastest_us = std::numeric_limits<double>::infinity();
   for (const Rerun& rerun : reruns) {
-    scores_us.push_back(ScoreUs(rerun.run->result));
+    scores_us.push_back(RerunScoreUs(rerun.run->result));
     if (scores_us.back() > 0) fastest_us = std::min(fastest_us, scores_us.back());
   }
   for (size_t index = 0; index < reruns.size(); ++index) {
@@ -47,6 +36,16 @@ void MarkSlowRuns(std::vector<Rerun>& reruns, double max_slowdown) {
 }
 
 }  // namespace
+
+double RerunScoreUs(const Result& result) {
+  std::vector<double> latencies_us;
+  for (const OpSummary& op : result.collectives()) {
+    for (const Cell& cell : op.sizes()) {
+      if (cell.latency_us().p50() > 0) latencies_us.push_back(cell.latency_us().p50());
+    }
+  }
+  return latencies_us.empty() ? result.total_time_us() : Median(std::move(latencies_us));
+}
 
 std::vector<std::vector<Rerun>> GroupReruns(Runs runs, double max_slowdown, ByLabel by_label) {
   std::vector<std::vector<Rerun>> groups;

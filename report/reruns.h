@@ -10,10 +10,13 @@ namespace commreplay {
 
 inline constexpr double kDefaultMaxSlowdown = 2;
 
+// The median of a run's cells' median latencies or, where calls were not timed, the time of a pass.
+// Zero without either.
+double RerunScoreUs(const Result& result);
+
 struct Rerun {
   const LoadedResult* run = nullptr;
-  // Its score over that of the fastest rerun. The score is the median of its cells' median
-  // latencies or, where calls were not timed, the time of a pass. Unknown without either.
+  // Its score over that of the fastest rerun. Unknown if nothing was timed.
   Maybe<double> slowdown;
   bool dropped = false;
 };

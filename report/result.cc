@@ -1,6 +1,5 @@
 #include "report/result.h"
 
-#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "report/timestamp.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -46,9 +46,7 @@ void StoreEnvironment(const Environment& from, results::Environment& to) {
     stored.set_host(Printable(place.host));
     if (!place.gpu.empty()) stored.set_gpu(Printable(place.gpu));
   }
-  if (from.started_unix_s) {
-    to.set_started_at(fmt::format("{:%FT%TZ}", fmt::gmtime(*from.started_unix_s)));
-  }
+  if (from.started_unix_s) to.set_started_at(FormatTimestamp(*from.started_unix_s));
 }
 
 std::string OnOneLine(std::string_view text, std::string_view separator) {

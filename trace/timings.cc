@@ -17,6 +17,11 @@ Timings RecordedTimings(const Trace& trace) {
   if (!trace.nccl_version.empty()) timings.environment.versions["nccl"] = trace.nccl_version;
   Pass& pass = timings.passes.emplace_back();
   const Maybe<int64_t> trace_start_ns = TraceStartNs(trace);
+  // A clock that counts from a boot or from the start of a profile never gets this far.
+  constexpr int64_t kYear2001UnixS = 978'307'200;
+  if (const int64_t unix_s = trace_start_ns.value_or(0) / 1'000'000'000; unix_s >= kYear2001UnixS) {
+    timings.environment.started_unix_s = unix_s;
+  }
   for (const RankTrace& rank : trace.ranks) {
     pass.ranks.push_back({.calls = rank.times});
     for (CallTime& time : pass.ranks.back().calls) {

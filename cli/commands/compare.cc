@@ -7,6 +7,7 @@
 #include "report/compare/document.h"
 #include "report/compare/headlines.h"
 #include "report/compare/junit.h"
+#include "report/load_traces.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
 
@@ -43,7 +44,7 @@ CompareOptions OptionsFrom(const Arguments& arguments) {
 LoadedResults LoadSide(const Arguments& arguments, std::string_view flag) {
   arguments.Require(flag);
   const std::vector<std::string> paths = arguments.All(flag);
-  LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
+  LoadedResults loaded = LoadResultsOrTraces(paths, LogAssumptionsFrom(arguments));
   RequireAllRead(loaded, paths);
   return loaded;
 }
@@ -70,7 +71,8 @@ Command CompareCommand() {
       .name = "compare",
       .summary = "Tell whether a candidate is slower than a baseline",
       .description =
-          "Each side is one or more results, nccl-tests logs, or folders of them. Every op, size, "
+          "Each side is one or more results, nccl-tests logs or traces, or folders of them. Every "
+          "op, size, "
           "type and group gets a change, an interval and a verdict. Noise is judged between runs, "
           "so give several on each side. The exit status is 1 if anything regressed or a candidate "
           "run failed or was slow. A simulation against a measurement gives the error of the "

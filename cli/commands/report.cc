@@ -55,7 +55,8 @@ Command ReportCommand() {
           "Takes results, nccl-tests logs, and folders of them at any depth. One file gets its "
           "full report. A folder or several files get a summary: a row for each run, with reruns "
           "collapsed to min, mean and max, and a scaling table if they differ in their number of "
-          "ranks.",
+          "ranks. It names the fastest configuration, slow hosts and links, and lasting changes "
+          "over time.",
       .flags =
           {{"Choosing runs",
             {{"summary", "", "Give the summary even for one file."},

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "report/timestamp.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
@@ -115,6 +116,7 @@ void ReadRow(JsonValue record, NcclTestsTable& table) {
 void ReadMember(JsonValue member, NcclTestsTable& table) {
   const std::string_view key = member.key();
   if (key == "args") ReadArguments(member, table);
+  if (key == "start_time") table.started_unix_s = FindTimestamp(member.IfString());
   if (key == "env") ReadEnvironment(member, table);
   if (key == "config") ReadConfiguration(member, table);
   if (key == "nccl_version") table.versions["nccl"] = NcclVersionName(member.Integer());

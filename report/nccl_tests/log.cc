@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <optional>
 #include <set>
@@ -11,6 +12,7 @@
 #include "report/nccl_tests/failure.h"
 #include "report/nccl_tests/pasted.h"
 #include "report/nccl_tests/printed_table.h"
+#include "report/timestamp.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
@@ -24,6 +26,14 @@ bool MayBeCopies(const PrintedTable& ahead, const PrintedTable& other) {
   if (ahead.parameters.empty()) return false;
   if (other.part < TablePart::kParameters) return same_program || other.table.program.empty();
   return same_program && other.parameters == ahead.parameters;
+}
+
+// Banners tell when a library was built, or when the user last logged in.
+Maybe<int64_t> TimeOfPrinting(std::string_view text, std::string_view lower) {
+  const Maybe<int64_t> unix_s = FindTimestamp(text);
+  const auto is_in_line = [&](std::string_view word) { return Contains(lower, word); };
+  constexpr std::array kOtherDates = {"built", "build ", "compiled", "configured", "login"};
+  return unix_s && std::ranges::none_of(kOtherDates, is_in_line) ? unix_s : Maybe<int64_t>();
 }
 
 // Decides which table each line belongs to.
@@ -50,6 +60,8 @@ class LogParser {
   static constexpr size_t kMostOpen = 1024;
 
   void ReadLine(const LogLine& line, std::string_view text) {
+    line_unix_s_ = TimeOfPrinting(text, line.lower);
+    if (line_unix_s_) latest_unix_s_ = line_unix_s_;
     const bool starts_row = StartRow(line);
     const bool continues_row = !starts_row && ContinueOpenRow(line);
     const TablePart part = starts_row || continues_row ? TablePart::kNone : PartOf(line);
@@ -184,6 +196,7 @@ class LogParser {
     if (open_.size() == kMostOpen) Finish(open_.back());
     PrintedTable printed = std::exchange(next_, {});
     printed.table.line = line.number;
+    printed.table.started_unix_s = latest_unix_s_;
     printed.launcher_tag = LauncherTag(line.words);
     // Several names before one table are a script's text, which does not tell which one ran.
     if (mentioned_programs_.size() == 1) {
@@ -198,6 +211,9 @@ class LogParser {
     const bool is_new_part = printed.part != part;
     printed.part = part;
     printed.last_line = line.number;
+    if (line_unix_s_ && !std::exchange(printed.has_own_timestamp, true)) {
+      printed.table.started_unix_s = line_unix_s_;
+    }
     current_ = &printed;
     mentioned_programs_.clear();
     if (!is_new_part || part < TablePart::kParameters) return;
@@ -227,6 +243,8 @@ class LogParser {
   PrintedTable* current_ = nullptr;           // The one that took the latest line of a table.
   PrintedTable next_;                         // Holds what was remarked while none was open.
   std::set<std::string> mentioned_programs_;  // Since the latest line of a table.
+  Maybe<int64_t> line_unix_s_;                // When the line at hand was printed, if it tells,
+  Maybe<int64_t> latest_unix_s_;              // and the latest line that did.
   std::vector<NcclTestsTable> tables_;
   bool has_table_ = false;  // Failures alone do not make a text an nccl-tests log.
 };

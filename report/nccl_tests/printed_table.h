@@ -41,7 +41,8 @@ struct PrintedTable {
   std::string launcher_tag;
   std::string parameters;  // Equal for copies of one command.
   std::optional<NcclTestsSweep> sweep;
-  bool only_in_place = false;  // The line above its header says so.
+  bool has_own_timestamp = false;  // On one of its lines, and not just before them.
+  bool only_in_place = false;      // The line above its header says so.
   std::optional<RowColumns> columns;
   std::optional<PrintedRow> open_row;
   int64_t last_bytes = -1;  // Of the latest row, also if that was left out.

@@ -11,6 +11,7 @@
 #include "report/nccl_tests/log.h"
 #include "report/nccl_tests/rccl_records.h"
 #include "report/statistics.h"
+#include "report/timestamp.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
@@ -241,6 +242,9 @@ results::Environment EnvironmentOf(const Run& run) {
   if (!layout.gpu_model.empty()) environment.set_gpu_model(layout.gpu_model);
   environment.mutable_versions()->insert(run.first->versions.begin(), run.first->versions.end());
   environment.mutable_settings()->insert(run.first->settings.begin(), run.first->settings.end());
+  if (const Maybe<int64_t> unix_s = run.first->started_unix_s) {
+    environment.set_started_at(FormatTimestamp(*unix_s));
+  }
   return environment;
 }
 

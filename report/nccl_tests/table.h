@@ -75,6 +75,7 @@ struct NcclTestsTable {
   std::map<std::string, std::string> versions;
   std::map<std::string, std::string> settings;
   NcclTestsLoop loop;
+  Maybe<int64_t> started_unix_s;
   std::vector<NcclTestsRow> rows;
 
   std::string status = kStatusOk;

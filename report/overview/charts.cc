@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "report/overview/findings.h"
 #include "report/overview/scaling.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
@@ -76,7 +77,7 @@ void AddRunCharts(const Overview& overview, std::vector<Chart>& charts) {
 }  // namespace
 
 std::vector<Chart> ChartsOf(const Overview& overview) {
-  std::vector<Chart> charts;
+  std::vector<Chart> charts = TrendCharts(overview);
   AddScalingCharts(overview, charts);
   AddRunCharts(overview, charts);
   return charts;

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "report/overview/charts.h"
+#include "report/overview/findings.h"
 #include "report/overview/scaling.h"
+#include "report/suspects/document.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
@@ -129,7 +131,8 @@ Table RunsTable(const Overview& overview) {
                                          {{"time_per_rank_us", "per rank", kTime, kIfRoom},
                                           {"total_time_us", "pass", kTime, kIfRoom},
                                           {"slowdown", "slowdown", Unit::kRatio, kDataOnly},
-                                          InPlaceColumn()}})};
+                                          InPlaceColumn(),
+                                          {"started_at", "started", Unit::kText, kDataOnly}}})};
   const size_t folder_length = SharedFolderLength(overview);
   for (const OverviewRun& run : overview.runs()) {
     const Result& result = run.result();
@@ -140,7 +143,8 @@ Table RunsTable(const Overview& overview) {
          LatencyRow(op != nullptr ? *op : OpSummary::default_instance()),
          {KnownIf(result.has_time_per_rank_us(), result.time_per_rank_us()),
           KnownIf(result.has_total_time_us(), result.total_time_us()),
-          KnownIf(run.has_slowdown(), run.slowdown()), InPlaceValue(IsInPlace(result))}}));
+          KnownIf(run.has_slowdown(), run.slowdown()), InPlaceValue(IsInPlace(result)),
+          TextIfAny(result.environment().started_at())}}));
   }
   return table;
 }
@@ -306,8 +310,13 @@ std::vector<Headline> HeadlinesOf(const Overview& overview) {
   std::vector<Headline> headlines{
       {Tone::kPlain, fmt::format("{} of {}.", Plural(overview.runs_size(), "run"),
                                  Plural(overview.configurations_size(), "configuration"))}};
+  AddSome(Tone::kPlain, SentencesOnRankings(overview), "ranking", headlines);
   AddSome(Tone::kBad, failed, "runs", headlines);
   AddSome(Tone::kBad, unreadable, "unreadable", headlines);
+  AddSome(Tone::kBad, SentencesOn(overview.suspects(), "run"), "suspects", headlines);
+  AddSome(Tone::kBad, SentencesOnChanges(overview, ChangeDirection::kSlower), "changes", headlines);
+  AddSome(Tone::kGood, SentencesOnChanges(overview, ChangeDirection::kFaster), "changes",
+          headlines);
   AddSome(Tone::kWarning, dropped, "runs", headlines);
   for (const std::string& text : overview.warnings()) headlines.push_back({Tone::kWarning, text});
   return headlines;
@@ -316,14 +325,15 @@ std::vector<Headline> HeadlinesOf(const Overview& overview) {
 }  // namespace
 
 Document DocumentOf(const Overview& overview) {
-  Document document{
-      .title = "Summary of runs",
-      .headlines = HeadlinesOf(overview),
-      .charts = ChartsOf(overview),
-      .tables = {RunsTable(overview), RerunsTable(overview), ScalingTable(overview),
-                 SizesTable(overview), RerunSizesTable(overview), UnreadableTable(overview)},
-      .notes = NotesOf(overview.notes()),
-      .default_table = "sizes"};
+  Document document{.title = "Summary of runs",
+                    .headlines = HeadlinesOf(overview),
+                    .charts = ChartsOf(overview),
+                    .tables = {RunsTable(overview), RerunsTable(overview), ScalingTable(overview),
+                               RankingTable(overview), SuspectsTable(overview.suspects()),
+                               TrendTable(overview), ChangesTable(overview), SizesTable(overview),
+                               RerunSizesTable(overview), UnreadableTable(overview)},
+                    .notes = NotesOf(overview.notes()),
+                    .default_table = "sizes"};
   for (Table& table : document.tables) ShowSetupThatVaries(table);
   return document;
 }

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "report/overview/ranking.h"
 #include "report/overview/scaling.h"
+#include "report/overview/slow_hosts.h"
+#include "report/overview/trend.h"
 #include "report/statistics.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
@@ -154,6 +157,9 @@ Overview OverviewOf(const LoadedResults& loaded, const OverviewOptions& options)
     AddConfiguration(reruns, index_of, overview);
   }
   AddScaling(overview);
+  AddRankings(overview);
+  AddTrends(overview, notes);
+  AddSuspects(runs, overview);
   for (const UnreadableFile& file : loaded.unreadable) {
     results::Unreadable& unreadable = *overview.add_unreadable();
     unreadable.set_path(file.path);

@@ -1,9 +1,12 @@
 #include "report/load.h"
 
+#include <fmt/core.h>
+
 #include <filesystem>
 #include <string>
 #include <vector>
 
+#include "report/load_traces.h"
 #include "tests/report/made_results.h"
 #include "tests/support/harness.h"
 
@@ -43,6 +46,35 @@ TEST(LoadResults, GivesAFaultApartFromItsPath) {
     EXPECT_FALSE(file.reason.empty());
     EXPECT_EQ(file.reason.find(folder.path()), std::string::npos) << file.reason;
   }
+}
+
+std::string ProfileOf(int rank) {
+  return fmt::format(
+      R"({{"distributedInfo": {{"rank": {}, "world_size": 2}}, "baseTimeNanoseconds": 1772366400000000000,
+          "traceEvents": [{{"ph": "X", "cat": "user_annotation", "name": "gloo:all_reduce", "pid": 1,
+          "tid": 1, "ts": 10, "dur": 50, "args": {{"Input Dims": [[8]], "Input type": ["float"]}}}}]}})",
+      rank);
+}
+
+TEST(LoadResultsOrTraces, ReadsEachRecordingAsARun) {
+  const TempFolder folder;
+  for (const int rank : {0, 1}) {
+    for (const std::string& name :
+         {std::string("runs/a"), std::string("runs/b"), fmt::format("by-host/node{}", rank)}) {
+      fs::create_directories(folder.PathOf(name));
+      folder.Write(fmt::format("{}/rank{}.json", name, rank), ProfileOf(rank));
+    }
+  }
+  const LoadedResults loaded = LoadResultsOrTraces(Paths{folder.path()});
+  ASSERT_EQ(loaded.results.size(), 3);
+  for (const LoadedResult& run : loaded.results) {
+    EXPECT_EQ(run.result.ranks_present(), 2) << run.path;
+    EXPECT_EQ(run.result.environment().started_at(), "2026-03-01T12:00:00Z");
+  }
+  const Paths files = {folder.PathOf("runs/a/rank0.json"), folder.PathOf("runs/a/rank1.json")};
+  EXPECT_EQ(LoadResultsOrTraces(files).results.size(), 1);
+  folder.Write("result.json", ToJson(MadeRun({100}).result));
+  EXPECT_EQ(LoadResultsOrTraces(Paths{folder.path()}).results.size(), 1);
 }
 
 }  // namespace

@@ -256,6 +256,7 @@
   /* Many results */ \
   NOTE(kUntimedCells, "untimed_cells", kSkipped) \
   NOTE(kNotResultFiles, "not_result_files", kSkipped) \
+  NOTE(kUndatedRuns, "undated_runs", kSkipped) \
   NOTE(kRunsFilteredOut, "runs_filtered_out", kSkipped) \
   NOTE(kSlowGpu, "slow_gpu", kCaution) \
   /* Imbalance */ \

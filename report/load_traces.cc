@@ -1,0 +1,108 @@
+#include "report/load_traces.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "report/summarise/summarise.h"
+#include "trace/base/text.h"
+#include "trace/formats/common/format.h"
+#include "trace/formats/read.h"
+#include "trace/match/matched_trace.h"
+
+namespace commreplay {
+namespace {
+
+// What may be one recording.
+struct TraceFiles {
+  std::string name;
+  std::vector<std::string> paths;
+  bool is_whole_folder = false;
+};
+
+std::string FolderOf(const std::string& path) {
+  const std::string folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+bool IsConverted(const std::string& path) {
+  const InputFile file(path, /*salvage=*/true);
+  return std::ranges::any_of(Formats(), [&](const Format& format) {
+    return format.is_converted && format.recognize(file);
+  });
+}
+
+std::vector<TraceFiles> GroupByFolder(std::span<const ListedFile> files) {
+  std::vector<TraceFiles> groups;
+  std::map<std::string, size_t> group_of;
+  for (const ListedFile& file : files) {
+    const bool is_alone = IsConverted(file.path);
+    const std::string name = is_alone ? file.path : FolderOf(file.path);
+    const auto [entry, is_new] = group_of.emplace(name, groups.size());
+    if (is_new) groups.push_back({.name = name, .is_whole_folder = !is_alone && !file.named});
+    groups[entry->second].paths.push_back(file.path);
+  }
+  for (TraceFiles& group : groups) {
+    const auto inner = group_of.lower_bound(group.name + '/');
+    if (inner != group_of.end() && inner->first.starts_with(group.name + '/')) {
+      group.is_whole_folder = false;
+    }
+    if (!group.is_whole_folder && group.paths.size() == 1) group.name = group.paths.front();
+  }
+  return groups;
+}
+
+// The reader of a whole folder chooses among its formats, and notices a rank's empty file.
+Trace Read(const TraceFiles& files) {
+  return ReadTrace(files.is_whole_folder ? std::vector{files.name} : files.paths);
+}
+
+LoadedResult AsRecorded(const std::string& name, Trace trace) {
+  const MatchedTrace matched = MatchAsRecorded(std::move(trace));
+  return {Printable(name), Summarise(matched, RecordedTimings(matched.trace))};
+}
+
+// Folders that lie side by side.
+void AddRuns(const std::string& parent, std::span<const TraceFiles> folders,
+             std::vector<LoadedResult>& runs) {
+  std::vector<LoadedResult> apart;
+  std::set<int32_t> ranks;
+  TraceFiles together;
+  bool is_one_job = folders.size() > 1;
+  for (const TraceFiles& folder : folders) {
+    Trace trace = Read(folder);
+    is_one_job = is_one_job && folder.is_whole_folder;
+    for (const RankTrace& rank : trace.ranks)
+      is_one_job = is_one_job && ranks.insert(rank.rank).second;
+    together.paths.push_back(folder.name);
+    apart.push_back(AsRecorded(folder.name, std::move(trace)));
+  }
+  if (is_one_job) apart = {AsRecorded(parent, Read(together))};
+  std::ranges::move(apart, std::back_inserter(runs));
+}
+
+}  // namespace
+
+LoadedResults LoadResultsOrTraces(std::span<const std::string> paths,
+                                  const LogAssumptions& assumed) {
+  LoadedResults loaded = LoadResults(paths, assumed);
+  if (!loaded.results.empty()) return loaded;
+  std::vector<ListedFile> traces;
+  loaded = LoadResults(paths, assumed, [&](const ListedFile& file) {
+    if (!IsTrace(file.path)) return false;
+    traces.push_back(file);
+    return true;
+  });
+  std::map<std::string, std::vector<TraceFiles>> by_parent;
+  for (TraceFiles& group : GroupByFolder(traces)) {
+    by_parent[FolderOf(group.name)].push_back(std::move(group));
+  }
+  for (const auto& [parent, folders] : by_parent) AddRuns(parent, folders, loaded.results);
+  return loaded;
+}
+
+}  // namespace commreplay
