@@ -29,6 +29,16 @@ std::string FolderOf(const std::string& path) {
   return folder.empty() ? "." : folder;
 }
 
+// A member's path goes through its archive as through a folder.
+std::string ArchiveOf(const ListedFile& member) {
+  std::filesystem::path path = member.path;
+  std::error_code ignored;
+  while (path.has_relative_path() && !std::filesystem::is_regular_file(path, ignored)) {
+    path = path.parent_path();
+  }
+  return path;
+}
+
 bool IsConverted(const std::string& path) {
   const InputFile file(path, /*salvage=*/true);
   return std::ranges::any_of(Formats(), [&](const Format& format) {
@@ -40,7 +50,7 @@ std::vector<TraceFiles> GroupByFolder(std::span<const ListedFile> files) {
   std::vector<TraceFiles> groups;
   std::map<std::string, size_t> group_of;
   for (const ListedFile& file : files) {
-    const bool is_alone = IsConverted(file.path);
+    const bool is_alone = file.is_archive || IsConverted(file.path);
     const std::string name = is_alone ? file.path : FolderOf(file.path);
     const auto [entry, is_new] = group_of.emplace(name, groups.size());
     if (is_new) groups.push_back({.name = name, .is_whole_folder = !is_alone && !file.named});
@@ -57,8 +67,8 @@ std::vector<TraceFiles> GroupByFolder(std::span<const ListedFile> files) {
 }
 
 // The reader of a whole folder chooses among its formats, and notices a rank's empty file.
-Trace Read(const TraceFiles& files) {
-  return ReadTrace(files.is_whole_folder ? std::vector{files.name} : files.paths);
+std::vector<std::string> PathsOf(const TraceFiles& files) {
+  return files.is_whole_folder ? std::vector{files.name} : files.paths;
 }
 
 LoadedResult AsRecorded(const std::string& name, Trace trace) {
@@ -66,22 +76,21 @@ LoadedResult AsRecorded(const std::string& name, Trace trace) {
   return {Printable(name), Summarise(matched, RecordedTimings(matched.trace))};
 }
 
-// Folders that lie side by side.
+// Folders or archives that lie side by side.
 void AddRuns(const std::string& parent, std::span<const TraceFiles> folders,
              std::vector<LoadedResult>& runs) {
   std::vector<LoadedResult> apart;
   std::set<int32_t> ranks;
-  TraceFiles together;
+  std::vector<std::string> together;
   bool is_one_job = folders.size() > 1;
   for (const TraceFiles& folder : folders) {
-    Trace trace = Read(folder);
-    is_one_job = is_one_job && folder.is_whole_folder;
+    Trace trace = ReadTrace(PathsOf(folder));
     for (const RankTrace& rank : trace.ranks)
       is_one_job = is_one_job && ranks.insert(rank.rank).second;
-    together.paths.push_back(folder.name);
+    std::ranges::copy(PathsOf(folder), std::back_inserter(together));
     apart.push_back(AsRecorded(folder.name, std::move(trace)));
   }
-  if (is_one_job) apart = {AsRecorded(parent, Read(together))};
+  if (is_one_job) apart = {AsRecorded(parent, ReadTrace(together))};
   std::ranges::move(apart, std::back_inserter(runs));
 }
 
@@ -93,6 +102,13 @@ LoadedResults LoadResultsOrTraces(std::span<const std::string> paths,
   if (!loaded.results.empty()) return loaded;
   std::vector<ListedFile> traces;
   loaded = LoadResults(paths, assumed, [&](const ListedFile& file) {
+    if (file.member != nullptr) {
+      const std::string archive = ArchiveOf(file);
+      if (traces.empty() || traces.back().path != archive) {
+        traces.push_back({.path = archive, .is_archive = true});
+      }
+      return true;
+    }
     if (!IsTrace(file.path)) return false;
     traces.push_back(file);
     return true;
