@@ -102,10 +102,26 @@ results::Distribution DistributionOf(std::vector<RepeatedSample> samples) {
   distribution.set_total(total);
   distribution.set_min(samples.front().value);
   distribution.set_max(samples.back().value);
-  distribution.set_mean(total / static_cast<double>(count));
+  distribution.set_mean(
+      std::clamp(total / static_cast<double>(count), samples.front().value, samples.back().value));
   distribution.set_p50(percentile(50));
   distribution.set_p95(percentile(95));
   distribution.set_p99(percentile(99));
+  return distribution;
+}
+
+void CountedSamples::Append(const CountedSamples& other) {
+  single_.insert(single_.end(), other.single_.begin(), other.single_.end());
+  repeated_.insert(repeated_.end(), other.repeated_.begin(), other.repeated_.end());
+  size_ += other.size_;
+}
+
+results::Distribution CountedSamples::Distribution(int passes) {
+  if (repeated_.empty()) return DistributionOf(single_, passes);
+  std::vector<RepeatedSample> all = repeated_;
+  for (const double value : single_) all.push_back({value, 1});
+  results::Distribution distribution = DistributionOf(std::move(all));
+  distribution.set_total(distribution.total() / passes);
   return distribution;
 }
 

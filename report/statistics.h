@@ -29,4 +29,26 @@ struct RepeatedSample {
 };
 results::Distribution DistributionOf(std::vector<RepeatedSample> samples);
 
+// Samples of which each may stand for many, as those of a folded run do.
+class CountedSamples {
+ public:
+  void Add(double value, int64_t count) {
+    count == 1 ? single_.push_back(value) : repeated_.push_back({value, count});
+    size_ += count;
+  }
+  void Append(const CountedSamples& other);
+
+  [[nodiscard]] int64_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  // Those that stand only for themselves, in the order in which they came, until Distribution.
+  [[nodiscard]] std::span<double> single() { return single_; }
+
+  results::Distribution Distribution(int passes);
+
+ private:
+  std::vector<double> single_;
+  std::vector<RepeatedSample> repeated_;
+  int64_t size_ = 0;
+};
+
 }  // namespace commreplay

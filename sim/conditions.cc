@@ -22,8 +22,9 @@ bool SharesNetworkLinks(const System& system) {
 bool HasGroupsSideBySideOnTheNetwork(const Schedule& schedule, const System& system) {
   const Topology topology(system);
   return std::ranges::any_of(schedule.operations, [&](const Operation& operation) {
-    return operation.member_count < schedule.trace.world_size &&
-           UsesNetwork(topology, schedule, operation);
+    const bool is_send = CallAt(schedule.trace, MembersOf(schedule, operation)[0]).op == Op::kSend;
+    const int32_t members = is_send ? 2 : *schedule.trace.groups[operation.group].size;
+    return members < schedule.trace.world_size && UsesNetwork(topology, schedule, operation);
   });
 }
 
@@ -42,7 +43,8 @@ void NoteOtherLibraries(const Schedule& schedule, Notes& notes) {
   std::map<Library, int64_t> counts;
   for (OperationId id = 0; id < std::ssize(schedule.operations); ++id) {
     const Call& call = CallAt(schedule.trace, MembersOf(schedule, schedule.operations[id]).front());
-    if (BypassesNccl(call.library) && !schedule.KeptNs(id)) ++counts[call.library];
+    if (!BypassesNccl(call.library) || schedule.KeptNs(id)) continue;
+    counts[call.library] += WeightOf(schedule, schedule.operations[id]);
   }
   for (const auto& [library, count] : counts) {
     notes.Add(NoteId::kNcclStandsIn,

@@ -12,14 +12,15 @@
 #include "sim/conditions.h"
 #include "sim/explanations.h"
 #include "sim/link_sharing.h"
+#include "sim/places.h"
 #include "sim/pricer.h"
+#include "sim/rank_state.h"
 #include "sim/slow_ranks.h"
 #include "sim/sockets.h"
 #include "sim/system.h"
 #include "trace/compute/cpu_order.h"
 #include "trace/compute/pacing.h"
 #include "trace/compute/play.h"
-#include "trace/compute/scale.h"
 
 namespace commreplay {
 namespace {
@@ -30,87 +31,18 @@ constexpr double kNotableStretch = 1.1;
 // NCCL's buffer between two ranks: the default of NCCL_BUFFSIZE.
 constexpr int64_t kBufferedBytes = 4 << 20;
 
-struct RankState {
-  const LaunchGraph* graph = nullptr;
-  const std::vector<bool>* runs_alone = nullptr;  // Null if that is not known.
-  CallTime* times = nullptr;
-  const OperationId* operations = nullptr;
-  // By launch: its calls that have not ended, its predecessors that have not, and one until it is
-  // issued. So it starts when only its calls are left, and has ended at zero.
-  std::vector<int32_t> pending;
-  double slowdown = 1;
-
-  // Drained or chained, the rank issues its launches in turn.
-  int32_t issued = 0;
-  int32_t waited = 0;  // Of those that are awaited before the next.
-  int64_t clock_ns = 0;
-
-  // Paced, its work says when each is ready.
-  const Pacing* pacing = nullptr;
-  std::optional<PacingWalk> walk;
-};
-
-std::vector<LaunchGraph> GraphsOf(const Trace& trace, Mode mode, bool on_cpus) {
-  std::vector<LaunchGraph> graphs;
-  graphs.reserve(trace.programs.size());
-  for (const Program& program : trace.programs) {
-    if (on_cpus) {
-      graphs.push_back(CpuGraphOf(program));
-      continue;
-    }
-    std::vector<Launch> launches = Launches(program);
-    if (mode == Mode::kDrained) MakeSerial(launches);
-    if (mode == Mode::kPaced) {
-      // The work replaces the program's waits, so no communicator's order may rest on those.
-      for (Launch& launch : launches) launch.awaited_before = static_cast<int32_t>(launches.size());
-    }
-    graphs.push_back(GraphOf(program, std::move(launches)));
-  }
-  return graphs;
-}
-
-// By call, whether no other call of the rank can run at the same time.
-std::vector<bool> FindCallsThatRunAlone(const Program& program, Mode mode) {
-  std::vector<Launch> launches = Launches(program);
-  if (mode == Mode::kDrained) MakeSerial(launches);
-  const BusyPeriods busy = FindBusyPeriods(launches);
-  std::vector<bool> alone;
-  for (size_t index = 0; index < launches.size(); ++index) {
-    alone.resize(launches[index].end_call,
-                 launches[index].call_count() == 1 && busy.periods[busy.of_launch[index]].alone);
-  }
-  return alone;
-}
-
-int64_t EndNs(const RankState& state, const Launch& launch) {
-  int64_t end_ns = 0;
-  for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
-    end_ns = std::max(end_ns, *state.times[call].start_ns + *state.times[call].duration_ns);
-  }
-  return end_ns;
-}
-
-// When a call is ready to move data.
-int64_t ArrivalNs(const RankState& state, int32_t call) {
-  const int64_t start_ns = *state.times[call].start_ns;
-  if (state.pacing == nullptr) return start_ns;
-  return start_ns + state.pacing->unseen_wait_ns[state.graph->launch_of_call[call]];
-}
-
-Pacing SlowedPacing(const WorkGraph& work, const LaunchGraph& graph, double slowdown) {
-  if (slowdown == 1) return PacingOf(work, graph.launches);
-  WorkGraph slowed = work;
-  ScaleWork({slowdown, slowdown}, slowed);
-  return PacingOf(slowed, graph.launches);
-}
-
 // Every rank has a clock of its own, and goes as far through its program as it can. Only operations
 // that may share a link are put in order of time. The others end as soon as their start is known,
 // which keeps the work on a few ranks at a time, and so in the processor's cache.
+//
+// Folded, it runs one rank, operation and link of each class.
 class Engine {
  public:
-  Engine(const Schedule& schedule, const System& system, const SimulationOptions& options)
+  Engine(const Schedule& schedule, const System& system, const SimulationOptions& options,
+         const PlacedFolding* folding)
       : schedule_(schedule),
+        folding_(folding),
+        classes_(RankClasses(folding, schedule.trace.ranks.size())),
         system_(system),
         mode_(options.mode),
         on_cpus_(mode_ == Mode::kPaced && RanOnCpus(schedule.trace)),
@@ -118,36 +50,38 @@ class Engine {
         instant_(options.instant),
         progress_(options.progress),
         graphs_(GraphsOf(schedule.trace, mode_, on_cpus_)),
-        pricer_(priced_system_, schedule, graphs_, options.prices),
+        pricer_(priced_system_, schedule, graphs_, options.prices, folding),
         arrivals_(schedule.operations.size()) {
     const Trace& trace = schedule.trace;
     timings_ = {.source = Source::kSimulated,
                 .mode = mode_,
                 .clock = on_cpus_ ? Clock::kHost : Clock::kDevice};
     timings_.explanation_of_operation.resize(schedule.operations.size());
-    timings_.passes.emplace_back().ranks.resize(trace.ranks.size());
+    timings_.passes.push_back(
+        {std::vector<RankTimes>(classes_.size()), schedule.operation_of.folding});
     for (const Program& program : trace.programs) {
       runs_alone_.push_back(FindCallsThatRunAlone(program, mode_));
     }
-    for (const RankTrace& rank : trace.ranks) {
+    for (const RankClass& one : classes_) {
+      const RankTrace& rank = trace.ranks[one.rank_index];
       const LaunchGraph& graph = graphs_[rank.program];
       std::vector<CallTime>& times = TimesOf(rank.rank).calls;
       times.resize(graph.launch_of_call.size());
-      RankState& state =
-          ranks_.emplace_back(RankState{&graph, &runs_alone_[rank.program], times.data(),
-                                        schedule.operation_of[rank.rank].data()});
+      SimulatedRank& state =
+          ranks_.emplace_back(SimulatedRank{&graph, &runs_alone_[rank.program], times.data(),
+                                            schedule.operation_of[rank.rank].data()});
       state.pending.reserve(graph.launches.size());
       for (int32_t index = 0; index < graph.size(); ++index) {
         const auto predecessors = static_cast<int32_t>(graph.predecessors[index].size());
         state.pending.push_back(graph.launches[index].call_count() + predecessors + 1);
       }
     }
-    for (const auto& [rank, factor] : options.slow_ranks) ranks_[rank].slowdown = factor;
+    for (const auto& [rank, factor] : options.slow_ranks) StateOf(rank).slowdown = factor;
   }
 
   Timings Run() && {
     const std::vector<int64_t> starts_ns = WorkStartsNs(schedule_.trace);
-    for (int32_t rank = 0; rank < std::ssize(ranks_); ++rank) {
+    for (const auto [rank, alike] : classes_) {
       if (mode_ == Mode::kPaced) {
         StartWork(rank, starts_ns[rank]);
       } else {
@@ -176,7 +110,11 @@ class Engine {
   }
 
  private:
-  RankTimes& TimesOf(int32_t rank) { return timings_.passes[0].ranks[rank]; }
+  RankTimes& TimesOf(int32_t rank) { return timings_.passes[0].ranks[ClassOfRank(folding_, rank)]; }
+  SimulatedRank& StateOf(int32_t rank) { return ranks_[ClassOfRank(folding_, rank)]; }
+  [[nodiscard]] const SimulatedRank& StateOf(int32_t rank) const {
+    return ranks_[ClassOfRank(folding_, rank)];
+  }
 
   Maybe<int64_t> NextEventNs() {
     const Maybe<int64_t> end_ns = transfers_.NextEndNs();
@@ -185,7 +123,7 @@ class Engine {
   }
 
   void Issue(int32_t rank) {
-    RankState& state = ranks_[rank];
+    SimulatedRank& state = StateOf(rank);
     while (Wait(state)) {
       if (state.issued == state.graph->size()) {
         TimesOf(rank).total_ns = state.clock_ns;
@@ -198,7 +136,7 @@ class Engine {
   }
 
   // Moves the clock past the launches that the next one waits for. False if one has not ended.
-  static bool Wait(RankState& state) {
+  static bool Wait(SimulatedRank& state) {
     const std::span<const int32_t> awaited = state.graph->awaited[state.issued];
     for (; state.waited < std::ssize(awaited); ++state.waited) {
       const int32_t index = awaited[state.waited];
@@ -209,7 +147,7 @@ class Engine {
   }
 
   void StartWork(int32_t rank, int64_t start_ns) {
-    RankState& state = ranks_[rank];
+    SimulatedRank& state = StateOf(rank);
     const RankTrace& traced = schedule_.trace.ranks[rank];
     const WorkGraph& work = schedule_.trace.work[*traced.work];
     const auto [entry, is_new] =
@@ -226,7 +164,7 @@ class Engine {
   }
 
   void IssueReady(int32_t rank) {
-    RankState& state = ranks_[rank];
+    SimulatedRank& state = StateOf(rank);
     for (const int32_t launch : ready_launches_)
       Release(state, launch, *state.walk->ReadyNs(launch));
     ready_launches_.clear();
@@ -234,7 +172,7 @@ class Engine {
   }
 
   // One of the things that hold a launch back is over at `time_ns`. The latest of them starts it.
-  void Release(RankState& state, int32_t index, int64_t time_ns) {
+  void Release(SimulatedRank& state, int32_t index, int64_t time_ns) {
     const Launch& launch = state.graph->launches[index];
     const int64_t start_ns = std::max(time_ns, state.times[launch.first_call].start_ns.value_or(0));
     state.times[launch.first_call].start_ns = start_ns;
@@ -264,7 +202,7 @@ class Engine {
       int64_t start_ns = 0;
       bool members_do_nothing_else = true;
       for (const CallRef member : MembersOf(schedule_, operation)) {
-        const RankState& state = ranks_[member.rank_index];
+        const SimulatedRank& state = StateOf(member.rank_index);
         start_ns = std::max(start_ns, ArrivalNs(state, member.call));
         members_do_nothing_else &= state.runs_alone != nullptr && (*state.runs_alone)[member.call];
       }
@@ -289,7 +227,7 @@ class Engine {
   [[nodiscard]] double SlowdownOf(OperationId id) const {
     double slowdown = 1;
     for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
-      slowdown = std::max(slowdown, ranks_[member.rank_index].slowdown);
+      slowdown = std::max(slowdown, StateOf(member.rank_index).slowdown);
     }
     return slowdown;
   }
@@ -299,7 +237,9 @@ class Engine {
     Cost& cost = price.cost;
     timings_.explanation_of_operation[id] =
         reasons_.NumberOf({{cost.algorithm, cost.protocol}, cost.limit, price.band});
-    if (cost.limit == Limit::kLastNode) ++limited_by_last_node_;
+    if (cost.limit == Limit::kLastNode) {
+      limited_by_last_node_ += WeightOf(schedule_, schedule_.operations[id]);
+    }
     cost.time_us = std::max(cost.time_us * SlowdownOf(id), kLeastTimeUs);
     return price;
   }
@@ -310,7 +250,7 @@ class Engine {
       return MembersOf(schedule_, schedule_.operations[of]).back();
     };
     const auto posted_ns = [&](CallRef call) {
-      const RankState& state = ranks_[call.rank_index];
+      const SimulatedRank& state = StateOf(call.rank_index);
       return *state.walk->ReadyNs(state.graph->launch_of_call[call.call]);
     };
     const CallRef receive = receive_of(id);
@@ -318,8 +258,17 @@ class Engine {
     const Maybe<OperationId> before = SendBefore(schedule_, receive);
     if (!before || arrivals_[*before] < schedule_.operations[*before].member_count) return {};
     const CallRef other = receive_of(*before);
-    const bool has_ended = ranks_[other.rank_index].times[other.call].duration_ns.has_value();
+    const bool has_ended = StateOf(other.rank_index).times[other.call].duration_ns.has_value();
     return !has_ended && posted_ns(other) < posted_ns(receive) ? before : Maybe<OperationId>();
+  }
+
+  // Valid until the next call.
+  const Footprint& LinksOf(OperationId id, const Footprint& footprint) {
+    if (folding_ == nullptr) return footprint;
+    const auto known = folding_->folded_footprints.find(&footprint);
+    if (known != folding_->folded_footprints.end()) return known->second;
+    return folded_footprint_ =
+               FoldLinks(footprint, WeightOf(schedule_, schedule_.operations[id]), folding_->links);
   }
 
   void StartSharing(OperationId id) {
@@ -330,7 +279,7 @@ class Engine {
     const auto [cost, footprint, band] = PriceAndExplain(id);
     PerLinkKind demand = cost.busy_us;
     for (double& share : demand) share /= cost.time_us;
-    transfers_.Start(id, TimeAfter(0, cost.time_us * 1e3), footprint, demand);
+    transfers_.Start(id, TimeAfter(0, cost.time_us * 1e3), LinksOf(id, footprint), demand);
     EndBufferedSend(id, now_ns_, cost.time_us);
   }
 
@@ -370,7 +319,7 @@ class Engine {
       starts_.emplace(std::max(end_ns, now_ns_), next.mapped());
     }
     for (const CallRef member : MembersOf(schedule_, schedule_.operations[id])) {
-      RankState& state = ranks_[member.rank_index];
+      SimulatedRank& state = StateOf(member.rank_index);
       CallTime& time = state.times[member.call];
       if (time.duration_ns) continue;                         // A buffered send.
       if (mode_ == Mode::kDrained) time.start_ns = start_ns;  // Members are aligned first.
@@ -381,7 +330,7 @@ class Engine {
   }
 
   void EndCall(CallRef member, int64_t end_ns) {
-    RankState& state = ranks_[member.rank_index];
+    SimulatedRank& state = StateOf(member.rank_index);
     CallTime& time = state.times[member.call];
     time.duration_ns = end_ns - *time.start_ns;
     const int32_t index = state.graph->launch_of_call[member.call];
@@ -397,6 +346,8 @@ class Engine {
   }
 
   const Schedule& schedule_;
+  const PlacedFolding* folding_;
+  std::vector<RankClass> classes_;
   const System& system_;
   Mode mode_;
   bool on_cpus_;
@@ -411,9 +362,10 @@ class Engine {
   std::vector<int32_t> ready_launches_;
   int64_t now_ns_ = 0;  // Of the operations that share links.
   Pricer pricer_;
-  std::vector<RankState> ranks_;
-  std::vector<int32_t> arrivals_;   // By operation.
-  std::vector<OperationId> ready_;  // Those whose members have all arrived.
+  Footprint folded_footprint_;
+  std::vector<SimulatedRank> ranks_;  // By class.
+  std::vector<int32_t> arrivals_;     // By operation.
+  std::vector<OperationId> ready_;    // Those whose members have all arrived.
   using Start = std::pair<int64_t, OperationId>;
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   LinkSharing transfers_;
@@ -426,11 +378,16 @@ class Engine {
 }  // namespace
 
 Timings Simulate(const Schedule& schedule, const System& system, const SimulationOptions& options) {
-  if (options.slow_ranks.empty()) return Engine(schedule, system, options).Run();
   CheckSlowRanks(options.slow_ranks, schedule.trace.world_size);
-  if (options.prices != Prices::kExpected) return Engine(schedule, system, options).Run();
-  const int64_t healthy_ns = PassNs(Engine(schedule, system, {.mode = options.mode}).Run());
-  Timings timings = Engine(schedule, system, options).Run();
+  const PlacedFolding* folding = FoldingFor(schedule, system, options.slow_ranks);
+  std::optional<Schedule> unfolded;
+  if (folding != schedule.folding()) unfolded = Refolded(schedule, nullptr);
+  const auto run = [&](const SimulationOptions& with) {
+    return Engine(unfolded ? *unfolded : schedule, system, with, folding).Run();
+  };
+  if (options.slow_ranks.empty() || options.prices != Prices::kExpected) return run(options);
+  const int64_t healthy_ns = PassNs(run({.mode = options.mode}));
+  Timings timings = run(options);
   NoteSlowRanks(options.slow_ranks, healthy_ns, timings);
   return timings;
 }

@@ -24,6 +24,7 @@ struct SimulationOptions {
 };
 
 // Runs one pass of a schedule from PrepareToRun. The same input always gives the same times.
+// One from FoldForSystem stays folded if it was folded for this system and these slow ranks.
 Timings Simulate(const Schedule& schedule, const System& system, const SimulationOptions& options);
 
 }  // namespace commreplay

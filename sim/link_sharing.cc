@@ -29,14 +29,14 @@ int64_t TimeAfter(int64_t time_ns, double later_ns) {
   return time_ns + std::llround(later_ns);
 }
 
-double LinkSharing::Route::WorkAt(int64_t time_ns) const {
-  const double stretch = static_cast<double>(slowdown) / kFullLink;
-  return work_ns + static_cast<double>(time_ns - since_ns) / stretch;
+LinkSharing::Work LinkSharing::Route::WorkAt(int64_t time_ns) const {
+  return work + Work{time_ns - since_ns} * work_per_ns;
 }
 
 int64_t LinkSharing::Route::FirstEndNs() const {
-  const double stretch = static_cast<double>(slowdown) / kFullLink;
-  return TimeAfter(since_ns, std::max(0.0, transfers.top().first - work_ns) * stretch);
+  const Work left = std::max<Work>(0, transfers.top().first - work) + work_per_ns / 2;
+  const Work left_ns = work_per_ns == kNanosecond ? left / kNanosecond : left / work_per_ns;
+  return TimeAfter(since_ns, static_cast<double>(left_ns));
 }
 
 void LinkSharing::Start(int32_t id, int64_t alone_ns, const Footprint& footprint,
@@ -54,16 +54,21 @@ void LinkSharing::Start(int32_t id, int64_t alone_ns, const Footprint& footprint
     }
   }
   for (const LinkLoad& load : footprint.loads) {
-    const auto link_demand = static_cast<int64_t>(load.weight * demand_per_weight[load.kind]);
+    const auto link_demand =
+        load.copies * static_cast<int64_t>(load.weight * demand_per_weight[load.kind]);
     if (link_demand == 0) continue;
     if (load.link >= std::ssize(links_)) links_.resize(load.link + 1);
-    starting_links_.push_back(load.link);
-    transfer.demands.push_back(link_demand);
+    // Folded, a class of links may have loads of several weights.
+    if (starting_links_.empty() || starting_links_.back() != load.link) {
+      starting_links_.push_back(load.link);
+      transfer.demands.push_back(0);
+    }
+    transfer.demands.back() += link_demand;
     ChangeDemand(load.link, link_demand);
   }
   const int32_t route_slot = RouteOver(starting_links_);
   Route& route = routes_[route_slot];
-  route.transfers.emplace(route.WorkAt(now_ns_) + static_cast<double>(alone_ns), slot);
+  route.transfers.emplace(route.WorkAt(now_ns_) + Work{alone_ns} * kNanosecond, slot);
   changed_routes_.push_back(route_slot);
 }
 
@@ -80,7 +85,8 @@ int32_t LinkSharing::RouteOver(const std::vector<LinkId>& links) {
   route.links = links;
   route.overloads.clear();
   route.slowdown = kFullLink;
-  route.work_ns = 0;
+  route.work_per_ns = kNanosecond;
+  route.work = 0;
   route.since_ns = now_ns_;
   for (const LinkId id : links) {
     Link& link = links_[id];
@@ -154,7 +160,8 @@ void LinkSharing::Retime(int32_t slot) {
   Route& route = routes_[slot];
   const int64_t slowdown = route.overloads.empty() ? kFullLink : route.overloads.rbegin()->first;
   if (slowdown != route.slowdown) {
-    route.work_ns = route.WorkAt(now_ns_);
+    route.work = route.WorkAt(now_ns_);
+    route.work_per_ns = static_cast<int64_t>(Work{kNanosecond} * kFullLink / slowdown);
     route.since_ns = now_ns_;
     route.slowdown = slowdown;
   }

@@ -44,6 +44,11 @@ class LinkSharing {
   // Demands are whole numbers, so that a link is exactly idle again when its transfers have left.
   static constexpr int64_t kFullLink = int64_t{1} << 24;
 
+  // Work is counted in exact fractions of a nanosecond, so that a transfer's end does not depend on
+  // which others share its route. Folded, those are not the same ones.
+  using Work = __int128_t;
+  static constexpr int64_t kNanosecond = int64_t{1} << 62;
+
   struct Link {
     int64_t demand = 0;
     int64_t overload = 0;  // The demand as its transfers know it, if it is more than kFullLink.
@@ -59,14 +64,15 @@ class LinkSharing {
     // a route that has thousands.
     std::map<int64_t, int32_t> overloads;
     int64_t slowdown = kFullLink;
-    // The route's own clock runs slower by the slowdown. It read `work_ns` at `since_ns`.
-    double work_ns = 0;
+    // The route's own clock runs slower by the slowdown. It read `work` at `since_ns`.
+    int64_t work_per_ns = kNanosecond;
+    Work work = 0;
     int64_t since_ns = 0;
-    using Due = std::pair<double, int32_t>;  // On that clock, the end of a transfer.
+    using Due = std::pair<Work, int32_t>;  // On that clock, the end of a transfer.
     std::priority_queue<Due, std::vector<Due>, std::greater<>> transfers;
     Maybe<int64_t> end_ns;  // Its entry in ends_.
 
-    [[nodiscard]] double WorkAt(int64_t time_ns) const;
+    [[nodiscard]] Work WorkAt(int64_t time_ns) const;
     [[nodiscard]] int64_t FirstEndNs() const;
   };
 

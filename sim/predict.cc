@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sim/conditions.h"
+#include "sim/places.h"
 #include "sim/recorded_job.h"
 #include "sim/slow_ranks.h"
 #include "sim/system.h"
@@ -85,9 +86,10 @@ Prediction Predict(RecordedJob job, const System& system, const PredictionOption
   const SimulationOptions& simulation = options.simulation;
   const int32_t recorded_size = job.trace.world_size;
   const std::optional<System> recorded_on = job.system;
-  auto [schedule, assumptions] = PrepareJob(std::move(job), options.what_ifs);
+  auto [schedule, assumptions] = PrepareFoldedJob(std::move(job), options.what_ifs);
   RequireSizes(schedule, system, recorded_on, schedule.trace.world_size != recorded_size);
   if (options.check) options.check(schedule);
+  schedule = FoldForSystem(std::move(schedule), system, simulation.slow_ranks);
   Timings timings = Simulate(schedule, system, simulation);
   Prediction prediction{std::move(schedule), std::move(timings), std::move(assumptions)};
   if (options.with_range && simulation.mode == Mode::kPaced) AddRange(system, options, prediction);

@@ -8,7 +8,7 @@
 
 // A dry run from end to end; docs/pacing.md gives the rules.
 //
-//   trace ──► ExamineJob ──► ApplyWhatIfs ──► PrepareToRun ──► Simulate
+//   trace ──► ExamineJob ──► ApplyWhatIfs ──► PrepareFolded ──► FoldForSystem ──► Simulate
 namespace commreplay {
 
 struct RecordedJob;

@@ -1,26 +1,40 @@
 #include "sim/pricer.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
+
+#include "sim/messages.h"
+#include "sim/places.h"
 
 namespace commreplay {
 
 bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Operation& operation) {
-  const auto [lowest, highest] =
-      std::ranges::minmax(MembersOf(schedule, operation), {}, &CallRef::rank_index);
-  return topology.DomainOf(lowest.rank_index) != topology.DomainOf(highest.rank_index);
+  const auto differ = [&](int32_t a, int32_t b) {
+    return topology.DomainOf(a) != topology.DomainOf(b);
+  };
+  const std::span<const CallRef> members = MembersOf(schedule, operation);
+  if (differ(members.front().rank_index, members.back().rank_index)) return true;
+  if (IsPointToPoint(CallAt(schedule.trace, members.front()).op)) return false;
+  const std::vector<int32_t>& ranks = schedule.trace.groups[operation.group].members;
+  if (differ(ranks.front(), ranks.back())) return true;
+  const auto [lowest, highest] = std::ranges::minmax(ranks);
+  return differ(lowest, highest);
 }
 
 Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs,
-               Prices prices)
+               Prices prices, const PlacedFolding* folding)
     : system_(system),
       schedule_(schedule),
       topology_(system),
       prices_(prices),
-      groups_(schedule.trace.groups.size()),
+      groups_(folding != nullptr ? folding->first_groups.size() : schedule.trace.groups.size()),
       last_bands_(groups_.size()),
-      coalesced_(schedule, graphs, topology_) {}
+      coalesced_(schedule, graphs, topology_) {
+  for (size_t index = 0; folding != nullptr && index < groups_.size(); ++index) {
+    groups_[index].placement = folding->first_groups[index].placement;
+    groups_[index].even_all_to_all = folding->first_groups[index].even_all_to_all;
+  }
+}
 
 Price Pricer::PriceOf(OperationId id) {
   Price price = ExpectedPriceOf(id);
@@ -41,11 +55,11 @@ ErrorBand Pricer::BandOf(const Operation& operation) {
       bytes = std::max(bytes, Bytes(CallAt(schedule_.trace, member)).value_or(0));
     }
   }
-  const Placement& group = *groups_[operation.group].placement;
+  const Placement& group = *groups_[ClassOf(operation)].placement;
   const bool is_send = call.op == Op::kSend;
   int32_t domains = group.domains;
   if (is_send) domains = UsesNetwork(topology_, schedule_, operation) ? 2 : 1;
-  KnownBand& known = last_bands_[operation.group];
+  KnownBand& known = last_bands_[ClassOf(operation)];
   const std::tuple key(call.op, bytes, domains);
   if (std::exchange(known.op_bytes_and_domains, key) == key) return known.band;
 
@@ -62,8 +76,8 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
   const Operation& operation = schedule_.operations[id];
   const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, operation).front());
   const std::vector<int32_t>& ranks = schedule_.trace.groups[operation.group].members;
-  KnownGroup& group = groups_[operation.group];
-  if (!group.placement) group.placement = topology_.Place(ranks);
+  KnownGroup& group = groups_[ClassOf(operation)];
+  if (!group.placement) group.placement = std::make_shared<Placement>(topology_.Place(ranks));
   const Placement& placement = *group.placement;
   const int64_t bytes = Bytes(call).value_or(0);
 
@@ -78,13 +92,15 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
     return {group.last_cost, placement.footprint};
   }
   if (call.op == Op::kAllToAll && !call.splits) {
-    if (!group.even_all_to_all) group.even_all_to_all = topology_.EvenAllToAll(placement);
+    if (!group.even_all_to_all) {
+      group.even_all_to_all = std::make_shared<Exchange>(topology_.EvenAllToAll(placement));
+    }
     const double share_bytes = static_cast<double>(bytes) / placement.members;
     const Cost cost = ExchangeCost(system_, placement, *group.even_all_to_all, share_bytes);
     const Footprint& footprint = group.even_all_to_all->footprint;
     return {WithLastNodeNamed(cost, placement, footprint), footprint};
   }
-  exchange_ = MessagesOf(operation, placement);
+  exchange_ = MessagesOf(topology_, schedule_, operation, ranks, placement);
   Cost cost = ExchangeCost(system_, placement, exchange_, 1);
   if (call.op == Op::kSend &&
       (call.coalesced || CallAt(schedule_.trace, MembersOf(schedule_, operation)[1]).coalesced)) {
@@ -148,34 +164,6 @@ bool Pricer::PriceExchange(OperationId send, const Placement& group) {
   const Cost whole = ExchangeCost(system_, group, coalesced_.ExchangeOf(group, sends), 1);
   for (const OperationId id : sends) cost_of_whole_[id] = whole;
   return true;
-}
-
-Exchange Pricer::MessagesOf(const Operation& operation, const Placement& group) const {
-  const Trace& trace = schedule_.trace;
-  const std::span<const CallRef> members = MembersOf(schedule_, operation);
-  if (const Call& send = CallAt(trace, members[0]); send.op == Op::kSend) {
-    ExchangeBuilder builder(topology_, group,
-                            std::array{members[0].rank_index, members[1].rank_index});
-    builder.Add(0, 1, static_cast<double>(*send.in_bytes));
-    return std::move(builder).Build();
-  }
-
-  ExchangeBuilder builder(topology_, group, trace.groups[operation.group].members);
-  for (int32_t member = 0; member < operation.member_count; ++member) {
-    const Call& call = CallAt(trace, members[member]);
-    if (call.op == Op::kAllToAll) {
-      const Program& program = trace.programs[trace.ranks[members[member].rank_index].program];
-      const std::vector<int64_t>& send_bytes = program.splits[*call.splits].send_bytes;
-      for (int32_t peer = 0; peer < operation.member_count; ++peer) {
-        builder.Add(member, peer, static_cast<double>(send_bytes[peer]));
-      }
-    } else if (call.op == Op::kScatter) {
-      builder.Add(*call.peer, member, static_cast<double>(*call.out_bytes));
-    } else if (call.peer) {  // A gather, or a permute with a destination.
-      builder.Add(member, *call.peer, static_cast<double>(*call.in_bytes));
-    }
-  }
-  return std::move(builder).Build();
 }
 
 }  // namespace commreplay

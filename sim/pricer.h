@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <span>
 #include <tuple>
 #include <unordered_map>
@@ -15,6 +15,8 @@
 
 namespace commreplay {
 
+struct PlacedFolding;
+
 // Whether its members lie in more than one domain.
 bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Operation& operation);
 
@@ -27,9 +29,9 @@ struct Price {
 // Gives a schedule's operations to the cost model, working out each group's placement only once.
 class Pricer {
  public:
-  // `graphs` are by program.
+  // `graphs` are by program, and `folding` is the schedule's, if it has one.
   Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs,
-         Prices prices = Prices::kExpected);
+         Prices prices, const PlacedFolding* folding);
 
   // Once for each operation.
   Price PriceOf(OperationId id);
@@ -38,8 +40,8 @@ class Pricer {
 
  private:
   struct KnownGroup {
-    std::optional<Placement> placement;
-    std::optional<Exchange> even_all_to_all;
+    std::shared_ptr<const Placement> placement;
+    std::shared_ptr<const Exchange> even_all_to_all;
     // A group tends to repeat its last collective.
     Op last_op = Op::kBarrier;
     Maybe<int64_t> last_bytes;
@@ -55,7 +57,9 @@ class Pricer {
   // After ExpectedPriceOf, which places the group.
   ErrorBand BandOf(const Operation& operation);
 
-  [[nodiscard]] Exchange MessagesOf(const Operation& operation, const Placement& group) const;
+  [[nodiscard]] size_t ClassOf(const Operation& operation) const {
+    return ClassOfGroup(schedule_.folding(), operation.group);
+  }
   // Names the last node as the limit, where its few ranks make it that.
   [[nodiscard]] Cost WithLastNodeNamed(Cost cost, const Placement& group,
                                        const Footprint& footprint) const;
@@ -67,8 +71,8 @@ class Pricer {
   const Schedule& schedule_;
   Topology topology_;
   Prices prices_;
-  std::vector<KnownGroup> groups_;
-  std::vector<KnownBand> last_bands_;  // By group.
+  std::vector<KnownGroup> groups_;  // These two are by class.
+  std::vector<KnownBand> last_bands_;
   Exchange exchange_;
   CoalescedSends coalesced_;
   // The cost of a whole ring or exchange, for its sends that are yet to be priced.

@@ -50,7 +50,7 @@ std::optional<JobTime> TimeAsRecorded(const Trace& trace) {
 void KeepUnseenWaits(const System& recorded_on, RecordedJob& job) {
   std::vector<bool> is_recorded(job.trace.world_size);
   for (const RankTrace& rank : job.trace.ranks) is_recorded[rank.rank] = true;
-  Schedule schedule = PrepareToRun(std::move(job.trace));
+  Schedule schedule = PrepareFolded(std::move(job.trace));
   const int64_t waiting = SetUnseenWaits(recorded_on, is_recorded, schedule);
   job.trace = std::move(schedule.trace);
   job.assumptions.recorded_on = recorded_on.name;
@@ -78,8 +78,9 @@ struct CommunicationTime {
 CommunicationTime CommunicationTimeOf(const Schedule& schedule) {
   // By graph and program: one of the ranks that have them, and how many do.
   std::map<std::pair<int32_t, int32_t>, std::pair<int32_t, double>> kinds;
-  for (const RankTrace& rank : schedule.trace.ranks) {
-    kinds.try_emplace({*rank.work, rank.program}, rank.rank, 0).first->second.second += 1;
+  for (const auto [index, ranks] : RankClasses(schedule.folding(), schedule.trace.ranks.size())) {
+    const RankTrace& rank = schedule.trace.ranks[index];
+    kinds.try_emplace({*rank.work, rank.program}, index, 0).first->second.second += ranks;
   }
   CommunicationTime time;
   for (const auto& [kind, ranks] : kinds) {
@@ -101,11 +102,11 @@ CommunicationTime CommunicationTimeOf(const Schedule& schedule) {
   return time;
 }
 
-Assumptions WithShares(Assumptions assumptions, const Schedule& schedule) {
+PreparedJob WithShares(Schedule schedule, Assumptions assumptions) {
   const CommunicationTime time = CommunicationTimeOf(schedule);
   assumptions.kept_share = time.ShareOf(time.unsized_ns + time.fixed_ns);
   assumptions.unseen_wait_share = time.ShareOf(time.unseen_wait_ns);
-  return assumptions;
+  return {std::move(schedule), std::move(assumptions)};
 }
 
 }  // namespace
@@ -141,9 +142,12 @@ RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on
 PreparedJob PrepareJob(RecordedJob job, const WhatIfs& what_ifs, Maybe<int32_t> launched_ranks) {
   Trace trace = ApplyWhatIfs(std::move(job.trace), what_ifs);
   if (launched_ranks) trace = FitToRanks(std::move(trace), *launched_ranks, what_ifs.grow);
-  Schedule schedule = PrepareToRun(std::move(trace));
-  Assumptions assumptions = WithShares(std::move(job.assumptions), schedule);
-  return {std::move(schedule), std::move(assumptions)};
+  return WithShares(PrepareToRun(std::move(trace)), std::move(job.assumptions));
+}
+
+PreparedJob PrepareFoldedJob(RecordedJob job, const WhatIfs& what_ifs) {
+  return WithShares(PrepareFolded(ApplyWhatIfs(std::move(job.trace), what_ifs)),
+                    std::move(job.assumptions));
 }
 
 double UnsizedShare(const Schedule& schedule) {

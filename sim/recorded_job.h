@@ -29,10 +29,13 @@ struct PreparedJob {
   Assumptions assumptions;  // With the shares of its communication that a run takes as recorded.
 };
 
-// Makes the what-ifs and prepares the job, for a dry run and a replay alike. With `launched_ranks`
-// it is then fitted to those.
+// Makes the what-ifs and prepares the job for a replay. With `launched_ranks` it is then fitted to
+// those.
 PreparedJob PrepareJob(RecordedJob job, const WhatIfs& what_ifs,
                        Maybe<int32_t> launched_ranks = {});
+
+// The same for a dry run; see PrepareFolded.
+PreparedJob PrepareFoldedJob(RecordedJob job, const WhatIfs& what_ifs);
 
 // The share of the recorded communication time that is in calls without a size.
 double UnsizedShare(const Schedule& schedule);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,7 @@ using LinkId = int64_t;
 struct LinkLoad {
   LinkId link = 0;
   LinkKind kind = kGpuLink;
+  int32_t copies = 1;  // Folded, so many alike operations load the link at once.
   // Bytes for each byte of traffic, scaled to the rate of a GPU's whole link or of one NIC: a wire
   // with a seventh of that rate counts its bytes seven times.
   double weight = 0;
@@ -68,6 +70,12 @@ class Topology {
 
   [[nodiscard]] int32_t DomainOf(int32_t rank) const {
     return NodeOf(rank) / node_.nodes_per_domain;
+  }
+
+  // Traffic among ranks that are moved by so many loads the same links, moved as well.
+  [[nodiscard]] int64_t RanksPerRepeat() const {
+    const int64_t pod = network_.oversubscription == 1 ? 1 : network_.nodes_per_leaf;
+    return node_.gpus_used * std::lcm<int64_t>(node_.nodes_per_domain, pod);
   }
 
   // Whether no link of that kind, GPU link or NIC, is busier than one in this domain.

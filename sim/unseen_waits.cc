@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sim/engine.h"
+#include "sim/places.h"
 #include "sim/system.h"
 #include "trace/fill/recorded_times.h"
 #include "trace/launch.h"
@@ -88,7 +89,7 @@ std::vector<int64_t> TransfersNs(const Schedule& schedule, const Pass& pass, Wai
     int64_t arrival_ns = 0;
     int64_t end_ns = 0;
     for (const CallRef member : MembersOf(schedule, operation)) {
-      const CallTime& time = pass.ranks[member.rank_index].calls[member.call];
+      const CallTime& time = pass.Find(member.rank_index)->calls[member.call];
       arrival_ns = std::max(arrival_ns, *time.start_ns + waits.Of(member));
       end_ns = std::max(end_ns, *time.start_ns + *time.duration_ns);
     }
@@ -121,6 +122,7 @@ std::vector<int64_t> ExcessesNs(const Schedule& schedule, std::span<const Unseen
 
 int64_t SetUnseenWaits(const System& recorded_on, const std::vector<bool>& is_recorded,
                        Schedule& schedule) {
+  schedule = FoldForSystem(std::move(schedule), recorded_on, {}, is_recorded);
   const std::vector<Unseen> launches = FindUnseen(schedule, is_recorded);
   if (launches.empty()) return 0;
   Waits waits(schedule.trace);

@@ -4,7 +4,9 @@
 #include <map>
 #include <utility>
 
+#include "trace/base/error.h"
 #include "trace/base/limits.h"
+#include "trace/base/units.h"
 #include "trace/splits.h"
 #include "trace/work_edit.h"
 
@@ -47,6 +49,14 @@ void RearrangeTimes(RankTrace& rank, std::span<const int32_t> order) {
 
 }  // namespace
 
+void RequireRoomForCalls(int64_t calls) {
+  if (calls <= kMaxCalls) return;
+  throw Error(
+      "this would go through {} one by one, past the limit of {}. A larger job can only be "
+      "described and simulated, and only as far as its ranks do alike; use fewer ranks or steps",
+      Plural(calls, "call"), FormatCount(kMaxCalls));
+}
+
 void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> order) {
   RankTrace& rank = trace.ranks[rank_index];
   trace.programs.push_back(Rearranged(trace.programs[rank.program], order));
@@ -66,6 +76,7 @@ void ShiftClock(RankTrace& rank, int64_t shift_ns) {
 }
 
 int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep) {
+  RequireRoomForCalls(CountCalls(trace));
   // `keep` may look at the trace, so nothing changes until it has seen every call.
   using Choice = std::pair<int32_t, std::vector<int32_t>>;  // A program and its calls that stay.
   std::map<Choice, std::vector<int32_t>> ranks_by_choice;

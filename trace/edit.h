@@ -8,6 +8,9 @@
 
 namespace commreplay {
 
+// For whatever goes through the calls of all ranks one by one: an Error if they are too many.
+void RequireRoomForCalls(int64_t calls);
+
 // Gives a rank a program of its own that holds all its calls, in this order of their indices.
 // Times, waits and work follow the calls. Compact() the trace afterwards.
 void RearrangeCalls(Trace& trace, int32_t rank_index, std::span<const int32_t> order);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -15,7 +16,7 @@ bool IsWithin(int64_t value, int64_t least, int64_t most) {
 
 bool IsIndexOf(int64_t index, const auto& list) { return IsWithin(index, 0, std::ssize(list) - 1); }
 
-// Returns the members in rising order.
+// Returns the members in rising order, unless the group already has them so.
 std::vector<int32_t> ValidateGroup(const Group& group, int32_t world_size) {
   if (group.size && !IsWithin(*group.size, 1, world_size)) {
     throw Error("{} does not fit a job of {}", Describe(group), Plural(world_size, "rank"));
@@ -24,16 +25,34 @@ std::vector<int32_t> ValidateGroup(const Group& group, int32_t world_size) {
   if (group.size.value_or(0) != std::ssize(group.members)) {
     throw Error("{} is said to have {}", Describe(group), Plural(group.size.value_or(0), "rank"));
   }
-  std::vector<int32_t> sorted = group.members;
-  std::sort(sorted.begin(), sorted.end());
+  std::vector<int32_t> copy;
+  if (!std::ranges::is_sorted(group.members)) {
+    copy = group.members;
+    std::ranges::sort(copy);
+  }
+  const std::vector<int32_t>& sorted = copy.empty() ? group.members : copy;
   if (sorted.front() < 0 || sorted.back() >= world_size) {
     throw Error("{} has members outside the job's {}", Describe(group), Plural(world_size, "rank"));
   }
   if (std::adjacent_find(sorted.begin(), sorted.end()) != sorted.end()) {
     throw Error("{} lists a member twice", Describe(group));
   }
-  return sorted;
+  return copy;
 }
+
+// Takes constant time if the members are evenly spaced.
+bool Holds(std::span<const int32_t> sorted, int32_t rank) {
+  if (sorted.size() > 1) {
+    const auto guess = static_cast<size_t>((rank - sorted[0]) / (sorted[1] - sorted[0]));
+    if (guess < sorted.size() && sorted[guess] == rank) return true;
+  }
+  return std::ranges::binary_search(sorted, rank);
+}
+
+struct CheckedGroup {
+  std::vector<int32_t> sorted_members;  // From ValidateGroup.
+  int32_t latest_user = -1;
+};
 
 bool AreValidShares(const std::vector<int64_t>& shares, Maybe<int32_t> group_size) {
   int64_t total = 0;
@@ -87,21 +106,22 @@ void ValidateTimes(const RankTrace& rank, size_t calls) {
   }
 }
 
-// The size of the group in each of the rank's slots, 0 where unknown.
-std::vector<int32_t> ValidatedSlotSizes(const Trace& trace, const RankTrace& rank,
-                                        std::span<const std::vector<int32_t>> sorted_members) {
-  std::vector<int32_t> sizes;
-  std::set<GroupId> seen;
+// Gives the size of the group in each of the rank's slots, 0 where unknown.
+void ValidateSlots(const Trace& trace, const RankTrace& rank, std::span<CheckedGroup> groups,
+                   std::vector<int32_t>& sizes) {
+  sizes.clear();
   for (const GroupId id : rank.groups) {
     if (!IsIndexOf(id, trace.groups)) throw Error("rank {} has no group {}", rank.rank, id);
     const Group& group = trace.groups[id];
-    if (!seen.insert(id).second) throw Error("rank {} lists {} twice", rank.rank, Describe(group));
-    if (!group.members.empty() && !std::ranges::binary_search(sorted_members[id], rank.rank)) {
+    if (std::exchange(groups[id].latest_user, rank.rank) == rank.rank) {
+      throw Error("rank {} lists {} twice", rank.rank, Describe(group));
+    }
+    const std::vector<int32_t>& sorted = groups[id].sorted_members;
+    if (!group.members.empty() && !Holds(sorted.empty() ? group.members : sorted, rank.rank)) {
       throw Error("rank {} uses {} but is not a member", rank.rank, Describe(group));
     }
     sizes.push_back(group.size.value_or(0));
   }
-  return sizes;
 }
 
 void ValidateCalls(const Trace& trace, const RankTrace& rank, std::span<const int32_t> slot_sizes) {
@@ -139,13 +159,13 @@ void Validate(const Trace& trace) {
       throw Error("there cannot be a time-out on rank {}", timeout.rank);
     }
   }
-  std::vector<std::vector<int32_t>> sorted_members;
-  sorted_members.reserve(trace.groups.size());
-  for (const Group& group : trace.groups) {
-    sorted_members.push_back(ValidateGroup(group, trace.world_size));
-  }
+  std::vector<CheckedGroup> groups;
+  groups.reserve(trace.groups.size());
+  for (const Group& group : trace.groups)
+    groups.push_back({ValidateGroup(group, trace.world_size)});
 
-  std::set<std::pair<int32_t, std::vector<int32_t>>> checked_programs;
+  std::pair<int32_t, std::vector<int32_t>> use;  // A program, and the sizes of its groups.
+  std::set<decltype(use)> checked_programs;
   std::set<std::pair<int32_t, size_t>> checked_work;  // With the number of calls.
   int32_t previous_rank = -1;
   for (const RankTrace& rank : trace.ranks) {
@@ -156,15 +176,16 @@ void Validate(const Trace& trace) {
     previous_rank = rank.rank;
     if (!IsIndexOf(rank.program, trace.programs)) throw Error("rank {} has no program", rank.rank);
     ValidateTimes(rank, CallsOf(trace, rank).size());
-    const auto [use, is_new] =
-        checked_programs.emplace(rank.program, ValidatedSlotSizes(trace, rank, sorted_members));
-    if (is_new) ValidateCalls(trace, rank, use->second);
-    if (rank.work && checked_work.emplace(*rank.work, CallsOf(trace, rank).size()).second) {
+    use.first = rank.program;
+    ValidateSlots(trace, rank, groups, use.second);
+    if (checked_programs.insert(use).second) ValidateCalls(trace, rank, use.second);
+    if (rank.work && checked_work.insert({*rank.work, CallsOf(trace, rank).size()}).second) {
       ValidateWork(trace, rank);
     }
   }
-  if (CountCalls(trace) > kMaxCalls) {
-    throw Error("there are more than {} calls over all ranks, the limit", FormatCount(kMaxCalls));
+  if (CountCalls(trace) > kMaxJobCalls) {
+    throw Error("there are more than {} calls over all ranks, the limit",
+                FormatCount(kMaxJobCalls));
   }
 }
 

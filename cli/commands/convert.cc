@@ -14,7 +14,7 @@ ExitStatus Convert(const Arguments& arguments) {
   Trace trace = LoadTrace(arguments, arguments.operands(),
                           needs_calls ? Needs::kCalls : Needs::kCallsOrTimeouts);
   if (arguments.Has("fill")) {
-    trace = PrepareToRun(std::move(trace)).trace;
+    trace = PrepareFolded(std::move(trace)).trace;
     DropImpliedWork(trace);
   }
   WriteTrace(arguments, trace);

@@ -1,13 +1,14 @@
 #include "cli/command.h"
 #include "cli/flags/report.h"
 #include "cli/flags/trace.h"
+#include "trace/match/join.h"
 
 namespace commreplay {
 namespace {
 
 ExitStatus RunStats(const Arguments& arguments) {
   CheckRunReportFlags(arguments);
-  const MatchedTrace matched = MatchAsRecorded(LoadTrace(arguments, arguments.operands()));
+  const MatchedTrace matched = MatchToSummarise(LoadTrace(arguments, arguments.operands()));
   WriteRunReport(arguments, matched, RecordedTimings(matched.trace));
   return ExitStatus::kDone;
 }

@@ -13,6 +13,7 @@
 #include "trace/base/text.h"
 #include "trace/fill/schedule.h"
 #include "trace/match/clocks.h"
+#include "trace/match/fold.h"
 #include "trace/match/join.h"
 #include "trace/match/stall.h"
 
@@ -60,7 +61,7 @@ CallsVerdict JudgeMismatches(const Joined& joined) {
 CallsVerdict JudgeOrder(Joined& joined, bool job_was_waiting) {
   CallsVerdict calls{.verdict = kOk, .notes = joined.matched.trace.notes};
   try {
-    calls.notes = PrepareToRun(std::move(joined.matched.trace)).trace.notes;
+    calls.notes = PrepareFolded(std::move(joined.matched.trace)).trace.notes;
     calls.summary.emplace_back(
         job_was_waiting
             ? "What was recorded matches, and can be simulated and replayed as if every call had "
@@ -98,7 +99,11 @@ void Store(const ProblemList& problems, results::Problems& stored) {
 // Adds to the summary, with the gravest thing first.
 Verdict CheckCalls(Trace trace, Check& check) {
   const bool timed_out = !trace.timeouts.empty();
-  Joined joined = JoinCalls(AlignClocks(std::move(trace)), /*check_exchanges=*/true, kMaxListed);
+  trace = AlignClocks(std::move(trace));
+  // A stall is explained rank by rank.
+  auto folding = trace.coverage.end == RecordingEnd::kSnapshot ? nullptr : FoldingOf(trace);
+  Joined joined =
+      JoinFoldedIfSound(std::move(trace), std::move(folding), /*check_exchanges=*/true, kMaxListed);
   const Stall stall = ExplainStall(joined.matched, kMaxListed);
   const bool waits = stall.waits.count > 0;
   const CallsVerdict calls = joined.mismatches.count > 0 ? JudgeMismatches(joined)

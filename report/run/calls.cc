@@ -2,6 +2,7 @@
 
 #include "report/summarise/view.h"
 #include "trace/base/text.h"
+#include "trace/match/unfold.h"
 
 namespace commreplay {
 namespace {
@@ -15,14 +16,15 @@ Value ValueOf(Maybe<Number> number, double divisor = 1) {
 
 Value TextOf(std::string text) { return text.empty() ? Value() : Value(std::move(text)); }
 
-Row RowOf(const MatchedTrace& matched, CallRef ref, Maybe<int32_t> pass, CallTime time) {
+Row RowOf(const MatchedTrace& matched, CallRef ref, int64_t operation, Maybe<int32_t> pass,
+          CallTime time) {
   const RankTrace& rank = matched.trace.ranks[ref.rank_index];
   const Call& call = CallAt(matched.trace, ref);
   const Group& group = GroupOf(matched.trace, rank, call);
   return {ValueOf(pass),
           static_cast<double>(rank.rank),
           static_cast<double>(ref.call),
-          static_cast<double>(matched.operation_of[ref.rank_index][ref.call]),
+          static_cast<double>(operation),
           std::string(Name(call.op)),
           call.dtype == Dtype::kUnknown ? Value() : std::string(Name(call.dtype)),
           ValueOf(call.in_bytes),
@@ -68,13 +70,14 @@ void ForPiecesOfCallsTable(const MatchedTrace& matched, const Timings& timings,
                            Maybe<int32_t> only_rank,
                            const std::function<void(const Table&)>& take) {
   const RankRange ranks = RanksShown(matched.trace, only_rank);
+  const OperationNumbers operations(matched);
   Table piece = CallsTable();
   Maybe<int32_t> number;
   for (const Pass& pass : PassesOrUntimed(timings)) {
     if (!timings.passes.empty()) number = number.value_or(-1) + 1;
     for (int32_t index = ranks.begin; index < ranks.end; ++index) {
       for (CallRef ref{index, 0}; ref.call < std::ssize(matched.operation_of[index]); ++ref.call) {
-        piece.rows.push_back(RowOf(matched, ref, number, TimeOf(pass, ref)));
+        piece.rows.push_back(RowOf(matched, ref, operations.Of(ref), number, TimeOf(pass, ref)));
         if (piece.rows.size() < kRowsPerPiece) continue;
         take(piece);
         piece.rows.clear();

@@ -21,6 +21,8 @@ constexpr Figures kAllFigures = {kAlways, kAlways, kIfRoom, kAlways, kAlways, kA
 
 void AddOp(RowWriter& row, std::string_view op) { row.Add({"op", "op"}, std::string(op)); }
 
+constexpr int kMostBriefRows = 1000;  // More than any format shows unasked.
+
 void AddCount(RowWriter& row, double count) { row.Add({"count", "count", kCount}, count); }
 
 void AddTimePerRank(RowWriter& row, const auto& of) {
@@ -125,7 +127,6 @@ struct OpCell {
 // The cells that `wanted` accepts, each weighed by its time or, without times, by its bytes.
 std::vector<OpCell> CellsFor(Table& table, const Result& result, Tables extent,
                              bool (*wanted)(const Cell&)) {
-  constexpr int64_t kMostBriefRows = 1000;  // More than any format shows unasked.
   std::vector<OpCell> cells;
   for (const OpSummary& op : result.collectives()) {
     for (const Cell& cell : op.sizes()) {
@@ -279,16 +280,20 @@ Table TotalsTable(const Result& result) {
                   });
 }
 
-Table StragglersTable(const Result& result) {
+Table StragglersTable(const Result& result, Tables extent) {
+  const int all = result.stragglers_size();
+  const int made = extent == Tables::kBrief ? std::min(all, kMostBriefRows) : all;
   return Tabulate(
       {.name = "stragglers",
        .title = "Stragglers",
        .caption = result.has_rank()
                       ? fmt::format("Only the waiting of rank {} counts here.", result.rank())
                       : "Waiting is summed over the ranks that waited, in one pass.",
+       .rows_left_out = all - made,
        .on_request = result.mode() == Name(Mode::kDrained),
        .brief_rows = 8},
-      result.stragglers(), [](RowWriter& row, const results::Straggler& straggler) {
+      std::vector(result.stragglers().begin(), result.stragglers().begin() + made),
+      [](RowWriter& row, const results::Straggler& straggler) {
         row.Add({"rank", "rank", kId}, static_cast<double>(straggler.rank()));
         row.Add({"host", "host"}, TextIf(straggler.has_host(), straggler.host()));
         row.Add({"arrived_last", "arrived last", kCount, kIfRoom}, straggler.arrived_last());
@@ -397,8 +402,10 @@ std::vector<Table> RunTables(const Result& result, Tables extent) {
   for (const auto make : {SizesTable, RangesTable, AlgorithmsTable}) {
     tables.push_back(make(result, extent));
   }
-  for (const auto make : {BuffersTable, HistogramTable, StragglersTable, BlocksTable, BatchesTable,
-                          GpusTable, PlacesTable, TotalsTable, PassesTable, TrafficTable}) {
+  for (const auto make : {BuffersTable, HistogramTable}) tables.push_back(make(result));
+  tables.push_back(StragglersTable(result, extent));
+  for (const auto make : {BlocksTable, BatchesTable, GpusTable, PlacesTable, TotalsTable,
+                          PassesTable, TrafficTable}) {
     tables.push_back(make(result));
   }
   return tables;

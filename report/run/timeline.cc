@@ -14,6 +14,7 @@
 #include "trace/compute/played_pass.h"
 #include "trace/compute/steps.h"
 #include "trace/launch.h"
+#include "trace/match/unfold.h"
 
 namespace commreplay {
 namespace {
@@ -94,8 +95,8 @@ void AddWork(const PlayedPass& played, int32_t rank_index, int64_t shift_ns,
 }
 
 // `graph` is that of the slice's activity, if it has one.
-void WriteCall(const MatchedTrace& matched, int32_t rank_index, const WorkGraph* graph,
-               const Slice& slice, TraceEventWriter& writer) {
+void WriteCall(const MatchedTrace& matched, int32_t rank_index, int64_t operation,
+               const WorkGraph* graph, const Slice& slice, TraceEventWriter& writer) {
   const Call& call = CallAt(matched.trace, {rank_index, *slice.call});
   const Group& group = GroupOf(matched.trace, matched.trace.ranks[rank_index], call);
   // Only a profile's graph knows more of a call's lane than the call does.
@@ -106,7 +107,7 @@ void WriteCall(const MatchedTrace& matched, int32_t rank_index, const WorkGraph*
   }
   writer.AddSlice(track, Name(WorkKind::kCall), Name(call.op), slice.time, [&](JsonWriter& json) {
     json.Number("call", *slice.call)
-        .Number("operation", matched.operation_of[rank_index][*slice.call])
+        .Number("operation", operation)
         .Number("in_bytes", call.in_bytes)
         .Number("out_bytes", call.out_bytes)
         .Text("dtype", call.dtype == Dtype::kUnknown ? "" : Name(call.dtype))
@@ -131,13 +132,14 @@ void WriteActivity(const WorkGraph& graph, const Slice& slice, TraceEventWriter&
                   [&](JsonWriter& json) { json.Number("step", activity.step); });
 }
 
-void WriteRank(const MatchedTrace& matched, int32_t rank_index, const WorkGraph* graph,
-               std::vector<Slice> slices, TraceEventWriter& writer) {
+void WriteRank(const MatchedTrace& matched, const OperationNumbers& operations, int32_t rank_index,
+               const WorkGraph* graph, std::vector<Slice> slices, TraceEventWriter& writer) {
   std::ranges::stable_sort(slices, {}, [](const Slice& slice) { return slice.time.start_ns; });
   writer.BeginRank(matched.trace.ranks[rank_index].rank);
   for (const Slice& slice : slices) {
     if (slice.call) {
-      WriteCall(matched, rank_index, graph, slice, writer);
+      WriteCall(matched, rank_index, operations.Of({rank_index, *slice.call}), graph, slice,
+                writer);
     } else if (slice.activity != nullptr) {
       WriteActivity(*graph, slice, writer);
     } else {
@@ -166,6 +168,7 @@ TimelineOmissions WriteTimeline(const MatchedTrace& matched, const Timings& timi
   const std::vector<int32_t> with_work = RanksWithinLimit(played, playable, most_activities);
   const int64_t lead_ns = is_recorded && !playable.empty() ? FirstCallAfterWorkNs(trace) : 0;
 
+  const OperationNumbers operations(matched);
   TraceEventWriter writer(path, trace.world_size);
   int64_t calls = 0;
   int64_t written = 0;
@@ -178,7 +181,7 @@ TimelineOmissions WriteTimeline(const MatchedTrace& matched, const Timings& timi
       graph = &played.GraphOf(index);
       AddWork(played, index, std::max<int64_t>(0, -lead_ns), slices);
     }
-    WriteRank(matched, index, graph, std::move(slices), writer);
+    WriteRank(matched, operations, index, graph, std::move(slices), writer);
   }
   if (written == 0) {
     throw Error("{}: no call has a start and a latency to draw; {}", path,

@@ -16,6 +16,7 @@
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
+#include "trace/edit.h"
 #include "trace/export/param.h"
 
 namespace commreplay {
@@ -42,6 +43,9 @@ int64_t CountCallsOf(const Trace& trace, Maybe<int32_t> only_rank) {
 }
 
 void CheckCallsFit(const RunOutputs& outputs, const Trace& trace, int64_t passes) {
+  if (WantsCalls(outputs.report) || outputs.timeline_path) {
+    RequireRoomForCalls(CountCallsOf(trace, outputs.summary.rank));
+  }
   if (!WantsCalls(outputs.report) || outputs.report.is_delimited()) return;
   if (CountCallsOf(trace, outputs.summary.rank) * passes <= kMostCallsLaidOut) return;
   throw Error(

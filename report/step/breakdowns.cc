@@ -69,8 +69,13 @@ void BreakdownTally::Add(std::span<const int32_t> alike, const Occupancy& occupa
   const auto weight = static_cast<double>(alike.size());
   const Breakdown whole = occupancy.Within(occupancy.span());
   pass_.Add(whole, weight);
-  for (const int32_t index : alike)
-    by_rank_[(index - ranks_.begin) / ranks_per_entry_].Add(whole, 1);
+  for (auto first = alike.begin(); first != alike.end();) {
+    const int32_t entry = (*first - ranks_.begin) / ranks_per_entry_;
+    const auto end =
+        std::lower_bound(first, alike.end(), ranks_.begin + (entry + 1) * ranks_per_entry_);
+    by_rank_[entry].Add(whole, static_cast<double>(end - first));
+    first = end;
+  }
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Breakdown part =
         occupancy.Within({steps_[index].start_ns + shift_ns, steps_[index].end_ns + shift_ns});

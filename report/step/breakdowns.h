@@ -20,7 +20,7 @@ class BreakdownTally {
  public:
   BreakdownTally(const Trace& trace, RankRange ranks, std::span<const StepTime> steps);
 
-  // `alike` are ranks shown, all with this occupancy.
+  // `alike` are ranks shown, in rising order, all with this occupancy.
   void Add(std::span<const int32_t> alike, const Occupancy& occupancy, int64_t shift_ns);
   void Finish(bool with_waiting, Result& result) const;
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "report/summarise/view.h"
+#include "trace/match/unfold.h"
 
 namespace commreplay {
 
@@ -19,7 +20,7 @@ Meetings::Meetings(const MatchedTrace& matched, const Pass& pass, Source source)
     int64_t longest_ns = 0;
     for (const CallRef ref : MembersOf(matched, matched.operations[operation->id])) {
       const int64_t time_ns = SinceArrivalNs(ref);
-      if (time_ns < meeting.transfer_ns) meeting = {ref, time_ns};
+      meeting.transfer_ns = std::min(meeting.transfer_ns, time_ns);
       longest_ns = std::max(longest_ns, time_ns);
     }
     meeting.longest_wait_ns = longest_ns - meeting.transfer_ns;
@@ -37,6 +38,10 @@ const Meeting* Meetings::Of(CallRef ref) const {
 bool Meetings::ArrivedLast(CallRef ref) const {
   const Meeting* meeting = Of(ref);
   return meeting != nullptr && SinceArrivalNs(ref) == meeting->transfer_ns;
+}
+
+CallRef Meetings::LastToArrive(CallRef ref) const {
+  return FindMember(matched_, ref, [this](CallRef member) { return ArrivedLast(member); });
 }
 
 Maybe<int64_t> Meetings::WaitNs(CallRef ref) const {

@@ -12,9 +12,8 @@ namespace commreplay {
 // An operation in which every member was timed. The shortest call shows who arrived last, which
 // needs no agreement between the hosts' clocks.
 struct Meeting {
-  CallRef last;
   int64_t transfer_ns = 0;
-  int64_t longest_wait_ns = 0;  // Of a member for `last`.
+  int64_t longest_wait_ns = 0;  // Of a member for the last.
 };
 
 // Who waited for whom in one pass. The trace and the pass must outlive it.
@@ -26,12 +25,15 @@ class Meetings {
   [[nodiscard]] bool any() const { return any_; }
 
   [[nodiscard]] Source source() const { return source_; }
+  [[nodiscard]] const Folding* folding() const { return matched_.folding(); }
 
   // Null unless every member was timed, and none was done before another began.
   [[nodiscard]] const Meeting* Of(CallRef ref) const;
 
   // Several members may arrive last together.
   [[nodiscard]] bool ArrivedLast(CallRef ref) const;
+  // The first of them, for a call that has a meeting.
+  [[nodiscard]] CallRef LastToArrive(CallRef ref) const;
 
   // For other members and for ranks that were not recorded.
   [[nodiscard]] Maybe<int64_t> WaitNs(CallRef ref) const;

@@ -157,10 +157,9 @@ std::vector<PathFinder::Leg> PathFinder::LegsBackFrom(int32_t rank_index) const 
     CallRef ref{rank_index, *call};
     earliest_call[ref.rank_index] = ref.call;
     int64_t overrun_ns = 0;
-    if (const Meeting* meeting = meetings_.Of(ref); meeting != nullptr) {
-      const CallRef last = meeting->last;
-      if (!meetings_.ArrivedLast(ref) && LinksOf(last.rank_index) != nullptr &&
-          last.call < earliest_call[last.rank_index]) {
+    if (meetings_.Of(ref) != nullptr && !meetings_.ArrivedLast(ref)) {
+      const CallRef last = meetings_.LastToArrive(ref);
+      if (LinksOf(last.rank_index) != nullptr && last.call < earliest_call[last.rank_index]) {
         overrun_ns = meetings_.OutlastsNs(ref, last);
         ref = last;
         earliest_call[ref.rank_index] = ref.call;

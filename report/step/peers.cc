@@ -69,8 +69,8 @@ const PeerComparison::Work& PeerComparison::WorkOf(int32_t rank_index) {
 
 PeerComparison::Stage PeerComparison::StageOf(int32_t rank_index) {
   const int32_t program = played_.trace().ranks[rank_index].program;
-  const auto [entry, is_new] = stages_.try_emplace(program);
-  if (!is_new) return entry->second;
+  std::optional<Stage>& known = stages_[program];
+  if (known) return *known;
   std::optional<Op> first;
   std::set<std::pair<int32_t, int32_t>> partners;
   for (const Call& call : played_.trace().programs[program].calls) {
@@ -78,24 +78,35 @@ PeerComparison::Stage PeerComparison::StageOf(int32_t rank_index) {
     if (!first) first = call.op;
     partners.emplace(call.group_slot, call.peer.value_or(-1));
   }
-  return entry->second = {first, partners.size()};
+  return known.emplace(first, partners.size());
+}
+
+const std::vector<int32_t>& PeerComparison::MembersIn(GroupId group, std::optional<Stage> stage) {
+  const auto [entry, is_new] = members_.try_emplace({group, stage});
+  if (!is_new) return entry->second;
+  for (const int32_t member : played_.trace().groups[group].members) {
+    const Maybe<int32_t> index = IndexOfRank(played_.trace(), member);
+    if (index && (!stage || StageOf(*index) == *stage) && played_.CanPlay(*index)) {
+      entry->second.push_back(*index);
+    }
+  }
+  return entry->second;
 }
 
 std::vector<int32_t> PeerComparison::PeersOf(int32_t rank_index, Stages stages) {
-  const Trace& trace = played_.trace();
-  const Stage stage = StageOf(rank_index);
+  std::optional<Stage> stage;
+  if (stages == Stages::kOwn) stage = StageOf(rank_index);
   std::set<int32_t> peers;
-  for (const GroupId group : trace.ranks[rank_index].groups) {
-    const std::vector<int32_t>& members = trace.groups[group].members;
-    std::vector<int32_t> fitting;
-    for (const int32_t member : members) {
-      const Maybe<int32_t> index = IndexOfRank(trace, member);
-      if (!index || *index == rank_index || !played_.CanPlay(*index)) continue;
-      if (stages == Stages::kAny || StageOf(*index) == stage) fitting.push_back(*index);
-    }
-    const size_t taken = std::min(fitting.size(), kMostPeersOfGroup);
+  for (const GroupId group : played_.trace().ranks[rank_index].groups) {
+    const std::vector<int32_t>& members = MembersIn(group, stage);
+    auto own = std::ranges::lower_bound(members, rank_index);  // Most groups are in order.
+    if (own == members.end() || *own != rank_index) own = std::ranges::find(members, rank_index);
+    const auto own_place = static_cast<size_t>(own - members.begin());
+    const size_t others = members.size() - (own != members.end() ? 1 : 0);
+    const size_t taken = std::min(others, kMostPeersOfGroup);
     for (size_t pick = 0; pick < taken && peers.size() < kMostPeers; ++pick) {
-      peers.insert(fitting[pick * fitting.size() / taken]);
+      const size_t place = pick * others / taken;
+      peers.insert(members[place < own_place ? place : place + 1]);
     }
   }
   return {peers.begin(), peers.end()};

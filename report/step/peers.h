@@ -25,7 +25,8 @@ using ChoresByStep = std::map<int32_t, ChoreTimes>;
 // in another step. Ranks are indices into Trace::ranks, and must be ones that can be played.
 class PeerComparison {
  public:
-  explicit PeerComparison(const PlayedPass& played) : played_(played) {}
+  explicit PeerComparison(const PlayedPass& played)
+      : played_(played), stages_(played.trace().programs.size()) {}
 
   // A sample of the ranks that it shares a group with, of its own pipeline stage or of any.
   enum class Stages : uint8_t { kOwn, kAny };
@@ -57,10 +58,13 @@ class PeerComparison {
 
   const Work& WorkOf(int32_t rank_index);
   Stage StageOf(int32_t rank_index);
+  // Those that can be played, in order of position.
+  const std::vector<int32_t>& MembersIn(GroupId group, std::optional<Stage> stage);
 
   const PlayedPass& played_;
   std::map<const WorkGraph*, Work> work_;
-  std::map<int32_t, Stage> stages_;  // By program.
+  std::vector<std::optional<Stage>> stages_;  // By program.
+  std::map<std::pair<GroupId, std::optional<Stage>>, std::vector<int32_t>> members_;
 };
 
 }  // namespace commreplay

@@ -34,20 +34,24 @@ const Pass& MedianPass(const Timings& timings, const Result& result) {
 
 std::vector<RankSet> RankSets(const PlayedPass& played, const Meetings& meetings, RankRange ranks) {
   std::vector<RankSet> sets;
+  std::vector<Maybe<int32_t>> set_of_class(played.trace().ranks.size());
   for (const std::vector<int32_t>& alike : played.AlikeRanks()) {
     // Equal times divide differently in groups whose transfers differ.
-    const size_t first_set = sets.size();
+    const int64_t first_set = std::ssize(sets);
     std::vector<std::vector<Maybe<int64_t>>> kinds_of_waits;
     for (const int32_t index : alike) {
-      std::vector<Maybe<int64_t>> waits_ns = meetings.WaitsNs(index);
-      const auto kind = std::ranges::find(kinds_of_waits, waits_ns) - kinds_of_waits.begin();
-      if (kind == std::ssize(kinds_of_waits)) {
-        kinds_of_waits.push_back(std::move(waits_ns));
-        sets.emplace_back();
+      Maybe<int32_t>& known = set_of_class[ClassOfRank(meetings.folding(), index)];
+      if (!known) {
+        std::vector<Maybe<int64_t>> waits_ns = meetings.WaitsNs(index);
+        const auto kind = std::ranges::find(kinds_of_waits, waits_ns) - kinds_of_waits.begin();
+        if (kind == std::ssize(kinds_of_waits)) {
+          kinds_of_waits.push_back(std::move(waits_ns));
+          sets.emplace_back();
+        }
+        known = static_cast<int32_t>(first_set + kind);
       }
-      RankSet& set = sets[first_set + kind];
-      set.all.push_back(index);
-      if (ranks.Holds(index)) set.shown.push_back(index);
+      sets[*known].all.push_back(index);
+      if (ranks.Holds(index)) sets[*known].shown.push_back(index);
     }
   }
   return sets;
@@ -111,7 +115,7 @@ void SummariseStep(const MatchedTrace& matched, const Timings& timings, RankRang
   const PlayedPass played = recorded ? PlayedPass(matched.trace) : PlayedPass(matched.trace, pass);
   // Of ranks whose work is known in different ways, the best known names the source.
   std::optional<WorkSource> source;
-  for (int32_t index = ranks.begin; index < ranks.end; ++index) {
+  for (const auto [index, alike] : ClassesShown(matched.trace, pass, ranks)) {
     if (played.CanPlay(index)) source = std::max(source, {played.GraphOf(index).source});
   }
   if (source) Measure(played, Meetings(matched, pass, timings.source), ranks, *source, result);

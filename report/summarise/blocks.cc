@@ -3,7 +3,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "report/statistics.h"
 #include "trace/base/text.h"
 
 namespace commreplay {
@@ -33,13 +32,14 @@ void BlockTally::Add(const TimedOperation& operation) {
   BlockId previous = kNoBlock;
   for (const TimedCall& member : operation.shown) {
     const BlockId block = member.call->block;
-    time_us_of_block_[block] += member.time_us;
+    time_us_of_block_[block] += operation.WeightOf(member) * member.time_us;
     if (block == std::exchange(previous, block)) continue;
     ForNewNamesAround(block, [&](NameSums& sums) {
-      ++sums.count;
+      sums.count += operation.count;
       if (!operation.latency_ns) return;
       sums.timed = true;
-      if (!operation.local) sums.latencies_us.push_back(Microseconds(*operation.latency_ns));
+      if (operation.local) return;
+      sums.latencies_us.Add(Microseconds(*operation.latency_ns), operation.count);
     });
   }
 }
@@ -56,7 +56,7 @@ void BlockTally::Finish(Result& result) {
     block.set_count(divisors_.CountPerPass(sums.count));
     if (sums.timed) block.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
     if (sums.latencies_us.empty()) continue;
-    *block.mutable_latency_us() = DistributionOf(sums.latencies_us, divisors_.passes);
+    *block.mutable_latency_us() = sums.latencies_us.Distribution(divisors_.passes);
   }
 }
 

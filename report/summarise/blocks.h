@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "report/result.h"
+#include "report/statistics.h"
 #include "report/summarise/view.h"
 
 namespace commreplay {
@@ -21,7 +22,7 @@ class BlockTally {
     std::string_view name;
     int64_t count = 0;
     bool timed = false;
-    std::vector<double> latencies_us;
+    CountedSamples latencies_us;
     double time_us = 0;
     int64_t last_visit = 0;
   };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "report/statistics.h"
 #include "report/summarise/ranges.h"
 #include "trace/base/hasher.h"
 
@@ -17,12 +16,14 @@ size_t CellTally::ShapeHash::operator()(const Shape& shape) const {
 }
 
 Maybe<double> CellTally::Samples::EndPass() {
-  const std::span pass = std::span(values_us).subspan(std::exchange(pass_begin, values_us.size()));
+  const std::span pass =
+      values_us.single().subspan(std::exchange(pass_begin, values_us.single().size()));
   return pass.empty() ? Maybe<double>() : Percentile(pass, 50);
 }
 
 CellTally::CellTally(const Trace& trace, const Timings& timings, Divisors divisors)
     : timings_(timings), divisors_(divisors) {
+  shape_of_group_.reserve(trace.groups.size());
   for (const Group& group : trace.groups) {
     shape_of_group_.push_back(
         {.group_size = group.size.value_or(-1), .group_stride = Stride(group).value_or(-1)});
@@ -39,27 +40,29 @@ void CellTally::Add(const TimedOperation& operation) {
 }
 
 void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls) {
-  CellSums& sums = CountShape(operation.group, calls);
+  CellSums& sums = CountShape(operation, calls);
   sums.local = operation.local;
-  if (operation.buffered) ++sums.buffered;
-  if (timings_.source == Source::kRecorded) sums.choices.Add(operation.members);
+  if (operation.buffered) sums.buffered += operation.count;
+  if (timings_.source == Source::kRecorded) sums.choices.Add(operation);
   if (!operation.latency_ns) return;
   const double latency_us = Microseconds(*operation.latency_ns);
-  sums.latency.values_us.push_back(latency_us);
+  sums.latency.values_us.Add(latency_us, operation.count);
   sums.shares_links = sums.shares_links || operation.shares_links;
   if (!timings_.explanation_of_operation.empty()) {
-    sums.latency_us_by_explanation[timings_.explanation_of_operation[operation.id]] += latency_us;
+    sums.latency_us_by_explanation[timings_.explanation_of_operation[operation.id]] +=
+        operation.count * latency_us;
   }
   for (const TimedCall& call : calls) {
-    sums.pass_time_us += call.time_us;
+    const double weight = operation.WeightOf(call);
+    sums.pass_time_us += weight * call.time_us;
     if (!operation.shortest_ns) continue;
     const double waiting_us = call.WaitingUs(*operation.shortest_ns);
-    sums.waiting_us += waiting_us;
-    sums.transfer_us += call.time_us - waiting_us;
+    sums.waiting_us += weight * waiting_us;
+    sums.transfer_us += weight * (call.time_us - waiting_us);
   }
   if (!operation.shortest_ns) return;
-  sums.shortest.values_us.push_back(Microseconds(*operation.shortest_ns));
-  sums.skew.values_us.push_back(Microseconds(*operation.skew_ns));
+  sums.shortest.values_us.Add(Microseconds(*operation.shortest_ns), operation.count);
+  sums.skew.values_us.Add(Microseconds(*operation.skew_ns), operation.count);
   for (const TimedCall& member : operation.members) {
     if (member.call->op != Op::kSend || timings_.source == Source::kSimulated) continue;
     // An eager send's data may have moved at any time before the receive began.
@@ -69,8 +72,9 @@ void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedC
   }
 }
 
-CellTally::CellSums& CellTally::CountShape(GroupId group, std::span<const TimedCall> calls) {
-  Shape shape = shape_of_group_[group];
+CellTally::CellSums& CellTally::CountShape(const TimedOperation& operation,
+                                           std::span<const TimedCall> calls) {
+  Shape shape = shape_of_group_[operation.group];
   shape.op = calls.front().call->op;
   shape.library = calls.front().call->library;
   for (const TimedCall& member : calls) {
@@ -83,8 +87,8 @@ CellTally::CellSums& CellTally::CountShape(GroupId group, std::span<const TimedC
     shape.in_bytes = shape.out_bytes = std::max(shape.in_bytes, shape.out_bytes);
     sums.cell = &cells_[shape];
   }
-  ++sums.count;
-  ++sums.cell->count;
+  sums.count += operation.count;
+  sums.cell->count += operation.count;
   return *sums.cell;
 }
 
@@ -114,18 +118,18 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   sums.choices.Finish(cell);
   if (sums.latency.values_us.empty()) return cell;
 
-  *cell.mutable_latency_us() = DistributionOf(sums.latency.values_us, divisors_.passes);
+  *cell.mutable_latency_us() = sums.latency.values_us.Distribution(divisors_.passes);
   cell.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
   // A sender, a root or a leaf may finish before its data arrives, so its short call is no
   // transfer. The bandwidth is then a lower bound, worked out before the shortest latency is in
   // place.
   const bool may_include_waiting = timings_.mode != Mode::kDrained;
   const bool shortest_misleads = (timings_.source == Source::kReplayed && HasRoot(key.op)) ||
-                                 2 * sums.buffered > std::ssize(sums.shortest.values_us);
+                                 2 * sums.buffered > sums.shortest.values_us.size();
   if (shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
   if (!sums.shortest.values_us.empty()) {
-    *cell.mutable_min_latency_us() = DistributionOf(sums.shortest.values_us, divisors_.passes);
-    *cell.mutable_skew_us() = DistributionOf(sums.skew.values_us, divisors_.passes);
+    *cell.mutable_min_latency_us() = sums.shortest.values_us.Distribution(divisors_.passes);
+    *cell.mutable_skew_us() = sums.skew.values_us.Distribution(divisors_.passes);
   }
   if (!shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
   if (may_include_waiting && cell.has_algbw_gbps() && !sums.delivery_us.empty()) {
@@ -163,13 +167,11 @@ void CellTally::AddBuffers(Op op, OpSummary& summary) const {
 }
 
 void CellTally::AddTimes(std::span<CellSums* const> cells, OpSummary& summary) const {
-  std::vector<double> pooled;
+  CountedSamples pooled;
   const auto pool = [&](Samples CellSums::*samples) {
-    pooled.clear();
+    pooled = {};
     for (const CellSums* sums : cells) {
-      if (sums->local) continue;
-      const std::vector<double>& values_us = (sums->*samples).values_us;
-      pooled.insert(pooled.end(), values_us.begin(), values_us.end());
+      if (!sums->local) pooled.Append((sums->*samples).values_us);
     }
     return !pooled.empty();
   };
@@ -187,16 +189,16 @@ void CellTally::AddTimes(std::span<CellSums* const> cells, OpSummary& summary) c
   }
   summary.set_time_per_rank_us(divisors_.PerRankAndPass(time_us));
   if (pool(&CellSums::latency)) {
-    *summary.mutable_latency_us() = DistributionOf(pooled, divisors_.passes);
+    *summary.mutable_latency_us() = pooled.Distribution(divisors_.passes);
   }
   if (pool(&CellSums::shortest)) {
-    *summary.mutable_min_latency_us() = DistributionOf(pooled, divisors_.passes);
+    *summary.mutable_min_latency_us() = pooled.Distribution(divisors_.passes);
   }
   if (summary.has_min_latency_us() || !summary.has_latency_us()) {
     summary.set_transfer_per_rank_us(divisors_.PerRankAndPass(transfer_us));
     summary.set_waiting_per_rank_us(divisors_.PerRankAndPass(waiting_us));
   }
-  if (pool(&CellSums::skew)) *summary.mutable_skew_us() = DistributionOf(pooled, divisors_.passes);
+  if (pool(&CellSums::skew)) *summary.mutable_skew_us() = pooled.Distribution(divisors_.passes);
 }
 
 void CellTally::Finish(Result& result) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "report/result.h"
+#include "report/statistics.h"
 #include "report/summarise/choices.h"
 #include "report/summarise/view.h"
 
@@ -37,9 +38,9 @@ class CellTally {
     size_t operator()(const Shape& shape) const;
   };
 
-  // One pass's samples follow another's.
+  // One pass's samples follow another's. A folded run has only one.
   struct Samples {
-    std::vector<double> values_us;
+    CountedSamples values_us;
     size_t pass_begin = 0;
 
     Maybe<double> EndPass();  // Returns the pass's median.
@@ -69,7 +70,7 @@ class CellTally {
   };
 
   void AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls);
-  CellSums& CountShape(GroupId group, std::span<const TimedCall> calls);
+  CellSums& CountShape(const TimedOperation& operation, std::span<const TimedCall> calls);
   Cell FinishCell(const Shape& key, CellSums& sums) const;
   void AddBuffers(Op op, OpSummary& summary) const;
   void AddTimes(std::span<CellSums* const> cells, OpSummary& summary) const;

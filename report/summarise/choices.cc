@@ -5,13 +5,14 @@
 
 namespace commreplay {
 
-void ChoiceTally::Add(std::span<const TimedCall> members) {
+void ChoiceTally::Add(const TimedOperation& operation) {
+  const std::span<const TimedCall> members = operation.members;
   const auto knowing = std::ranges::find_if(
       members, [](const TimedCall& member) { return member.call->choice != Choice(); });
   if (knowing == members.end()) return;
   const Choice choice = knowing->call->choice;
   const auto known = std::ranges::find(counts_, choice, &std::pair<Choice, int64_t>::first);
-  ++(known != counts_.end() ? *known : counts_.emplace_back(choice, 0)).second;
+  (known != counts_.end() ? *known : counts_.emplace_back(choice, 0)).second += operation.count;
 }
 
 void ChoiceTally::Finish(Cell& cell) const {

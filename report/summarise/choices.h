@@ -15,7 +15,7 @@ namespace commreplay {
 class ChoiceTally {
  public:
   // Members may differ: in NCCL's log, only a communicator's first rank says what was chosen.
-  void Add(std::span<const TimedCall> members);
+  void Add(const TimedOperation& operation);
 
   // Stores the most frequent choice, if there was any.
   void Finish(Cell& cell) const;

@@ -73,7 +73,7 @@ void AppendShares(std::span<const Call> calls, std::span<const CallTime> times,
 }  // namespace
 
 LaunchShares::LaunchShares(const Trace& trace, const Pass& pass)
-    : trace_(trace), shares_(trace.ranks.size()) {
+    : trace_(trace), folding_(pass.folding.get()) {
   std::vector<std::vector<Launch>> launches;
   for (const Program& program : trace.programs) {
     launches.push_back(LaunchesOfSeveral(program));
@@ -83,8 +83,10 @@ LaunchShares::LaunchShares(const Trace& trace, const Pass& pass)
       for (int32_t call = launch.first_call; call < launch.end_call; ++call) places[call] = next++;
     }
   }
+  const std::vector<RankClass> classes = RankClasses(folding_, trace.ranks.size());
+  shares_.resize(classes.size());
   for (size_t index = 0; index < pass.ranks.size(); ++index) {
-    const RankTrace& rank = trace.ranks[index];
+    const RankTrace& rank = trace.ranks[classes[index].rank_index];
     const std::span<const CallTime> times = pass.ranks[index].calls;
     if (times.empty()) continue;
     for (const Launch& launch : launches[rank.program]) {
@@ -96,7 +98,7 @@ LaunchShares::LaunchShares(const Trace& trace, const Pass& pass)
 }
 
 const LaunchShare* LaunchShares::Find(CallRef ref) const {
-  const std::vector<LaunchShare>& shares = shares_[ref.rank_index];
+  const std::vector<LaunchShare>& shares = shares_[ClassOfRank(folding_, ref.rank_index)];
   if (shares.empty()) return nullptr;
   const Maybe<int32_t> place = places_[trace_.ranks[ref.rank_index].program][ref.call];
   return place ? &shares[*place] : nullptr;

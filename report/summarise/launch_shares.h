@@ -27,9 +27,10 @@ class LaunchShares {
 
  private:
   const Trace& trace_;
+  const Folding* folding_;
   // By program, then by call: its place in a rank's shares. Empty if no launch holds several.
   std::vector<std::vector<Maybe<int32_t>>> places_;
-  std::vector<std::vector<LaunchShare>> shares_;  // By rank index.
+  std::vector<std::vector<LaunchShare>> shares_;  // As in Pass::ranks.
 };
 
 }  // namespace commreplay

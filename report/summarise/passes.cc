@@ -8,9 +8,18 @@
 namespace commreplay {
 namespace {
 
-std::span<const RankTimes> TimesShown(const Pass& pass, RankRange ranks) {
-  if (std::ssize(pass.ranks) < ranks.end) return {};
-  return std::span(pass.ranks).subspan(ranks.begin, ranks.end - ranks.begin);
+struct ShownTimes {
+  RankClass alike;
+  const RankTimes& times;
+};
+
+std::vector<ShownTimes> TimesShown(const Trace& trace, const Pass& pass, RankRange ranks) {
+  std::vector<ShownTimes> shown;
+  if (ranks.end == 0 || pass.Find(ranks.end - 1) == nullptr) return shown;
+  for (const RankClass& alike : ClassesShown(trace, pass, ranks)) {
+    shown.push_back({alike, *pass.Find(alike.rank_index)});
+  }
+  return shown;
 }
 
 bool HasStartAndEnd(const CallTime& time) { return time.start_ns && time.duration_ns; }
@@ -47,10 +56,10 @@ Maybe<int64_t> BusyNs(std::vector<CallTime> calls) {
   return busy_ns;
 }
 
-int32_t CountSteps(const Trace& trace, RankRange ranks) {
+int32_t CountSteps(const Trace& trace, const Pass& pass, RankRange ranks) {
   std::set<int32_t> programs;
-  for (int32_t index = ranks.begin; index < ranks.end; ++index) {
-    programs.insert(trace.ranks[index].program);
+  for (const RankClass& alike : ClassesShown(trace, pass, ranks)) {
+    programs.insert(trace.ranks[alike.rank_index].program);
   }
   std::set<int32_t> steps;
   for (const int32_t program : programs) {
@@ -61,11 +70,11 @@ int32_t CountSteps(const Trace& trace, RankRange ranks) {
   return static_cast<int32_t>(steps.size());
 }
 
-void AddTotalTimes(const Timings& timings, RankRange ranks, Result& result) {
+void AddTotalTimes(const Trace& trace, const Timings& timings, RankRange ranks, Result& result) {
   std::vector<double> totals_us;
   for (const Pass& pass : timings.passes) {
     Maybe<int64_t> slowest_ns;
-    for (const RankTimes& rank : TimesShown(pass, ranks)) {
+    for (const auto& [alike, rank] : TimesShown(trace, pass, ranks)) {
       KeepLonger(slowest_ns, rank.total_ns ? rank.total_ns : SpanNs(rank.calls));
     }
     if (slowest_ns) totals_us.push_back(Microseconds(*slowest_ns));
@@ -75,25 +84,26 @@ void AddTotalTimes(const Timings& timings, RankRange ranks, Result& result) {
   result.set_total_time_us(Median(totals_us));
 }
 
-void AddBusyTime(const Timings& timings, RankRange ranks, Divisors divisors, Result& result) {
+void AddBusyTime(const Trace& trace, const Timings& timings, RankRange ranks, Divisors divisors,
+                 Result& result) {
   Maybe<double> busy_us;
   for (const Pass& pass : timings.passes) {
-    for (const RankTimes& rank : TimesShown(pass, ranks)) {
+    for (const auto& [alike, rank] : TimesShown(trace, pass, ranks)) {
       if (std::ranges::none_of(rank.calls, [](auto& of) { return of.duration_ns.has_value(); })) {
         continue;
       }
       const Maybe<int64_t> busy_ns = BusyNs(rank.calls);
       if (!busy_ns) return;
-      busy_us = busy_us.value_or(0) + Microseconds(*busy_ns);
+      busy_us = busy_us.value_or(0) + alike.ranks * Microseconds(*busy_ns);
     }
   }
   if (busy_us) result.set_busy_per_rank_us(divisors.PerRankAndPass(*busy_us));
 }
 
-void AddLateness(const Timings& timings, RankRange ranks, Result& result) {
+void AddLateness(const Trace& trace, const Timings& timings, RankRange ranks, Result& result) {
   std::vector<double> lateness_us;
   for (const Pass& pass : timings.passes) {
-    for (const RankTimes& rank : TimesShown(pass, ranks)) {
+    for (const auto& [alike, rank] : TimesShown(trace, pass, ranks)) {
       for (const int64_t late_ns : rank.late_ns) {
         lateness_us.push_back(Microseconds(std::max<int64_t>(0, late_ns)));
       }
@@ -127,10 +137,10 @@ bool IsLocalBatch(const Trace& trace, const RankTrace& rank, size_t batch, size_
 void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks, Divisors divisors,
                      Result& result) {
   result.set_passes(static_cast<int32_t>(timings.passes.size()));
-  AddTotalTimes(timings, ranks, result);
-  AddBusyTime(timings, ranks, divisors, result);
-  AddLateness(timings, ranks, result);
-  const int32_t steps = CountSteps(trace, ranks);
+  AddTotalTimes(trace, timings, ranks, result);
+  AddBusyTime(trace, timings, ranks, divisors, result);
+  AddLateness(trace, timings, ranks, result);
+  const int32_t steps = CountSteps(trace, PassesOrUntimed(timings).front(), ranks);
   if (steps == 0) return;
   result.set_steps(steps);
   // A recording's calls do not show where its first step began or its last one ended. Where the
@@ -151,9 +161,8 @@ results::Batches SummariseBatches(const Trace& trace, const Timings& timings, Ra
   std::vector<double> latencies_us;
   for (const Pass& pass : timings.passes) {
     std::vector<Maybe<int64_t>> longest_ns(count);
-    int32_t index = ranks.begin;
-    for (const RankTimes& rank : TimesShown(pass, ranks)) {
-      const RankTrace& traced = trace.ranks[index++];
+    for (const auto& [alike, rank] : TimesShown(trace, pass, ranks)) {
+      const RankTrace& traced = trace.ranks[alike.rank_index];
       for (size_t batch = 0; batch < count; ++batch) {
         if (IsLocalBatch(trace, traced, batch, colls_per_batch)) continue;
         KeepLonger(longest_ns[batch], BatchNs(rank, batch, colls_per_batch));

@@ -12,6 +12,7 @@
 #include "report/summarise/traffic.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/match/join.h"
 #include "trace/transform/what_ifs.h"
 
 namespace commreplay {
@@ -44,11 +45,13 @@ void DescribeChanges(const Changes& changes, const Timings& timings, Result& res
 // A rank without calls spent no time. One whose calls were not timed spent an unknown time.
 int32_t CountRanksWithKnownTime(const Trace& trace, const Pass& pass, RankRange ranks) {
   int32_t known = 0;
-  for (int32_t index = ranks.begin; index < ranks.end; ++index) {
-    const auto calls = static_cast<int32_t>(CallsOf(trace, trace.ranks[index]).size());
-    int32_t call = 0;
-    while (call < calls && !TimeOf(pass, {index, call}).duration_ns) ++call;
-    if (calls == 0 || call < calls) ++known;
+  const auto is_timed = [](const CallTime& time) { return time.duration_ns.has_value(); };
+  for (const auto [index, alike] : ClassesShown(trace, pass, ranks)) {
+    const RankTimes* times = pass.Find(index);
+    if (CallsOf(trace, trace.ranks[index]).empty() ||
+        (times != nullptr && std::ranges::any_of(times->calls, is_timed))) {
+      known += alike;
+    }
   }
   return known;
 }
@@ -87,7 +90,7 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
                          Divisors divisors, Result& result) {
   CellTally cells(matched.trace, timings, divisors);
   BlockTally blocks(matched.trace.blocks, divisors);
-  StragglerTally stragglers(matched.trace, timings, divisors);
+  StragglerTally stragglers(matched, timings, ranks, divisors);
   OperationCounts counts;
   for (const Pass& pass : PassesOrUntimed(timings)) {
     OperationWalk walk(matched, pass, timings.source, ranks);
@@ -95,9 +98,9 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
       cells.Add(*operation);
       blocks.Add(*operation);
       stragglers.Add(*operation);
-      ++counts.operations;
-      if (operation->latency_ns) ++counts.timed;
-      if (operation->shortest_ns) ++counts.timed_on_all_members;
+      counts.operations += operation->count;
+      if (operation->latency_ns) counts.timed += operation->count;
+      if (operation->shortest_ns) counts.timed_on_all_members += operation->count;
       if (operation->shortest_ns && !operation->local) counts.has_skew = true;
     }
     cells.EndPass();
@@ -108,10 +111,14 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
   StoreNotes(NotesOn(counts, divisors.passes), result);
 }
 
-}  // namespace
+// A simulation unfolds a schedule that was folded for another one.
+bool WasUnfolded(const MatchedTrace& matched, const Timings& timings) {
+  return timings.source == Source::kSimulated && !timings.passes.empty() &&
+         timings.passes[0].folding.get() != matched.folding();
+}
 
-Result Summarise(const MatchedTrace& matched, const Timings& timings,
-                 const SummaryOptions& options) {
+Result SummariseAsMatched(const MatchedTrace& matched, const Timings& timings,
+                          const SummaryOptions& options) {
   const Trace& trace = matched.trace;
   const RankRange ranks = RanksShown(trace, options.rank);
   Result result;
@@ -137,6 +144,15 @@ Result Summarise(const MatchedTrace& matched, const Timings& timings,
   if (options.recorded) *result.mutable_recorded() = *options.recorded;
   FinishResult(result);
   return result;
+}
+
+}  // namespace
+
+Result Summarise(const MatchedTrace& matched, const Timings& timings,
+                 const SummaryOptions& options) {
+  if (!WasUnfolded(matched, timings)) return SummariseAsMatched(matched, timings, options);
+  return SummariseAsMatched(JoinCalls(matched.trace, /*check_exchanges=*/false).matched, timings,
+                            options);
 }
 
 }  // namespace commreplay

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 namespace commreplay {
@@ -57,7 +58,8 @@ class TrafficMap {
       : trace_(trace),
         ranks_per_bin_(std::max(1, (trace.world_size + kMaxBins - 1) / kMaxBins)),
         bins_((trace.world_size + ranks_per_bin_ - 1) / ranks_per_bin_),
-        bytes_(static_cast<size_t>(bins_) * bins_) {}
+        bytes_(static_cast<size_t>(bins_) * bins_),
+        to_each_(trace.groups.size()) {}
 
   void AddRank(const RankTrace& rank) {
     const std::vector<Sends>& sends = SendsOf(rank);
@@ -68,7 +70,8 @@ class TrafficMap {
     }
   }
 
-  [[nodiscard]] results::Traffic Finish() const {
+  results::Traffic Finish() {
+    for (GroupId group = 0; group < std::ssize(to_each_); ++group) SpreadToEach(group);
     results::Traffic traffic;
     if (std::all_of(bytes_.begin(), bytes_.end(), [](double bytes) { return bytes == 0; })) {
       return traffic;
@@ -81,12 +84,20 @@ class TrafficMap {
   }
 
  private:
+  // What a group's members in one bin send to each of the others, until the next bin begins.
+  struct ToEach {
+    int32_t bin = 0;
+    double bytes = 0;
+    std::vector<std::pair<int32_t, int32_t>> members_by_bin;  // Each run of members in one bin.
+  };
+
   // By group slot. Ranks that share a program are worked out once, if their groups are as large.
   const std::vector<Sends>& SendsOf(const RankTrace& rank) {
-    std::vector<int32_t> sizes;
-    sizes.reserve(rank.groups.size());
+    auto& [program_index, sizes] = key_;
+    program_index = rank.program;
+    sizes.clear();
     for (const GroupId group : rank.groups) sizes.push_back(trace_.groups[group].size.value_or(1));
-    const auto [entry, is_new] = sends_.try_emplace({rank.program, sizes}, sizes.size());
+    const auto [entry, is_new] = sends_.try_emplace(key_, sizes.size());
     if (!is_new) return entry->second;
     const Program& program = trace_.programs[rank.program];
     for (const Call& call : program.calls) {
@@ -98,11 +109,22 @@ class TrafficMap {
     return entry->second;
   }
 
-  const std::map<int32_t, int32_t>& MembersByBin(GroupId group) {
-    const auto [entry, is_new] = members_by_bin_.try_emplace(group);
-    if (!is_new) return entry->second;
-    for (const int32_t rank : trace_.groups[group].members) ++entry->second[rank / ranks_per_bin_];
-    return entry->second;
+  void SpreadToEach(GroupId group) {
+    auto& [own_bin, bytes, runs] = to_each_[group];
+    if (bytes == 0) return;
+    if (runs.empty()) {
+      for (const int32_t rank : trace_.groups[group].members) {
+        const int32_t bin = rank / ranks_per_bin_;
+        if (runs.empty() || runs.back().first != bin) runs.emplace_back(bin, 0);
+        ++runs.back().second;
+      }
+    }
+    int32_t own_part = 1;
+    for (const auto& [bin, members] : runs) {
+      const int32_t others = members - (bin == own_bin ? std::exchange(own_part, 0) : 0);
+      bytes_[static_cast<size_t>(own_bin) * bins_ + bin] += bytes * others;
+    }
+    bytes = 0;
   }
 
   void Spread(int32_t rank, GroupId group_id, const Sends& sends) {
@@ -113,9 +135,9 @@ class TrafficMap {
     for (const auto& [root, bytes] : sends.to_each_if_root) {
       if (group.members[root] == rank) to_each += bytes;
     }
-    for (const auto& [bin, members] : MembersByBin(group_id)) {
-      row[bin] += to_each * (bin == own_bin ? members - 1 : members);
-    }
+    if (to_each_[group_id].bin != own_bin) SpreadToEach(group_id);
+    to_each_[group_id].bin = own_bin;
+    to_each_[group_id].bytes += to_each;
     const auto send = [&](size_t position, double bytes) {
       if (group.members[position] != rank) row[group.members[position] / ranks_per_bin_] += bytes;
     };
@@ -130,8 +152,9 @@ class TrafficMap {
   int32_t bins_;
   std::vector<double> bytes_;
   int64_t calls_left_out_ = 0;
-  std::map<std::pair<int32_t, std::vector<int32_t>>, std::vector<Sends>> sends_;
-  std::map<GroupId, std::map<int32_t, int32_t>> members_by_bin_;
+  std::pair<int32_t, std::vector<int32_t>> key_;  // A program, and the sizes of its groups.
+  std::map<decltype(key_), std::vector<Sends>> sends_;
+  std::vector<ToEach> to_each_;  // By group.
 };
 
 }  // namespace

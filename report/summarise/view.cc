@@ -5,6 +5,7 @@
 
 #include "trace/base/error.h"
 #include "trace/base/units.h"
+#include "trace/match/unfold.h"
 
 namespace commreplay {
 
@@ -15,6 +16,11 @@ RankRange RanksShown(const Trace& trace, Maybe<int32_t> only_rank) {
   present.reserve(trace.ranks.size());
   for (const RankTrace& rank : trace.ranks) present.push_back(rank.rank);
   throw Error("--rank {}: the trace holds only {}", *only_rank, FormatRanks(present));
+}
+
+std::vector<RankClass> ClassesShown(const Trace& trace, const Pass& pass, RankRange ranks) {
+  if (ShowsAll(trace, ranks)) return RankClasses(pass.folding.get(), trace.ranks.size());
+  return {{ranks.begin, 1}};
 }
 
 std::span<const Pass> PassesOrUntimed(const Timings& timings) {
@@ -63,6 +69,11 @@ const TimedOperation* OperationWalk::Next() {
   return nullptr;
 }
 
+bool OperationWalk::IsShown(int32_t rank_index) const {
+  return shows_all_ || ClassOfRank(matched_.folding(), rank_index) ==
+                           ClassOfRank(matched_.folding(), ranks_.begin);
+}
+
 void OperationWalk::Gather(const Operation& operation) {
   members_.clear();
   bool all_timed = operation.complete;
@@ -81,10 +92,12 @@ void OperationWalk::Gather(const Operation& operation) {
     const int64_t held_ns = TimeOf(pass_, ref).duration_ns.value_or(0);
     const Call& call = CallAt(matched_.trace, ref);
     const LaunchShare* share = call.coalesced ? shares_.Find(ref) : nullptr;
+    const int32_t alike = WeightOfMember(matched_, operation, members_.size());
     members_.push_back({&call, ref.rank_index, delivered_ns,
-                        share != nullptr ? share->time_us : Microseconds(held_ns)});
+                        share != nullptr ? share->time_us : Microseconds(held_ns), alike,
+                        shows_all_ ? alike : 1});
     if (share != nullptr && share->shares_links) current_.shares_links = true;
-    const bool shown = ranks_.Holds(ref.rank_index);
+    const bool shown = IsShown(ref.rank_index);
     if (shown) {
       shown_end = members_.size();
       ++shown_count;
@@ -98,6 +111,7 @@ void OperationWalk::Gather(const Operation& operation) {
     if (shown) current_.latency_ns = std::max(current_.latency_ns.value_or(0), *duration_ns);
   }
   current_.group = operation.group;
+  current_.count = shows_all_ ? WeightOf(matched_, operation) : 1;
   current_.local = IsLocal(matched_.trace, matched_.trace.groups[operation.group].size);
   current_.members = members_;
   current_.shown = current_.members.subspan(shown_end - shown_count, shown_count);

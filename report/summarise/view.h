@@ -26,6 +26,13 @@ struct RankRange {
 // An Error if the trace does not hold `only_rank`.
 RankRange RanksShown(const Trace& trace, Maybe<int32_t> only_rank);
 
+inline bool ShowsAll(const Trace& trace, RankRange ranks) {
+  return ranks.end - ranks.begin == std::ssize(trace.ranks);
+}
+
+// The ranks shown: by class if the pass is folded, and else one by one.
+std::vector<RankClass> ClassesShown(const Trace& trace, const Pass& pass, RankRange ranks);
+
 // The completed passes or else one without times, so that a failed run still shows its calls.
 std::span<const Pass> PassesOrUntimed(const Timings& timings);
 
@@ -40,9 +47,8 @@ Maybe<int32_t> PeerRank(const Group& group, const Call& call);
 
 // Unknown if the pass has no times for the rank.
 inline CallTime TimeOf(const Pass& pass, CallRef ref) {
-  if (ref.rank_index >= std::ssize(pass.ranks)) return {};
-  const std::vector<CallTime>& calls = pass.ranks[ref.rank_index].calls;
-  return calls.empty() ? CallTime() : calls[ref.call];
+  const RankTimes* rank = pass.Find(ref.rank_index);
+  return rank == nullptr || rank->calls.empty() ? CallTime() : rank->calls[ref.call];
 }
 
 // A call's duration. A send may return once a buffer has taken its data, and is taken to last until
@@ -59,6 +65,9 @@ struct TimedCall {
   Maybe<int64_t> duration_ns;  // Until delivered.
   // What counts towards the rank's time: the duration, or the call's share of its launch.
   double time_us = 0;
+  // Folded, it stands for so many members of its operation, and so many of those are shown.
+  int32_t members = 1;
+  int32_t shown_members = 1;
 
   // The part of `time_us` beyond the operation's shortest call. The call must have been timed.
   [[nodiscard]] double WaitingUs(int64_t shortest_ns) const;
@@ -68,6 +77,7 @@ struct TimedCall {
 struct TimedOperation {
   OperationId id = 0;
   GroupId group = 0;
+  int32_t count = 1;  // Folded, it stands for so many of the operations shown.
   std::span<const TimedCall> members;
   std::span<const TimedCall> shown;  // The members among the ranks shown; never empty.
   Maybe<int64_t> latency_ns;         // The longest of those.
@@ -78,6 +88,11 @@ struct TimedOperation {
   bool local = false;         // See IsLocal.
   // A sender or a root was done before another member began, so the shortest call is no transfer.
   bool buffered = false;
+
+  // How many of the calls shown one of `shown` stands for.
+  [[nodiscard]] double WeightOf(const TimedCall& call) const {
+    return static_cast<double>(count) * call.shown_members;
+  }
 };
 
 // Goes through the operations in which the ranks shown take part.
@@ -88,6 +103,7 @@ class OperationWalk {
         pass_(pass),
         source_(source),
         ranks_(ranks),
+        shows_all_(ShowsAll(matched.trace, ranks)),
         shares_(matched.trace, pass) {}
 
   // Null after the last. What it points to lasts until the next call.
@@ -95,12 +111,14 @@ class OperationWalk {
 
  private:
   void Gather(const Operation& operation);
+  [[nodiscard]] bool IsShown(int32_t rank_index) const;
   [[nodiscard]] bool MissEachOther(const Operation& operation) const;
 
   const MatchedTrace& matched_;
   const Pass& pass_;
   Source source_;
   RankRange ranks_;
+  bool shows_all_;
   LaunchShares shares_;
   OperationId next_ = 0;
   std::vector<TimedCall> members_;

@@ -1,1 +1,1 @@
-commreplay_test(sim commreplay::sim)
+commreplay_test(sim commreplay::sim commreplay::report)

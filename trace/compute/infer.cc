@@ -246,22 +246,26 @@ void CautionOnPacing(const Trace& trace, Notes& notes) {
               "The trace holds neither start times nor compute gaps, so paced equals chained.");
     return;
   }
+  // By graph and program: one of the ranks that have them, with its times if any has, and how many.
+  std::map<std::pair<int32_t, int32_t>, std::pair<const RankTrace*, int64_t>> kinds;
+  for (const RankTrace& rank : trace.ranks) {
+    if (trace.work[*rank.work].source != WorkSource::kInferred) continue;
+    auto& [model, ranks] = kinds[{*rank.work, rank.program}];
+    if (ranks++ == 0 || model->times.empty()) model = &rank;
+  }
   int64_t unawaited = 0;
   int64_t unended = 0;
   int64_t queued = 0;
-  std::map<int32_t, int64_t> queued_by_work;
-  for (const RankTrace& rank : trace.ranks) {
-    const WorkGraph& graph = trace.work[*rank.work];
-    if (graph.source != WorkSource::kInferred) continue;
-    const Program& program = trace.programs[rank.program];
-    unawaited += std::ranges::count_if(
-        program.calls, [](const Call& call) { return call.stream && !call.wait_after; });
-    for (size_t call = 0; call + 1 < rank.times.size(); ++call) {
-      if (rank.times[call].start_ns && !rank.times[call].duration_ns) ++unended;
+  for (const auto& [key, kind] : kinds) {
+    const auto [rank, ranks] = kind;
+    const Program& program = trace.programs[rank->program];
+    unawaited += ranks * std::ranges::count_if(program.calls, [](const Call& call) {
+                   return call.stream && !call.wait_after;
+                 });
+    for (size_t call = 0; call + 1 < rank->times.size(); ++call) {
+      if (rank->times[call].start_ns && !rank->times[call].duration_ns) unended += ranks;
     }
-    const auto [entry, is_new] = queued_by_work.try_emplace(*rank.work);
-    if (is_new) entry->second = CountQueued(graph, program);
-    queued += entry->second;
+    queued += ranks * CountQueued(trace.work[*rank->work], program);
   }
   notes.Add(NoteId::kWaitsUnknown,
             "The trace does not say where compute waits for some calls. They keep their recorded "

@@ -10,6 +10,10 @@
 // calls say, and computes for as long as is stated, or else as the recording leaves between them.
 namespace commreplay {
 
+// In a job of more calls than this, a copy of a rank gets its graph, which it shares, and none of
+// its recorded times, which it could not.
+inline constexpr int64_t kMostCopiedTimes = int64_t{1} << 22;
+
 struct StatedCompute {
   int32_t before_call = 0;  // Or the number of calls, for compute after the last.
   int64_t duration_ns = 0;

@@ -27,7 +27,7 @@ PlayedPass::PlayedPass(const Trace& trace) : trace_(&trace), starts_ns_(WorkStar
 
 PlayedPass::PlayedPass(const Trace& trace, const Pass& pass)
     : trace_(&trace), pass_(&pass), starts_ns_(WorkStartsNs(trace)) {
-  for (int32_t index = 0; index < std::ssize(trace.ranks); ++index) {
+  for (const auto [index, alike] : RankClasses(pass.folding.get(), trace.ranks.size())) {
     if (!CanPlay(index) || SlowdownOf(index) == 1) continue;
     const int32_t work = *trace.ranks[index].work;
     const double slowdown = SlowdownOf(index);
@@ -41,7 +41,7 @@ bool PlayedPass::CanPlay(int32_t rank_index) const {
   if (!rank.work) return false;
   const size_t calls = CallsOf(*trace_, rank).size();
   if (pass_ != nullptr) {
-    return rank_index < std::ssize(pass_->ranks) && CallTimesOf(rank_index).size() == calls;
+    return pass_->Find(rank_index) != nullptr && CallTimesOf(rank_index).size() == calls;
   }
   if (trace_->changes != Changes()) return false;
   const WorkSource source = GraphOf(rank_index).source;
@@ -60,32 +60,40 @@ std::vector<ActivityTime> PlayedPass::Play(int32_t rank_index) const {
 }
 
 std::vector<std::vector<int32_t>> PlayedPass::AlikeRanks() const {
-  std::vector<std::vector<int32_t>> sets;
+  std::vector<int32_t> first_ranks;  // By set.
   // By graph, slowdown, program, start and the hash of the calls' times.
-  std::map<std::tuple<int32_t, double, int32_t, int64_t, uint64_t>, size_t> set_of_key;
-  for (int32_t index = 0; index < std::ssize(trace_->ranks); ++index) {
+  std::map<std::tuple<int32_t, double, int32_t, int64_t, uint64_t>, int32_t> set_of_key;
+  const Folding* folding = pass_ != nullptr ? pass_->folding.get() : nullptr;
+  std::vector<Maybe<int32_t>> set_of_class;
+  for (const auto [index, alike] : RankClasses(folding, trace_->ranks.size())) {
+    Maybe<int32_t>& set = set_of_class.emplace_back();
     if (!CanPlay(index)) continue;
     const RankTrace& rank = trace_->ranks[index];
     const std::span<const CallTime> calls = CallTimesOf(index);
     const auto [entry, is_new] = set_of_key.try_emplace(
         std::tuple(*rank.work, SlowdownOf(index), rank.program, StartNs(index), HashOf(calls)),
-        sets.size());
-    if (!is_new && std::ranges::equal(calls, CallTimesOf(sets[entry->second].front()))) {
-      sets[entry->second].push_back(index);
-    } else {
-      sets.push_back({index});
+        std::ssize(first_ranks));
+    const bool joins =
+        !is_new && std::ranges::equal(calls, CallTimesOf(first_ranks[entry->second]));
+    set = joins ? entry->second : static_cast<int32_t>(first_ranks.size());
+    if (!joins) first_ranks.push_back(index);
+  }
+  std::vector<std::vector<int32_t>> sets(first_ranks.size());
+  for (int32_t index = 0; index < std::ssize(trace_->ranks); ++index) {
+    if (const Maybe<int32_t> set = set_of_class[ClassOfRank(folding, index)]) {
+      sets[*set].push_back(index);
     }
   }
   return sets;
 }
 
 double PlayedPass::SlowdownOf(int32_t rank_index) const {
-  return pass_ == nullptr ? 1 : pass_->ranks[rank_index].slowdown;
+  return pass_ == nullptr ? 1 : pass_->Find(rank_index)->slowdown;
 }
 
 std::span<const CallTime> PlayedPass::CallTimesOf(int32_t rank_index) const {
   if (pass_ == nullptr) return {};
-  return pass_->ranks[rank_index].calls;
+  return pass_->Find(rank_index)->calls;
 }
 
 }  // namespace commreplay

@@ -8,6 +8,7 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/output_file.h"
 #include "trace/base/text.h"
+#include "trace/edit.h"
 #include "trace/export/chakra.h"
 #include "trace/export/param.h"
 #include "trace/formats/ctrace/ctrace.h"
@@ -49,6 +50,7 @@ Notes ExportTrace(const Trace& trace, ExportFormat format, const std::string& pa
     WriteFile(path, format == ExportFormat::kJson ? EncodeCtraceJson(trace) : EncodeCtrace(trace));
     return notes;
   }
+  RequireRoomForCalls(CountCalls(trace));
   if (trace.coverage.end == RecordingEnd::kSnapshot) {
     notes.Add(NoteId::kUnfinishedCallsExported,
               "Unfinished calls are written like any other, so the files do not show where the "

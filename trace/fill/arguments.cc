@@ -12,21 +12,23 @@ void TakeRecordedArguments(const Call& call, int32_t group_size, CommonArguments
     arguments.reduction = call.reduction;
 }
 
-void AssumeArguments(Op op, CommonArguments& arguments, Notes& notes) {
+void AssumeArguments(Op op, CommonArguments& arguments, Notes& notes, int64_t operations) {
   if (op == Op::kBarrier) arguments = {.share_bytes = 0};
   const int element_bytes = ElementBytes(arguments.dtype);
   if (const int64_t odd_bytes = arguments.share_bytes.value_or(0) % element_bytes; odd_bytes > 0) {
     arguments.share_bytes = *arguments.share_bytes + element_bytes - odd_bytes;
-    notes.Add(NoteId::kSizesRoundedUp, "Sizes that are not whole elements are rounded up.");
+    notes.Add(NoteId::kSizesRoundedUp, "Sizes that are not whole elements are rounded up.",
+              operations);
   }
   if (HasRoot(op) && !arguments.root) {
     arguments.root = 0;
     notes.Add(NoteId::kRootAssumed,
-              "Where the root was not recorded, it is the group's first member.");
+              "Where the root was not recorded, it is the group's first member.", operations);
   }
   if (Reduces(op) && arguments.reduction == Reduction::kUnknown) {
     arguments.reduction = Reduction::kSum;
-    notes.Add(NoteId::kReductionAssumed, "Where the reduction was not recorded, it is a sum.");
+    notes.Add(NoteId::kReductionAssumed, "Where the reduction was not recorded, it is a sum.",
+              operations);
   }
 }
 

@@ -21,8 +21,8 @@ struct CommonArguments {
 // Fills in the unknown arguments that this member's call recorded.
 void TakeRecordedArguments(const Call& call, int32_t group_size, CommonArguments& arguments);
 
-// Assumes what no member recorded, other than the size.
-void AssumeArguments(Op op, CommonArguments& arguments, Notes& notes);
+// Assumes what no member recorded, other than the size. The notes count so many operations.
+void AssumeArguments(Op op, CommonArguments& arguments, Notes& notes, int64_t operations = 1);
 
 // Writes them into a member's call. Splits and a permute's peers are left to the caller.
 void ApplyArguments(const CommonArguments& arguments, int32_t group_size, Call& call);

@@ -51,13 +51,14 @@ class ArgumentResolver {
   CommonArguments Resolve(const Operation& operation) {
     const std::span<const CallRef> members = MembersOf(matched_, operation);
     const Op op = CallAt(trace_, members.front()).op;
+    weight_ = WeightOf(matched_, operation);
     CommonArguments arguments = RecordedArguments(members, *trace_.groups[operation.group].size);
     if (op == Op::kAllToAll) {
       ResolveSplits(operation, arguments);
       return arguments;
     }
     arguments.unsized = !arguments.share_bytes;
-    AssumeArguments(op, arguments, trace_.notes);
+    AssumeArguments(op, arguments, trace_.notes, weight_);
     if (op == Op::kPermute) arguments.table = ResolvePairs(operation);
     return arguments;
   }
@@ -68,10 +69,11 @@ class ArgumentResolver {
     CommonArguments arguments;
     std::vector<CallRef> sources;  // The members that first recorded an argument.
     const Call* previous = nullptr;
+    bool is_cut = false;
     for (const CallRef member : members) {
       const Call& call = CallAt(trace_, member);
       if (std::exchange(previous, &call) == &call) continue;
-      RequireBuffersFit(member, group_size);
+      is_cut |= MustBeCut(member, group_size);
       for (const CallRef source : sources) {
         if (Agree(call, CallAt(trace_, source), group_size)) continue;
         throw Finding("mismatch: {}", DescribeDisagreement(trace_, member, source));
@@ -83,25 +85,26 @@ class ArgumentResolver {
         sources.push_back(member);
       }
     }
+    trace_.notes.Add(NoteId::kReduceScatterCut,
+                     "A reduce_scatter's input that does not divide evenly is cut to whole shares.",
+                     is_cut ? weight_ : 0);
     return arguments;
   }
 
-  void RequireBuffersFit(CallRef member, int32_t group_size) {
+  // A Finding if the call's two buffers do not fit together in any other way.
+  [[nodiscard]] bool MustBeCut(CallRef member, int32_t group_size) const {
     const Call& call = CallAt(trace_, member);
     if (HasRoot(call.op) || IsPointToPoint(call.op) || call.op == Op::kAllToAll ||
         call.op == Op::kBarrier || call.in_bytes.value_or(0) == 0 ||
         call.out_bytes.value_or(0) == 0) {
-      return;
+      return false;
     }
     Call fitting = call;
     SetBuffers(fitting, *ShareBytes(call, group_size), group_size);
-    if (fitting.in_bytes == call.in_bytes && fitting.out_bytes == call.out_bytes) return;
+    if (fitting.in_bytes == call.in_bytes && fitting.out_bytes == call.out_bytes) return false;
     // Generators do not pad a buffer so that it divides among the members.
     if (call.op == Op::kReduceScatter && *call.in_bytes / group_size == *call.out_bytes) {
-      trace_.notes.Add(
-          NoteId::kReduceScatterCut,
-          "A reduce_scatter's input that does not divide evenly is cut to whole shares.");
-      return;
+      return true;
     }
     throw Finding("mismatch: {} has {} bytes in and {} out, which cannot both hold on {}",
                   DescribeCall(trace_, member), *call.in_bytes, *call.out_bytes,
@@ -138,7 +141,7 @@ class ArgumentResolver {
       arguments.unsized = true;
       return;
     }
-    const int64_t bytes = share_bytes.value_or(0) * std::ssize(members);
+    const int64_t bytes = share_bytes.value_or(0) * *trace_.groups[operation.group].size;
     if (share_bytes.value_or(0) % element_bytes == 0 && all([&](const ExchangeMember& member) {
           return !member.splits && member.call->in_bytes.value_or(bytes) == bytes &&
                  member.call->out_bytes.value_or(bytes) == bytes;
@@ -147,7 +150,8 @@ class ArgumentResolver {
       if (!all([](const ExchangeMember& member) { return member.call->even; })) {
         trace_.notes.Add(NoteId::kEqualSplitsAssumed,
                          "Where an all_to_all's splits were not recorded and all ranks' totals are "
-                         "equal, so are the splits.");
+                         "equal, so are the splits.",
+                         weight_);
       }
       return;
     }
@@ -157,7 +161,8 @@ class ArgumentResolver {
         })) {
       trace_.notes.Add(NoteId::kSplitsFromTotals,
                        "Splits of an all_to_all that were not recorded are built from the ranks' "
-                       "totals; ranks that were filled in absorb any difference.");
+                       "totals; ranks that were filled in absorb any difference.",
+                       weight_);
     }
   }
 
@@ -200,9 +205,9 @@ class ArgumentResolver {
     const auto size = static_cast<int32_t>(pairs.destinations.size());
     const bool unrecorded =
         std::count(pairs.destinations.begin(), pairs.destinations.end(), Maybe<int32_t>()) == size;
-    if (unrecorded)
-      trace_.notes.Add(NoteId::kPermuteRingAssumed,
-                       "A permute whose pairs were not recorded passes data round a ring.");
+    trace_.notes.Add(NoteId::kPermuteRingAssumed,
+                     "A permute whose pairs were not recorded passes data round a ring.",
+                     unrecorded ? weight_ : 0);
     pairs.sources.resize(size);
     for (int32_t from = 0; from < size; ++from) {
       if (unrecorded) pairs.destinations[from] = (from + 1) % size;
@@ -216,6 +221,7 @@ class ArgumentResolver {
   Trace& trace_;
   std::span<const int32_t> originals_;
   Resolved resolved_;
+  int32_t weight_ = 1;  // Of the operation at hand.
   std::map<MatrixKey, int32_t> matrix_ids_;
   int64_t built_splits_ = 0;
 };
@@ -265,17 +271,21 @@ void CompleteCalls(MatchedTrace& matched, std::span<const int32_t> originals) {
   std::vector<Program> programs;
   std::unordered_multimap<uint64_t, int32_t> by_hash;
   Program program;
-  for (RankTrace& rank : trace.ranks) {
-    const uint64_t hash = Rewrite(matched, rank, resolved, program);
+  std::vector<int32_t> program_of_class;
+  for (const RankClass& one : RankClasses(matched.folding(), trace.ranks.size())) {
+    const uint64_t hash = Rewrite(matched, trace.ranks[one.rank_index], resolved, program);
     const auto [first, end] = by_hash.equal_range(hash);
     const auto same = std::find_if(
         first, end, [&](const auto& entry) { return programs[entry.second] == program; });
     if (same != end) {
-      rank.program = same->second;
+      program_of_class.push_back(same->second);
     } else {
-      rank.program = by_hash.emplace(hash, programs.size())->second;
+      program_of_class.push_back(by_hash.emplace(hash, programs.size())->second);
       programs.push_back(program);
     }
+  }
+  for (RankTrace& rank : trace.ranks) {
+    rank.program = program_of_class[ClassOfRank(matched.folding(), rank.rank)];
   }
   trace.programs = std::move(programs);
 }

@@ -10,6 +10,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
+#include "trace/compute/infer.h"
 #include "trace/edit.h"
 #include "trace/fill/stages.h"
 #include "trace/fill/tiling.h"
@@ -43,6 +44,10 @@ Model ModelOf(const Trace& trace, const RankTrace& rank, const StageFinder& stag
     if (IsPointToPoint(call.op) || call.op == Op::kPermute) model[call.group_slot].has_peers = true;
   }
   return model;
+}
+
+bool CoversJob(const Model& model) {
+  return std::ranges::all_of(model, [](const Slot& slot) { return slot.tiling->covers_job; });
 }
 
 bool IsInStage(const Model& model, int32_t rank) {
@@ -155,7 +160,8 @@ class ModelChooser {
 // Makes the copies' groups and programs, and shares those that are equal.
 class Copier {
  public:
-  Copier(Trace& trace, std::span<const Model> models) : trace_(trace), models_(models) {
+  Copier(Trace& trace, std::span<const Model> models, bool copies_times)
+      : trace_(trace), models_(models), copies_times_(copies_times) {
     for (size_t index = 0; index < models.size(); ++index) {
       const RankTrace& rank = trace.ranks[index];
       for (size_t slot = 0; slot < rank.groups.size(); ++slot) {
@@ -166,10 +172,8 @@ class Copier {
 
   RankTrace Copy(int32_t model_index, int32_t rank) {
     const RankTrace& original = trace_.ranks[model_index];
-    RankTrace copy{.rank = rank,
-                   .times = original.times,
-                   .work = original.work,
-                   .work_origin_ns = original.work_origin_ns};
+    RankTrace copy{.rank = rank, .work = original.work, .work_origin_ns = original.work_origin_ns};
+    if (copies_times_) copy.times = original.times;
     std::vector<int32_t> shifts;
     for (const Slot& slot : models_[model_index]) {
       const Maybe<int32_t> position = slot.tiling->position_of_rank[rank];
@@ -211,6 +215,7 @@ class Copier {
         programs_.try_emplace({original.rank, std::move(shifts)}, trace_.programs.size());
     if (!is_new) return entry->second;
     Program program = trace_.programs[original.program];
+    RequireRoomForCalls(shifted_calls_ += std::ssize(program.calls));
     for (Call& call : program.calls) {
       if (!IsPointToPoint(call.op) && call.op != Op::kPermute) continue;
       const int32_t shift = entry->first.second[call.group_slot];
@@ -224,18 +229,21 @@ class Copier {
 
   Trace& trace_;
   std::span<const Model> models_;
+  bool copies_times_;
+  int64_t shifted_calls_ = 0;
   std::map<GroupKey, GroupId> groups_;
   std::map<std::pair<int32_t, std::vector<int32_t>>, int32_t> programs_;
 };
 
-void RequireRoomForCopies(const Trace& trace, std::span<const Maybe<int32_t>> model_of_rank) {
+// An Error past the limit.
+int64_t CountCallsOfAll(const Trace& trace, std::span<const Maybe<int32_t>> model_of_rank) {
   int64_t calls = 0;
   for (const Maybe<int32_t> model : model_of_rank) {
     calls += std::ssize(CallsOf(trace, trace.ranks[*model]));
   }
-  if (calls <= kMaxCalls) return;
+  if (calls <= kMaxJobCalls) return calls;
   throw Error("{} would make {}, past the limit of {}; take fewer with --steps or --max-ops",
-              Plural(trace.world_size, "rank"), Plural(calls, "call"), FormatCount(kMaxCalls));
+              Plural(trace.world_size, "rank"), Plural(calls, "call"), FormatCount(kMaxJobCalls));
 }
 
 }  // namespace
@@ -248,9 +256,10 @@ std::vector<int32_t> FillRanks(Trace& trace) {
     models.push_back(ModelOf(trace, rank, stages, tilings));
   }
   const std::vector<Maybe<int32_t>> model_of_rank = ModelChooser(trace, models).Choose();
-  RequireRoomForCopies(trace, model_of_rank);
+  const bool copies_times = CountCallsOfAll(trace, model_of_rank) <= kMostCopiedTimes;
+  if (!copies_times) InferMissingWork(trace);
 
-  Copier copier(trace, models);
+  Copier copier(trace, models, copies_times);
   std::vector<RankTrace> ranks;
   std::vector<int32_t> originals;
   for (int32_t rank = 0; rank < trace.world_size; ++rank) {
@@ -264,6 +273,7 @@ std::vector<int32_t> FillRanks(Trace& trace) {
       trace.world_size - std::ssize(trace.ranks));
   trace.ranks = std::move(ranks);
 
+  if (std::ranges::all_of(models, CoversJob)) return originals;
   const int64_t dropped = KeepCalls(trace, [&](int32_t rank, int32_t call) {
     const Slot& slot =
         models[*model_of_rank[rank]][CallsOf(trace, trace.ranks[rank])[call].group_slot];

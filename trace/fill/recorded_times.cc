@@ -80,7 +80,7 @@ std::vector<Maybe<int64_t>> KeepTimesOfUnsized(MatchedTrace& matched) {
     }
     kept_ns.resize(matched.operations.size());
     kept_ns[id] = time_ns.value_or(0);
-    ++kept;
+    kept += WeightOf(matched, matched.operations[id]);
   }
   // A what-if may have prepared the trace before.
   if (trace.notes.Find(NoteId::kUnsizedCallsKeepTime) == nullptr) {

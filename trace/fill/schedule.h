@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
+#include <memory>
 #include <vector>
 
 #include "trace/match/matched_trace.h"
 
 namespace commreplay {
 
-// A matched trace that is proved fit to run. Only PrepareToRun makes one. In it:
+// A matched trace that is proved fit to run. Only the functions below make one. In it:
 //  - every rank is present, so a rank's index is its rank, and every group has its members;
 //  - every operation is complete, and its members agree on type, size, root and reduction;
 //  - both buffers are as SetBuffers gives them, in whole elements, or sum the call's splits;
@@ -28,8 +28,10 @@ class Schedule : public MatchedTrace {
   [[nodiscard]] bool has_unsized_calls() const { return !kept_ns_.empty(); }
 
  private:
-  explicit Schedule(MatchedTrace proved) : MatchedTrace(std::move(proved)) {}
+  explicit Schedule(MatchedTrace proved);
   friend Schedule PrepareToRun(Trace trace);
+  friend Schedule PrepareFolded(Trace trace);
+  friend Schedule Refolded(Schedule schedule, std::shared_ptr<const Folding> folding);
 
   std::vector<Maybe<int64_t>> kept_ns_;  // By operation, or empty.
 };
@@ -37,5 +39,13 @@ class Schedule : public MatchedTrace {
 // Trims ragged ends, fills in what was not recorded and proves the order, with a note for each
 // change. Throws a Finding for a mismatch or a deadlock, and an Error if too little was recorded.
 Schedule PrepareToRun(Trace trace);
+
+// The same, with the same trace and notes, but folded where that pays; see trace/folding.h. Its
+// cost grows with the ranks and with the calls of the classes, not with their product. It is for
+// the simulator, and for callers that keep only the trace.
+Schedule PrepareFolded(Trace trace);
+
+// With other classes, or unfolded if `folding` is null.
+Schedule Refolded(Schedule schedule, std::shared_ptr<const Folding> folding);
 
 }  // namespace commreplay

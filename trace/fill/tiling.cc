@@ -20,6 +20,7 @@ Tiling LayTiles(const std::vector<int32_t>& offsets, int32_t start, int32_t worl
       tiling.position_of_rank[tile + offsets[position]] = position;
     }
   }
+  tiling.covers_job = std::ranges::all_of(tiling.position_of_rank, &Maybe<int32_t>::has_value);
   return tiling;
 }
 

@@ -14,6 +14,7 @@ struct Tiling {
   std::vector<int32_t> offsets;  // By position: the member's distance from the lowest.
   int32_t span = 0;              // The largest offset.
   std::vector<Maybe<int32_t>> position_of_rank;
+  bool covers_job = false;
 
   // The lowest member of the rank's tile, which names it. The rank must have a position.
   [[nodiscard]] int32_t TileOf(int32_t rank) const {

@@ -100,11 +100,13 @@ WorkGraph WriteProgram(const Llm& llm, std::span<const Routing> routings, int32_
 
 // The calls of one rank of each stage, before memory is spent on them: every microbatch adds as
 // many as the second does. An Error if they pass a limit.
-std::vector<int64_t> CountCallsByStage(const Llm& llm, std::span<const Routing> routings) {
+std::vector<int64_t> CountCallsByStage(const Llm& llm, std::span<const Routing> routings,
+                                       int32_t programs_per_stage) {
   Llm short_run = llm;
   short_run.steps = 1;
   std::vector<int64_t> counts;
   double all_calls = 0;
+  double stored_calls = 0;
   for (int32_t stage = 0; stage < llm.pp; ++stage) {
     const auto calls_of = [&](int32_t microbatches) {
       short_run.microbatches = microbatches;
@@ -116,11 +118,13 @@ std::vector<int64_t> CountCallsByStage(const Llm& llm, std::span<const Routing> 
     const double first = calls_of(1);
     const double calls = (first + (calls_of(2) - first) * (llm.microbatches - 1)) * llm.steps;
     all_calls += calls * llm.tp * llm.dp;
-    if (calls > kMaxCallsPerRank || all_calls > kMaxCalls) {
+    stored_calls += calls * programs_per_stage;
+    if (calls > kMaxCallsPerRank || all_calls > kMaxJobCalls || stored_calls > kMaxCalls) {
       throw Error(
-          "the job would make more than {} calls on one rank or {} in all, the limits; use fewer "
+          "the job would make more than {} calls on one rank, {} in its programs or {} in all, the "
+          "limits; use fewer "
           "--layers, --microbatches or --steps",
-          FormatCount(kMaxCallsPerRank), FormatCount(kMaxCalls));
+          FormatCount(kMaxCallsPerRank), FormatCount(kMaxCalls), FormatCount(kMaxJobCalls));
     }
     counts.push_back(static_cast<int64_t>(calls));
   }
@@ -160,7 +164,7 @@ Trace GenerateLlm(const Llm& llm) {
   for (int32_t layer = 0; layer < llm.layers; ++layer) {
     if (llm.HasExperts(layer)) routings[layer] = RoutingOfLayer(llm, layer);
   }
-  const std::vector<int64_t> calls_by_stage = CountCallsByStage(llm, routings);
+  const std::vector<int64_t> calls_by_stage = CountCallsByStage(llm, routings, programs_per_stage);
 
   Trace trace{.format = "generated",
               .coverage = {.generated = true},

@@ -67,7 +67,7 @@ Trace GenerateSweep(const Sweep& sweep) {
   // A ring gives each member peers, and so a program, of its own.
   const int32_t programs = std::any_of(sweep.ops.begin(), sweep.ops.end(), IsRing) ? size : 1;
   const int64_t calls = std::ssize(points) * sweep.iterations;
-  if (calls > kMaxCallsPerRank / programs || calls > kMaxCalls / sweep.ranks) {
+  if (calls > kMaxCallsPerRank / programs || calls > kMaxJobCalls / sweep.ranks) {
     throw Error("{} on each of {} are past the limit; use fewer sizes, iterations or ranks",
                 Plural(calls, "call"), Plural(sweep.ranks, "rank"));
   }

@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/match/clocks.h"
+#include "trace/match/fold.h"
 #include "trace/match/join.h"
 #include "trace/match/matched_trace.h"
 #include "trace/match/members.h"
@@ -105,6 +107,17 @@ MatchedTrace MatchAsRecorded(Trace trace) {
             "ranks.",
             joined.ragged_ends.count);
   return std::move(joined.matched);
+}
+
+MatchedTrace MatchToSummarise(Trace trace) {
+  const bool is_untimed =
+      std::ranges::all_of(trace.ranks, [](const RankTrace& rank) { return rank.times.empty(); });
+  if (std::shared_ptr<const Folding> folding = is_untimed ? FoldingOf(trace) : nullptr) {
+    Joined joined = JoinFolded(std::move(trace), std::move(folding));
+    if (joined.mismatches.count + joined.ragged_ends.count == 0) return std::move(joined.matched);
+    trace = std::move(joined.matched.trace);
+  }
+  return MatchAsRecorded(std::move(trace));
 }
 
 }  // namespace commreplay

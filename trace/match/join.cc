@@ -4,6 +4,7 @@
 #include <set>
 
 #include "trace/base/error.h"
+#include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/compute/cut.h"
 #include "trace/match/join_state.h"
@@ -29,16 +30,39 @@ void SpareInnerWork(std::span<const Call> calls, std::span<CallFate> fates) {
   }
 }
 
-}  // namespace
-
-Joined JoinCalls(Trace trace, bool check_exchanges, size_t max_listed) {
-  Joined joined{.matched = {.trace = std::move(trace)},
-                .mismatches = {.max_listed = max_listed},
-                .ragged_ends = {.max_listed = max_listed}};
+Joined JoinAll(Trace trace, std::shared_ptr<const Folding> folding, bool check_exchanges,
+               size_t max_listed) {
+  Joined joined{
+      .matched = {.trace = std::move(trace), .operation_of = {.folding = std::move(folding)}},
+      .mismatches = {.max_listed = max_listed},
+      .ragged_ends = {.max_listed = max_listed}};
   JoinState state(joined);
   const WindowEvidence evidence = JoinCollectives(state, check_exchanges);
   JoinTransfers(state, evidence);
   return joined;
+}
+
+}  // namespace
+
+Joined JoinCalls(Trace trace, bool check_exchanges, size_t max_listed) {
+  return JoinAll(std::move(trace), nullptr, check_exchanges, max_listed);
+}
+
+Joined JoinFolded(Trace trace, std::shared_ptr<const Folding> folding, bool check_exchanges) {
+  return JoinAll(std::move(trace), std::move(folding), check_exchanges,
+                 ProblemList::kUsualMaxListed);
+}
+
+Joined JoinFoldedIfSound(Trace trace, std::shared_ptr<const Folding> folding, bool check_exchanges,
+                         size_t max_listed) {
+  Joined joined = JoinAll(std::move(trace), std::move(folding), check_exchanges, max_listed);
+  if (joined.matched.folding() == nullptr ||
+      joined.mismatches.count + joined.ragged_ends.count == 0) {
+    return joined;
+  }
+  // A job that cannot be unfolded is still told what is wrong with it.
+  if (joined.mismatches.count > 0 && CountCalls(joined.matched.trace) > kMaxCalls) return joined;
+  return JoinCalls(std::move(joined.matched.trace), check_exchanges, max_listed);
 }
 
 std::string_view MismatchCaveat(const Joined& joined) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,18 @@ struct Joined {
 // permute calls are joined whatever each sends to the others.
 Joined JoinCalls(Trace trace, bool check_exchanges = true,
                  size_t max_listed = ProblemList::kUsualMaxListed);
+
+// Joins only what stands for the rest, or else everything if `folding` is null. The problems that
+// it lists are real, but their counts are too low.
+Joined JoinFolded(Trace trace, std::shared_ptr<const Folding> folding, bool check_exchanges = true);
+
+// For reports that need no call by itself: JoinFolded if that finds no problem, or else JoinCalls.
+Joined JoinFoldedIfSound(Trace trace, std::shared_ptr<const Folding> folding,
+                         bool check_exchanges = true,
+                         size_t max_listed = ProblemList::kUsualMaxListed);
+
+// MatchAsRecorded for Summarise. It folds a job that has no times, such as a generated one.
+MatchedTrace MatchToSummarise(Trace trace);
 
 // How the recording itself may have caused the mismatches, and the remedy. May be empty.
 std::string_view MismatchCaveat(const Joined& joined);

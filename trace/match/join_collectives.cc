@@ -172,7 +172,8 @@ class CollectiveJoiner {
         agreed = false;
       }
     }
-    state_.AddOperation(group_id_, agreeing_, agreed && calls.size() == group().members.size());
+    state_.AddOperation(group_id_, agreeing_,
+                        agreed && calls.size() == state_.CountMembers(group_id_));
     return agreed;
   }
 

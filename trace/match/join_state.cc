@@ -2,21 +2,45 @@
 
 #include <algorithm>
 
+#include "trace/edit.h"
+
 namespace commreplay {
 
 JoinState::JoinState(Joined& joined)
-    : joined_(joined), trace_(joined.matched.trace), users_by_group_(trace_.groups.size()) {
+    : joined_(joined),
+      trace_(joined.matched.trace),
+      folding_(joined.matched.folding()),
+      users_by_group_(trace_.groups.size()) {
+  const std::vector<RankClass> classes = RankClasses(folding_, trace_.ranks.size());
+  int64_t calls = 0;
+  for (const RankClass& one : classes) {
+    calls += std::ssize(CallsOf(trace_, trace_.ranks[one.rank_index]));
+  }
+  RequireRoomForCalls(calls);
+  joined.matched.members.reserve(calls);
+  for (const RankClass& one : classes) {
+    const RankTrace& rank = trace_.ranks[one.rank_index];
+    joined.matched.operation_of.rows.emplace_back(CallsOf(trace_, rank).size());
+  }
   for (const Program& program : trace_.programs) programs_.push_back(CallsBySlot(program));
   for (int32_t index = 0; index < std::ssize(trace_.ranks); ++index) {
     const RankTrace& rank = trace_.ranks[index];
     const std::vector<SlotCalls>& slots = programs_[rank.program].slots;
     for (size_t slot = 0; slot < rank.groups.size(); ++slot) {
+      if (!IsJoined(rank.groups[slot])) continue;
       users_by_group_[rank.groups[slot]].push_back(
           {index, slot < slots.size() ? &slots[slot] : &no_calls_});
     }
-    joined.matched.operation_of.rows.emplace_back(CallsOf(trace_, rank).size());
   }
-  joined.matched.members.reserve(CountCalls(trace_));
+}
+
+bool JoinState::IsJoined(GroupId group) const {
+  return folding_ == nullptr || folding_->groups.first[folding_->groups.of[group]] == group;
+}
+
+size_t JoinState::CountMembers(GroupId group) const {
+  return folding_ == nullptr ? trace_.groups[group].members.size()
+                             : folding_->stand_ins[folding_->groups.of[group]].size();
 }
 
 JoinState::ProgramCalls JoinState::CallsBySlot(const Program& program) {
@@ -48,6 +72,13 @@ const SlotCalls* JoinState::CallsOn(GroupId group, int32_t rank_index) const {
 std::vector<RecordedMember> JoinState::RecordedMembers(GroupId group) const {
   const std::vector<int32_t>& ranks = trace_.groups[group].members;
   std::vector<RecordedMember> members;
+  if (folding_ != nullptr) {
+    if (!IsJoined(group)) return members;
+    for (const StandIn& one : folding_->stand_ins[folding_->groups.of[group]]) {
+      members.push_back({ranks[one.position], one.position, CallsOn(group, ranks[one.position])});
+    }
+    return members;
+  }
   for (int32_t position = 0; position < std::ssize(ranks); ++position) {
     if (const Maybe<int32_t> index = IndexOfRank(trace_, ranks[position])) {
       members.push_back({*index, position, CallsOn(group, *index)});
@@ -89,7 +120,7 @@ void JoinState::AddOperation(GroupId group, std::span<const CallRef> calls, bool
                                 static_cast<int32_t>(calls.size()), complete});
   for (const CallRef call : calls) {
     matched.members.push_back(call);
-    matched.operation_of.rows[call.rank_index][call.call] = id;
+    matched.operation_of.rows[ClassOfRank(folding_, call.rank_index)][call.call] = id;
   }
 }
 

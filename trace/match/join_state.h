@@ -29,7 +29,9 @@ class JoinState {
   explicit JoinState(Joined& joined);
 
   [[nodiscard]] Joined& joined() { return joined_; }
+  // Folded, these are the stand-ins, and a group that another stands for has none.
   [[nodiscard]] std::vector<RecordedMember> RecordedMembers(GroupId group) const;
+  [[nodiscard]] size_t CountMembers(GroupId group) const;  // Those of a complete collective.
   [[nodiscard]] StepWindow StepsOf(int32_t rank_index) const;
   [[nodiscard]] bool StepsDiffer() const;
   [[nodiscard]] int64_t CountFinished(std::span<const CallRef> calls) const;
@@ -58,10 +60,12 @@ class JoinState {
   };
 
   static ProgramCalls CallsBySlot(const Program& program);
+  [[nodiscard]] bool IsJoined(GroupId group) const;
   [[nodiscard]] const SlotCalls* CallsOn(GroupId group, int32_t rank_index) const;
 
   Joined& joined_;
   const Trace& trace_;
+  const Folding* folding_;
   std::vector<ProgramCalls> programs_;
   std::vector<std::vector<GroupUser>> users_by_group_;  // Each in rising order of rank.
   SlotCalls no_calls_;

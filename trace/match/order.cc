@@ -49,6 +49,7 @@ class Trial {
   Trial(const MatchedTrace& matched, Overtaking overtaking)
       : matched_(matched),
         overtaking_(overtaking == Overtaking::kYes),
+        classes_(RankClasses(matched.folding(), matched.trace.ranks.size())),
         done_(matched.operations.size()) {
     for (const Program& program : matched.trace.programs) graphs_.push_back(GraphOf(program));
     in_turn_.members.resize(done_.size());
@@ -56,8 +57,7 @@ class Trial {
       on_streams_.members.resize(done_.size());
       result_.calls_as_run.resize(matched.trace.ranks.size());
     }
-    for (const RankTrace& rank : matched.trace.ranks)
-      Start(CallsOf(matched.trace, rank), graphs_[rank.program]);
+    for (const RankClass& one : classes_) Start(one.rank_index);
   }
 
   OrderTrial Run() {
@@ -73,15 +73,22 @@ class Trial {
     const auto stuck = std::find_if(ranks_.begin(), ranks_.end(),
                                     [](const RankState& rank) { return !rank.finished(); });
     if (stuck != ranks_.end()) {
-      result_.deadlock = DescribeCycle(OpenCall(stuck - ranks_.begin(), stuck->head));
+      result_.deadlock =
+          DescribeCycle(OpenCall(classes_[stuck - ranks_.begin()].rank_index, stuck->head));
     }
     return std::move(result_);
   }
 
  private:
-  void Start(std::span<const Call> calls, const LaunchGraph& graph) {
-    const auto rank_index = static_cast<int32_t>(ranks_.size());
-    RankState& rank = ranks_.emplace_back(RankState{.calls = calls, .graph = &graph});
+  [[nodiscard]] size_t ClassOf(int32_t rank_index) const {
+    return ClassOfRank(matched_.folding(), rank_index);
+  }
+
+  void Start(int32_t rank_index) {
+    const RankTrace& traced = matched_.trace.ranks[rank_index];
+    const LaunchGraph& graph = graphs_[traced.program];
+    RankState& rank =
+        ranks_.emplace_back(RankState{.calls = CallsOf(matched_.trace, traced), .graph = &graph});
     rank.calls_left.reserve(graph.launches.size());
     for (const Launch& launch : graph.launches) rank.calls_left.push_back(launch.call_count());
     if (!rank.finished()) Arrive(in_turn_, rank_index, 0);
@@ -98,7 +105,7 @@ class Trial {
   }
 
   void Arrive(Arrivals& arrivals, int32_t rank_index, int32_t launch_index) {
-    const Launch& launch = ranks_[rank_index].graph->launches[launch_index];
+    const Launch& launch = ranks_[ClassOf(rank_index)].graph->launches[launch_index];
     for (int32_t call = launch.first_call; call < launch.end_call; ++call) {
       const OperationId id = matched_.operation_of[rank_index][call];
       if (++arrivals.members[id] == matched_.operations[id].member_count) {
@@ -108,14 +115,14 @@ class Trial {
   }
 
   void Issue(int32_t rank_index) {
-    RankState& rank = ranks_[rank_index];
+    RankState& rank = ranks_[ClassOf(rank_index)];
     for (; rank.issued < rank.graph->size() && rank.waits_left[rank.issued] == 0; ++rank.issued) {
       if (rank.predecessors_left[rank.issued] == 0) Arrive(on_streams_, rank_index, rank.issued);
     }
   }
 
   void End(CallRef call) {
-    RankState& rank = ranks_[call.rank_index];
+    RankState& rank = ranks_[ClassOf(call.rank_index)];
     const int32_t index = rank.graph->launch_of_call[call.call];
     const Launch& launch = rank.graph->launches[index];
     if (overtaking_ && rank.calls_left[index] == launch.call_count()) {
@@ -140,10 +147,10 @@ class Trial {
   }
 
   // A call that keeps the launch from ending.
-  [[nodiscard]] CallRef OpenCall(int64_t rank_index, int32_t launch) const {
-    int32_t call = ranks_[rank_index].graph->launches[launch].first_call;
+  [[nodiscard]] CallRef OpenCall(int32_t rank_index, int32_t launch) const {
+    int32_t call = ranks_[ClassOf(rank_index)].graph->launches[launch].first_call;
     while (done_[matched_.operation_of[rank_index][call]]) ++call;
-    return {static_cast<int32_t>(rank_index), call};
+    return {rank_index, call};
   }
 
   // The started launch that keeps this one from starting, or itself if it has started.
@@ -167,7 +174,7 @@ class Trial {
   [[nodiscard]] CallRef AwaitedBy(CallRef call) const {
     const OperationId id = matched_.operation_of[call.rank_index][call.call];
     for (const CallRef member : MembersOf(matched_, matched_.operations[id])) {
-      const RankState& rank = ranks_[member.rank_index];
+      const RankState& rank = ranks_[ClassOf(member.rank_index)];
       const int32_t launch = rank.graph->launch_of_call[member.call];
       const int32_t blocker = Blocker(rank, launch);
       if (blocker != launch) return OpenCall(member.rank_index, blocker);
@@ -202,11 +209,12 @@ class Trial {
 
   const MatchedTrace& matched_;
   bool overtaking_;
+  std::vector<RankClass> classes_;
   std::vector<LaunchGraph> graphs_;  // By program.
-  std::vector<RankState> ranks_;
-  std::vector<bool> done_;  // By operation.
-  Arrivals in_turn_;        // Reached with all of the rank's earlier launches ended.
-  Arrivals on_streams_;     // Reached as soon as the graph allows.
+  std::vector<RankState> ranks_;     // By class.
+  std::vector<bool> done_;           // By operation.
+  Arrivals in_turn_;                 // Reached with all of the rank's earlier launches ended.
+  Arrivals on_streams_;              // Reached as soon as the graph allows.
   OrderTrial result_;
 };
 

@@ -20,6 +20,9 @@ struct OrderTrial {
 
 // Runs the ranks as trace/launch.h describes them, without time. An operation waits only for the
 // members that it has, so a deadlock among the recorded ranks is one in the whole job.
+//
+// A folded trace deadlocks just if the whole does, but its cycle may be none of the job's, and it
+// takes no overtaking.
 OrderTrial TryOrder(const MatchedTrace& matched, Overtaking overtaking);
 
 }  // namespace commreplay

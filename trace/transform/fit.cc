@@ -67,7 +67,7 @@ bool HasLoneMember(const Trace& trace) {
 // Sends that went to different ranks of a ring may meet on one rank of a smaller one.
 bool Closes(const Trace& ring) {
   try {
-    PrepareToRun(ring);
+    PrepareFolded(ring);
     return true;
   } catch (const Finding&) {
     return false;
@@ -112,7 +112,7 @@ void SettleUnknownSizes(Trace& trace, int32_t ranks) {
 Trace FitToRanks(Trace trace, int32_t ranks, std::string_view grow) {
   SettleUnknownSizes(trace, ranks);
   if (trace.world_size == ranks) return trace;
-  Schedule schedule = PrepareToRun(std::move(trace));
+  Schedule schedule = (grow.empty() ? PrepareFolded : PrepareToRun)(std::move(trace));
   if (!grow.empty()) MarkDataParallelGroups(schedule);
   // Dropping latencies may renumber the groups, so from here on only calls are looked up.
   ReplaceLatenciesWithGaps(schedule.trace);

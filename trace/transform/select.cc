@@ -160,6 +160,7 @@ Trace Select(Trace trace, const Selection& selection) {
   const bool by_op_alone =
       selection.blocks.empty() && selection.steps.empty() && !selection.max_ops;
   if (by_op_alone && selection.ops.empty()) return trace;
+  RequireRoomForCalls(CountCalls(trace));
   RequireSteps(trace, selection.steps);
   trace = AlignClocks(std::move(trace));
   InferTimedWork(trace);

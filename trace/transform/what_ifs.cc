@@ -94,7 +94,7 @@ void Scale(WorkScale scale, Trace& trace) {
 // All but rebalancing and fitting, which take a trace as it is.
 Trace ChangeJob(Trace trace, const WhatIfs& what_ifs) {
   if (what_ifs.ranks) SettleUnknownSizes(trace, *what_ifs.ranks);
-  trace = PrepareToRun(std::move(trace)).trace;
+  trace = PrepareFolded(std::move(trace)).trace;
   for (const auto& [flag, value] : SettingsOf(what_ifs)) {
     if (IsOnWork(flag)) RequireWork(trace, flag);
   }

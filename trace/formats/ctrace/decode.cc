@@ -16,6 +16,7 @@ namespace {
 
 // A few compressed bytes can expand to any size.
 constexpr size_t kMaxCatalogBytes = size_t{256} << 20;
+constexpr int64_t kMaxNoteCount = int64_t{1} << 52;
 constexpr int64_t kMaxWorkRows = int64_t{4} * kMaxCallsPerRank;
 
 // The catalog, and the sections that it points to.
@@ -44,6 +45,7 @@ void CheckReferences(const ctrace::Catalog& catalog) {
     }
   }
   uint64_t calls = 0;
+  uint64_t times = 0;
   for (const ctrace::Rank& rank : catalog.ranks()) {
     const auto exists = [&](GroupId group) { return IsIndexOf(group, catalog.groups_size()); };
     if (!IsIndexOf(rank.program(), catalog.programs_size()) ||
@@ -51,15 +53,17 @@ void CheckReferences(const ctrace::Catalog& catalog) {
       ThrowDamagedCtrace("a rank's program or group does not exist");
     }
     calls += catalog.programs(rank.program()).call_count();
+    if (rank.times_section_bytes() > 0) times += catalog.programs(rank.program()).call_count();
   }
+  if (times > kMaxCalls) throw Error("has more times than the limit of {}", FormatCount(kMaxCalls));
   int64_t members = 0;
   for (const ctrace::Group& group : catalog.groups()) {
     if (!IsIndexOf(group.size(), kMaxRanks + 1)) ThrowDamagedCtrace("a group's size is impossible");
     members += group.stride() != 0 ? group.size() : 0;
   }
-  if (calls > kMaxCalls || members > kMaxGroupMembers) {
-    throw Error("is past the limit of {} calls or {} group members in all", FormatCount(kMaxCalls),
-                FormatCount(kMaxGroupMembers));
+  if (calls > kMaxJobCalls || members > kMaxGroupMembers) {
+    throw Error("is past the limit of {} calls or {} group members in all",
+                FormatCount(kMaxJobCalls), FormatCount(kMaxGroupMembers));
   }
 }
 
@@ -276,7 +280,7 @@ Trace DecodeOutline(const Index& index) {
               .expert_basis = FromWireNumber<ExpertBasis>(catalog.expert_basis()),
               .changes = DecodeChanges(catalog.changes())};
   for (const ctrace::Note& note : catalog.notes()) {
-    if (note.count() < 1 || note.count() > kMaxFileBytes) {
+    if (note.count() < 1 || note.count() > kMaxNoteCount) {
       ThrowDamagedCtrace("a note's count is impossible");
     }
     trace.notes.Add(Note{NoteIdNamed(note.id()), FromWireNumber<NoteKind>(note.kind()),
