@@ -378,11 +378,12 @@ Table PassesTable(const Result& result) {
   return table;
 }
 
-Table TrafficTable(const Result& result) {
+Table TrafficTable(const Result& result, Tables extent) {
   Table table{.name = "traffic",
               .title = "Traffic between ranks",
               .columns = {{"from_ranks", "from"}, {"to_ranks", "to"}, {"bytes", "size", kBytes}},
               .on_request = true};
+  if (extent == Tables::kBrief) return table;
   const results::Traffic& traffic = result.traffic();
   std::vector<std::string> ranks(traffic.bins());
   for (int32_t bin = 0; bin < traffic.bins(); ++bin) ranks[bin] = RanksOfBin(result, bin);
@@ -404,10 +405,11 @@ std::vector<Table> RunTables(const Result& result, Tables extent) {
   }
   for (const auto make : {BuffersTable, HistogramTable}) tables.push_back(make(result));
   tables.push_back(StragglersTable(result, extent));
-  for (const auto make : {BlocksTable, BatchesTable, GpusTable, PlacesTable, TotalsTable,
-                          PassesTable, TrafficTable}) {
+  for (const auto make :
+       {BlocksTable, BatchesTable, GpusTable, PlacesTable, TotalsTable, PassesTable}) {
     tables.push_back(make(result));
   }
+  tables.push_back(TrafficTable(result, extent));
   return tables;
 }
 

@@ -41,6 +41,21 @@ bool Recognize(const InputFile& file) {
          RankBeforeExtension(file.path());
 }
 
+// Generators write the same file for every rank of a kind, and those are read one after the other.
+Graph ParseUnlessRepeated(std::string_view bytes, bool salvage) {
+  constexpr size_t kMostKeptBytes = 1 << 20;
+  thread_local std::string latest_bytes;
+  thread_local Graph latest;
+  if (salvage || bytes.empty() || bytes.size() > kMostKeptBytes) {
+    return chakra::ParseGraph(bytes, salvage);
+  }
+  if (bytes != latest_bytes) {
+    latest = chakra::ParseGraph(bytes, salvage);
+    latest_bytes = bytes;
+  }
+  return latest;
+}
+
 Part Parse(const InputFile& file, const ReadOptions& options) {
   if (chakra::IsGroupFile(file.head())) {
     return GroupFile{file.path(), chakra::ParseGroupFile(file.bytes())};
@@ -48,7 +63,7 @@ Part Parse(const InputFile& file, const ReadOptions& options) {
   if (!HasNodes(file) && chakra::IsNetworkFile(file.head())) {
     return GroupFile{.path = file.path(), .network = chakra::ParseNetworkFile(file.head())};
   }
-  Graph graph = chakra::ParseGraph(file.bytes(), options.salvage);
+  Graph graph = ParseUnlessRepeated(file.bytes(), options.salvage);
   graph.path = file.path();
   graph.rank = RankBeforeExtension(file.path());
   return graph;
