@@ -1,5 +1,7 @@
+#include <google/protobuf/arena.h>
+
 #include <algorithm>
-#include <set>
+#include <memory>
 #include <utility>
 
 #include "trace/base/limits.h"
@@ -22,7 +24,9 @@ constexpr int64_t kMaxWorkRows = int64_t{4} * kMaxCallsPerRank;
 // The catalog, and the sections that it points to.
 struct Index {
   uint32_t version = 0;
-  ctrace::Catalog catalog;
+  // A large job's catalog has millions of small parts.
+  std::unique_ptr<google::protobuf::Arena> arena = std::make_unique<google::protobuf::Arena>();
+  ctrace::Catalog& catalog = *ctrace::Catalog::default_instance().New(arena.get());
   std::vector<std::string_view> calls;   // By program.
   std::vector<std::string_view> splits;  // By program.
   std::vector<std::string_view> times;   // By the rank's place in the catalog.
@@ -97,6 +101,7 @@ Index ReadIndex(std::string_view file) {
     index.calls.push_back(TakeBytes(rest, program.calls_section_bytes()));
     index.splits.push_back(TakeBytes(rest, program.splits_section_bytes()));
   }
+  index.times.reserve(index.catalog.ranks_size());
   for (const ctrace::Rank& rank : index.catalog.ranks()) {
     index.times.push_back(TakeBytes(rest, rank.times_section_bytes()));
   }
@@ -304,6 +309,7 @@ Trace DecodeOutline(const Index& index) {
 Trace DecodeCtrace(std::string_view bytes) {
   const Index index = ReadIndex(bytes);
   Trace trace = DecodeOutline(index);
+  trace.groups.reserve(index.catalog.groups_size());
   for (const ctrace::Group& group : index.catalog.groups()) {
     trace.groups.push_back(DecodeGroup(group));
   }
@@ -311,12 +317,20 @@ Trace DecodeCtrace(std::string_view bytes) {
   trace.ranks.resize(index.times.size());
   const auto programs = static_cast<int32_t>(trace.programs.size());
   std::vector<std::vector<StatedCompute>> stated(programs);
-  ParallelFor(trace.programs.size() + trace.ranks.size(), [&](size_t task) {
+  // Most ranks of a large job have no times, and take less to decode than to hand to a thread.
+  constexpr size_t kMostRankTasks = 1024;
+  const size_t ranks = trace.ranks.size();
+  const size_t rank_tasks = std::min(ranks, kMostRankTasks);
+  ParallelFor(trace.programs.size() + rank_tasks, [&](size_t task) {
     if (const auto number = static_cast<int32_t>(task); number < programs) {
       trace.programs[number] = DecodeProgram(index, number, stated[number]);
-    } else {
-      RankTrace& rank = trace.ranks[number - programs] = DecodeRank(index, number - programs);
-      const ctrace::Rank& entry = index.catalog.ranks(number - programs);
+      return;
+    }
+    const size_t part = task - programs;
+    for (size_t place = part * ranks / rank_tasks; place < (part + 1) * ranks / rank_tasks;
+         ++place) {
+      RankTrace& rank = trace.ranks[place] = DecodeRank(index, static_cast<int32_t>(place));
+      const ctrace::Rank& entry = index.catalog.ranks(static_cast<int32_t>(place));
       if (entry.has_work()) rank.work = entry.work();
       if (entry.has_work_origin_ns()) rank.work_origin_ns = entry.work_origin_ns();
     }
@@ -329,14 +343,14 @@ Trace DecodeCtrace(std::string_view bytes) {
   Validate(trace);
 
   // Validate looks only at the programs and graphs that a rank runs, so no other may stay.
-  std::set<int32_t> used_programs;
-  std::set<int32_t> used_work;
+  std::vector<bool> used_programs(trace.programs.size());
+  std::vector<bool> used_work(trace.work.size());
   for (const RankTrace& rank : trace.ranks) {
-    used_programs.insert(rank.program);
-    if (rank.work) used_work.insert(*rank.work);
+    used_programs[rank.program] = true;
+    if (rank.work) used_work[*rank.work] = true;
   }
   const bool has_unused =
-      used_programs.size() < trace.programs.size() || used_work.size() < trace.work.size();
+      std::ranges::count(used_programs, false) + std::ranges::count(used_work, false) > 0;
   const size_t stored_graphs = trace.work.size();
   StateWork(stated, trace);
   // Programs that differed only in their compute are now equal.
