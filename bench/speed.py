@@ -138,16 +138,23 @@ def param_and_ctrace(folder: Path) -> Iterator[str]:
 
 
 def simulation(folder: Path) -> Iterator[str]:
-    def step(replicas: int, microbatches: int) -> Command:
+    def step(replicas: int, microbatches: int = 32) -> Command:
         path = folder / f"{replicas}-{microbatches}.ctrace"
-        commreplay("generate", "llm", "--tp", 8, "--pp", 16, "--dp", replicas, "--layers", 128,
-                   "--microbatches", microbatches, "-o", path)
-        return ["simulate", path, "--system", "h100-sxm"]
+        if not path.exists():
+            commreplay("generate", "llm", "--tp", 8, "--pp", 16, "--dp", replicas, "--layers", 128,
+                       "--microbatches", microbatches, "-o", path)
+        return ["simulate", path, "--system", "h100-sxm", "--mode", "paced"]
 
-    tenth = [COMMREPLAY, *step(13, 32)]
-    yield compare("`simulate`, a training step on 16,640 ranks", step(130, 32),
-                  "1,664 ranks", tenth)
-    yield compare("1,664 ranks, 320 microbatches", step(13, 320), "32 microbatches", tenth)
+    small, large = [COMMREPLAY, *step(13)], [COMMREPLAY, *step(1040)]
+    yield compare("`simulate`, a paced training step on 133,120 ranks", step(1040),
+                  "1,664 ranks", small)
+    yield compare("With a slow rank", [*step(1040), "--slow-rank", "70000:1.5"], "Without", large)
+    yield compare("1,048,576 ranks, 2.4 billion calls", step(8192, 64), "133,120 ranks", large)
+    yield compare("1,664 ranks, 320 microbatches", step(13, 320), "32 microbatches", small)
+    grown = ["simulate", ROOT / "traces/fsdp-nccl/rank0.json.gz", "--system", "h100-sxm",
+             "--mode", "paced", "--ranks"]
+    yield compare("One recorded rank, grown to 133,120", [*grown, 133_120],
+                  "To 1,664", [COMMREPLAY, *grown, 1664])
 
 
 def replay_overhead(folder: Path) -> Iterator[str]:

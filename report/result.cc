@@ -135,9 +135,12 @@ void SetBandwidths(Op op, bool may_include_waiting, Cell& cell) {
 
 void FinishResult(Result& result) {
   auto& summaries = *result.mutable_collectives();
+  // Times that differ only by the order in which they were summed, as a send's and its receive's
+  // may, are equal as floats.
   std::stable_sort(summaries.pointer_begin(), summaries.pointer_end(),
                    [](const OpSummary* a, const OpSummary* b) {
-                     return a->time_per_rank_us() > b->time_per_rank_us();
+                     return static_cast<float>(a->time_per_rank_us()) >
+                            static_cast<float>(b->time_per_rank_us());
                    });
   result.clear_time_per_rank_us();
   for (OpSummary& summary : summaries) {
