@@ -64,13 +64,14 @@ TEST(Limits, RanksAndSizes) {
       Mentions(RefusalInLittleMemory(folder, "stats large.json"), {"large.json", "4398046511104"}));
 }
 
-TEST(Limits, CallsThatFillingWouldMake) {
+TEST(Limits, CallsThatWouldHaveToBeUnfolded) {
   const TempFolder folder;
-  std::string calls = ParamCall("1", "1000000");
-  for (int doubling = 0; doubling < 11; ++doubling) calls += "," + calls;
+  std::string calls = ParamCall("1", "32768");
+  for (int doubling = 0; doubling < 16; ++doubling) calls += "," + calls;
   folder.Write("0.json", "[" + calls + "]");
-  EXPECT_TRUE(Mentions(RefusalInLittleMemory(folder, "simulate 0.json --system h100-sxm"),
-                       {"2,048,000,000 calls", "--max-ops"}));
+  EXPECT_TRUE(Mentions(
+      RefusalInLittleMemory(folder, "simulate 0.json --system h100-sxm --timeline calls.json"),
+      {"2,147,483,648 calls"}));
 }
 
 TEST(Output, AFullDiskLeavesTheOlderFileAndNoOther) {
