@@ -144,6 +144,24 @@ TEST(JsonRecords, ReadersErrorGetsItsRecordsPlace) {
                        {"line 15001,", "whole number"}));
 }
 
+TEST(JsonRecords, ALongTextKeepsItsOrderAndItsFirstFault) {
+  constexpr int kRecords = 4000;
+  std::string text = "[";
+  for (int index = 0; index < kRecords; ++index) {
+    text += fmt::format("{{\"n\": {}, \"s\": \"{:1000}\"}},\n", index, "");
+  }
+  for (const int refused : {1500, kRecords - 200, kRecords}) {
+    int64_t seen = 0;
+    const auto on_record = [&](JsonValue record) {
+      seen += record["n"].Integer(0, refused - 1) == seen ? 1 : 0;
+    };
+    EXPECT_TRUE(
+        Mentions(ErrorOf([&] { ReadJsonRecords(text + "oops]", {.on_record = on_record}); }),
+                 {fmt::format("line {},", refused + 1)}));
+    EXPECT_EQ(seen, refused);
+  }
+}
+
 TEST(JsonRecords, EveryCutIsRefusedOrSalvagedToWholeRecords) {
   const std::string text = R"({"events": [{"a": "x\"y", "b": [1, true]}, {"a": 2}], "n": 123})";
   const Records whole = Read(text);

@@ -9,6 +9,7 @@
 #include "trace/base/progress.h"
 #include "trace/base/text.h"
 #include "trace/base/zeroed.h"
+#include "trace/json/chunk_queue.h"
 #include "trace/json/repair.h"
 #include "trace/json/scan.h"
 #include "trace/json/text_window.h"
@@ -32,10 +33,13 @@ constexpr size_t kLookaheadBytes = 4 << 10;
 class RecordReader {
  public:
   RecordReader(TextWindow& window, const JsonRecords& records)
-      : window_(window), records_(records) {}
+      : window_(window),
+        records_(records),
+        chunks_(records.on_record, [&window](size_t offset) { return window.PlaceOf(offset); }) {}
 
   Notes Read() {
     const bool whole = Take('[') ? RestOfArray() : Object();
+    chunks_.Drain();
     if (whole && SkipSpace()) ThrowFault(at_, kTextAfterJson);
     Notes notes;
     RefuseZeros();
@@ -43,7 +47,7 @@ class RecordReader {
     if (!whole && !records_.salvage) {
       throw Error(
           "{}: the file ends early; copy it again, or keep its whole records with --salvage",
-          window_.Place(text().size()));
+          Place(text().size()));
     }
     notes.Add(NoteId::kRecordRepaired, "A record was not valid JSON and was repaired.", repairs_);
     notes.Add(NoteId::kInvalidRecord,
@@ -54,6 +58,9 @@ class RecordReader {
 
  private:
   [[nodiscard]] std::string_view text() const { return window_.text(); }
+  [[nodiscard]] std::string Place(size_t at) const {
+    return window_.PlaceOf(window_.offset() + at);
+  }
 
   bool Object() {
     if (!Take('{')) return Fail("an object or a list is missing");
@@ -157,24 +164,13 @@ class RecordReader {
   bool Chunk() {
     const size_t boundary_at = text().substr(at_, kChunkBytes).rfind(boundary_);
     if (boundary_at == std::string_view::npos) return false;
-    buffer_.assign("[").append(text().substr(at_, boundary_at + 1)).append("]");
-    const JsonValue chunk = parser_.TryParse(buffer_);
-    if (!chunk) return false;
-    size_t done = 0;
-    try {
-      for (const JsonValue& record : chunk) {
-        records_.on_record(record);
-        ++done;
-      }
-    } catch (const Error& error) {
-      for (; done > 0; --done) at_ = SkipJsonSpace(text(), ScanJsonValue(text(), at_).end) + 1;
-      ThrowAt(at_, error);
-    }
+    if (!chunks_.Add(text().substr(at_, boundary_at + 1), window_.offset() + at_)) return false;
     at_ += boundary_at + 1;
     return true;
   }
 
   bool Value(std::string_view key, const std::function<void(JsonValue)>& visit) {
+    chunks_.Drain();
     const size_t start = at_;
     JsonScan scan = Scan();
     JsonValue value;
@@ -252,7 +248,7 @@ class RecordReader {
     return true;
   }
 
-  [[nodiscard]] bool Fail(std::string_view fault) const {
+  [[nodiscard]] bool Fail(std::string_view fault) {
     if (at_ < text().size()) ThrowFault(at_, fault);
     return false;
   }
@@ -261,17 +257,19 @@ class RecordReader {
     if (window_.is_zeroed() && !records_.salvage) ThrowZeroedStretch(window_.DescribeZeros());
   }
 
-  [[noreturn]] void ThrowFault(size_t at, std::string_view fault) const {
+  [[noreturn]] void ThrowFault(size_t at, std::string_view fault) {
+    chunks_.Drain();
     RefuseZeros();
-    ThrowJsonFault(window_.Place(at), fault);
+    ThrowJsonFault(Place(at), fault);
   }
 
   [[noreturn]] void ThrowAt(size_t start, const Error& error) const {
-    throw Error("{}: {}", window_.Place(SkipJsonSpace(text(), start)), error.what());
+    throw Error("{}: {}", Place(SkipJsonSpace(text(), start)), error.what());
   }
 
   TextWindow& window_;
   const JsonRecords& records_;
+  ChunkQueue chunks_;  // Drained before any other visit or Error, so that those keep their order.
   size_t at_ = 0;
   int64_t one_by_one_bytes_ = 0;  // Still to be read record by record.
   std::string boundary_;

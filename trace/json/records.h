@@ -20,6 +20,7 @@ struct JsonRecords {
   // With `repair`: whether a record that is past mending may be left out, given its text.
   bool (*is_dispensable)(std::string_view) = nullptr;
   // A value is good only during the call. An Error thrown here gets its place put in front.
+  // Calls come one at a time and in order, though not all from the caller's thread.
   std::function<void(JsonValue)> on_record;
   std::function<void(JsonValue)> on_member;  // The object's other members, if wanted.
   // If not empty, only these members are wanted. The rest take no memory, however large.

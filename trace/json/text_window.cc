@@ -51,8 +51,7 @@ void TextWindow::Show(std::string_view text, size_t checked_bytes) {
   reaches_end_ = reaches_end_ || is_zeroed_;
 }
 
-std::string TextWindow::Place(size_t at) const {
-  const size_t offset = offset_ + at;
+std::string TextWindow::PlaceOf(size_t offset) const {
   int64_t line = 1 + std::ranges::count(whole_.substr(0, offset), '\n');
   if (file_ != nullptr) {
     ContentStream again = file_->Stream();
@@ -75,7 +74,7 @@ std::string TextWindow::DescribeZeros() const {
       end += std::min(other, piece.size());
     }
   }
-  return ZeroedStretchAt(Place(text_.size()), end);
+  return ZeroedStretchAt(PlaceOf(first), end);
 }
 
 }  // namespace commreplay

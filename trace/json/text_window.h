@@ -20,6 +20,8 @@ class TextWindow {
 
   // Good until the window changes.
   [[nodiscard]] std::string_view text() const { return text_; }
+  // Of its start in the whole text.
+  [[nodiscard]] size_t offset() const { return offset_; }
   [[nodiscard]] bool reaches_end() const { return reaches_end_; }
 
   // Lets go of the first `done_bytes`, and fills up. Places in the window fall by as much.
@@ -28,7 +30,7 @@ class TextWindow {
   void Grow(size_t more_bytes);
 
   // "line 12, offset 3456", in the whole text. Lines are not counted until then, so this is slow.
-  [[nodiscard]] std::string Place(size_t at) const;
+  [[nodiscard]] std::string PlaceOf(size_t offset) const;
 
   // Once it reaches the end: whether zero bytes made it, and what to say of them.
   [[nodiscard]] bool is_zeroed() const { return is_zeroed_; }
@@ -42,7 +44,7 @@ class TextWindow {
   std::vector<char> buffer_;
   std::string_view whole_;  // Where there is no stream.
   std::string_view text_;
-  size_t offset_ = 0;  // Of the window in the whole.
+  size_t offset_ = 0;
   bool reaches_end_ = true;
   bool is_zeroed_ = false;
 };
