@@ -4,6 +4,8 @@
 //   recorded   [steps 5-7]................[steps 15-17]
 //   read       [steps 5-7][steps 15-17]
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <iterator>
 #include <limits>
@@ -178,7 +180,11 @@ void Append(HostRank& rank, HostRank capture, const Offset& offset) {
 std::vector<HostRank> JoinRounds(std::span<const Round> rounds) {
   std::vector<HostRank> joined;
   for (HostRank* capture : rounds.front()) joined.push_back(std::move(*capture));
-  for (const Round& round : rounds.subspan(1)) {
+  const size_t rounds_per_trim = 1 + rounds.size() / 8;
+  for (size_t number = 1; number < rounds.size(); ++number) {
+    // The captures lie in the heaps of the threads that read them, which this one does not reuse.
+    if (number % rounds_per_trim == 0) malloc_trim(0);
+    const Round& round = rounds[number];
     const Offset offset = OffsetOf(round, joined);
     for (size_t index = 0; index < round.size(); ++index) {
       Append(joined[index], std::move(*round[index]), offset);

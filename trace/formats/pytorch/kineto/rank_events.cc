@@ -138,6 +138,10 @@ HostRank RankEvents::Finish() && {
   for (const WholeStep& step : rank.work.steps) {
     rank.window.last_step = std::max(step.number, rank.window.last_step.value_or(-1));
   }
+  // These stay until every rank's file has been read.
+  const auto shrink = [](auto&... lists) { (lists.shrink_to_fit(), ...); };
+  shrink(rank.calls, rank.waits, rank.work.device, rank.work.annotations, rank.work.operators,
+         rank.work.names);
   return rank;
 }
 
