@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <type_traits>
@@ -43,12 +44,11 @@ JsonValue::JsonValue(Handle element, std::string_view key)
 
 JsonValue JsonValue::operator[](std::string_view key) const {
   if (is_object()) {
-    // Most keys differ in length or first letter, which at_key() would call memcmp() to find.
+    // Keys are short, and at_key() spends most of its time in calling memcmp().
     const dom::object object = Element(element_).get_object().value_unsafe();
-    const char first = key.empty() ? '\0' : key.front();
     for (auto member = object.begin(), last = object.end(); member != last; ++member) {
-      if (member.key_length() == key.size() && *member.key_c_str() == first &&
-          member.key() == key) {
+      if (member.key_length() == key.size() &&
+          std::mismatch(key.begin(), key.end(), member.key_c_str()).first == key.end()) {
         return {std::bit_cast<Handle>(member.value()), key};
       }
     }
