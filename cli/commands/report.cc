@@ -5,6 +5,7 @@
 #include "cli/flags/result.h"
 #include "report/overview/document.h"
 #include "report/run/document.h"
+#include "trace/base/archive.h"
 #include "trace/base/error.h"
 
 namespace commreplay {
@@ -15,7 +16,8 @@ bool AsksForSummary(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.operands();
   std::error_code ignored;
   return arguments.Has("summary") || paths.size() > 1 ||
-         std::filesystem::is_directory(paths.front(), ignored);
+         std::filesystem::is_directory(paths.front(), ignored) ||
+         IsArchive(OpenStoredFile(paths.front()));
 }
 
 ExitStatus RunReport(const Arguments& arguments) {

@@ -132,6 +132,9 @@ TEST(ReportCommand, TheCommandLineAloneChoosesBetweenAResultAndASummary) {
   EXPECT_TRUE(is_summary({log, log}));
   EXPECT_TRUE(is_summary({logs.path()}));
   EXPECT_EQ(RunCommreplay({"report", logs.path(), "--table", "runs"}).status, 0);
+  const std::string archive = logs.PathOf("logs.tar.gz");
+  ASSERT_EQ(RunProgram({"tar", "-czf", archive, "-C", logs.path(), "100.log"}).status, 0);
+  EXPECT_TRUE(is_summary({archive}));
 
   const std::string table =
       "$ all_gather_perf\n"

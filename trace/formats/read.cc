@@ -271,10 +271,10 @@ Trace ReadTrace(std::span<const std::string> paths, const ReadOptions& options,
   if (paths.empty()) throw Error("no trace was given; name its files or its folder");
   Notes skipped;
   std::vector<ParsedFile> files = ParsePaths(paths, options, progress, skipped);
+  Notes why_empty = skipped;
 
   Trace trace;
   const Format* read = nullptr;
-  Notes why_empty;
   NoteSkipped(files, nullptr, "Files that are not traces", skipped);
   for (const Format& format : Formats()) {
     if (read != nullptr) {
