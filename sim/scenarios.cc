@@ -1,5 +1,7 @@
 #include "sim/scenarios.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
@@ -126,10 +128,12 @@ Notes ScenarioRunner::Cautions() const {
               "Nothing says where the job was recorded, so each scenario takes its own machine for "
               "that one, which hides their differences. Name it with --recorded-on.");
   }
-  if (has_work_ && setups_.front().options.simulation.mode != Mode::kPaced) {
-    notes.Add(NoteId::kPlanLeavesOutWork,
-              "These are the times of the calls alone. Add --mode paced for whole steps, with "
-              "their compute.");
+  if (setups_.front().options.simulation.mode != Mode::kPaced) {
+    notes.Add(
+        NoteId::kPlanLeavesOutWork,
+        fmt::format(
+            "Times, throughput and scaling are those of the calls alone. For whole steps, {}.",
+            has_work_ ? "add --mode paced" : "give a profile and --mode paced"));
   }
   return notes;
 }

@@ -67,11 +67,13 @@ std::string Margin(const Scenarios& ranked) {
   const Scenarios slower = WithVerdict(ranked, kVerdictSlower);
   if (slower.empty()) return {};
   const Scenario& nearest = *slower.front();
+  const std::string beaten =
+      slower.size() + 1 == ranked.size()
+          ? "every other"
+          : fmt::format("{} of the {} others", slower.size(), ranked.size() - 1);
   return fmt::format(
-      "It beats {} of the {} others. Its lead over {} is {}, against an error of {} that "
-      "they do not share.",
-      slower.size(), ranked.size() - 1, nearest.name(),
-      FormatNumber(1 / nearest.relative_throughput() - 1, Unit::kShare),
+      "It beats {}. Its lead over {} is {}, against an error of {} that they do not share.", beaten,
+      nearest.name(), FormatNumber(1 / nearest.relative_throughput() - 1, Unit::kShare),
       FormatNumber(nearest.unshared_error(), Unit::kShare));
 }
 

@@ -39,15 +39,15 @@ std::vector<ScenarioSetting> SettingsOf(const results::CapacityPlan& plan) {
   using enum Unit;
   std::vector<ScenarioSetting> settings = {
       {{"system", "system"}, "system", "{}", ValueOf<&Scenario::system>},
-      {{"ranks", "ranks", kCount}, "ranks", "{} ranks", ValueOf<&Scenario::ranks>},
+      {{"ranks", "ranks", kCount}, "ranks", "{} rank{}", ValueOf<&Scenario::ranks>},
       {{"gpus_per_node", "GPUs", kCount},
        "gpus-per-node",
-       "{} GPUs a node",
+       "{} GPU{} a node",
        ValueOf<&Scenario::gpus_per_node>},
       {{"fabric", "fabric"}, "fabric", "{}", ValueOf<&Scenario::fabric>},
       {{"nics_per_node", "NICs", kCount},
        "nics-per-node",
-       "{} NICs a node",
+       "{} NIC{} a node",
        ValueOf<&Scenario::nics_per_node>},
       {{"nic_gbps", "Gb/s", kCount}, "nic-gbps", "{} Gb/s", ValueOf<&Scenario::nic_gbps>},
       {{"oversubscription", "oversub.", kCount},
@@ -75,7 +75,8 @@ std::string NameOf(const Scenario& scenario, const std::vector<ScenarioSetting>&
   for (const ScenarioSetting& setting : settings) {
     const bool is_named = naming == Naming::kWhatIsShared ? !setting.varies : setting.is_listed;
     if (!is_named || (naming == Naming::kWhatIsListedButRanks && setting.flag == "ranks")) continue;
-    parts.push_back(fmt::format(fmt::runtime(setting.words), Spelt(setting.of(scenario))));
+    const std::string value = Spelt(setting.of(scenario));
+    parts.push_back(fmt::format(fmt::runtime(setting.words), value, value == "1" ? "" : "s"));
   }
   return Join(parts, ", ");
 }

@@ -14,7 +14,7 @@ namespace commreplay {
 struct ScenarioSetting {
   Column column;
   std::string_view flag;
-  std::string_view words;  // With "{}" for the value, as in "{} ranks".
+  std::string_view words;  // With places for the value and a plural's s: "{} rank{}".
   Value (*of)(const results::Scenario&) = nullptr;
   bool varies = false;     // Among the plan's scenarios, if only because their systems do.
   bool is_listed = false;  // Its flag has several values.
