@@ -32,3 +32,8 @@ endfunction()
 
 commreplay_record_library(mpi commreplay-mpi "MPI_*")
 commreplay_record_library(nccl nccl-profiler-commreplay "ncclProfiler_v*")
+
+add_executable(nccl_plugin_cost EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/nccl_plugin_cost.cc)
+target_compile_options(nccl_plugin_cost PRIVATE ${COMMREPLAY_WARNINGS})
+target_link_libraries(nccl_plugin_cost PRIVATE commreplay_record_writer ${CMAKE_DL_LIBS})
+set_target_properties(nccl_plugin_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,7 +1,8 @@
 # One library plays CUDA's driver, NCCL and NVML, under each of their names. It is never installed.
 set(folder ${PROJECT_BINARY_DIR}/stand_in)
-add_library(stand_in MODULE arithmetic.cc cuda.cc device.cc exchange.cc nccl.cc nvml.cc)
-target_link_libraries(stand_in PRIVATE fmt::fmt Threads::Threads)
+add_library(stand_in MODULE arithmetic.cc cuda.cc device.cc exchange.cc nccl.cc nvml.cc
+                            profiler.cc)
+target_link_libraries(stand_in PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 foreach(name libcuda.so.1 libnccl.so.2 libnvidia-ml.so.1)
   add_custom_command(TARGET stand_in POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:stand_in> ${folder}/${name})

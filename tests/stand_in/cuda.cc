@@ -115,6 +115,12 @@ int cuCtxSetCurrent(intptr_t context) {
   return 0;
 }
 
+int cuCtxGetDevice(int* device) {
+  Require(TheDevice().ordinal >= 0, "no context is current");
+  *device = TheDevice().ordinal;
+  return 0;
+}
+
 int cuCtxSynchronize() {
   for (;; sched_yield()) {
     const auto lock = LockDevice();

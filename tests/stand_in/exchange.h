@@ -21,6 +21,8 @@ struct Communicator {
   std::map<std::string, int64_t> sent_on;  // By channel.
   int64_t launches = 0;                    // They run one after the other.
   int64_t ended_launches = 0;
+  void* profiler_context = nullptr;
+  int64_t unreported_kernels = 0;
 };
 
 struct Call {
@@ -36,6 +38,7 @@ struct Call {
   int peer = -1;  // Or root.
   // In how many directions its launch is the first to reach the peer. NCCL needs both to agree.
   int new_directions = 0;
+  void* profiler_handle = nullptr;
 
   [[nodiscard]] bool is_message() const { return name == "send" || name == "recv"; }
 };

@@ -10,6 +10,7 @@
 #include "tests/stand_in/arithmetic.h"
 #include "tests/stand_in/device.h"
 #include "tests/stand_in/exchange.h"
+#include "tests/stand_in/profiler.h"
 #include "tests/stand_in/settings.h"
 
 namespace stand_in {
@@ -29,6 +30,7 @@ struct Kernel {
   std::map<Communicator*, int64_t> turns;
   int64_t number = 0;
   bool has_started = false;
+  ProfiledKernel profile;
 };
 
 std::vector<Call> group_calls;
@@ -38,10 +40,8 @@ int64_t started_kernels = 0;
 std::list<const Kernel*> running_kernels;
 std::atomic<bool> is_joining = false;
 
-int Version() { return Setting("STAND_IN_NCCL_VERSION", 22809); }
-
 bool HasImplicitOrder() {
-  return Version() >= 22600 && Setting("NCCL_LAUNCH_ORDER_IMPLICIT", 0) != 0;
+  return NcclVersion() >= 22600 && Setting("NCCL_LAUNCH_ORDER_IMPLICIT", 0) != 0;
 }
 
 bool Overlap(const char* a, size_t a_bytes, const char* b, size_t b_bytes) {
@@ -71,6 +71,7 @@ bool TryToStart(Kernel& kernel) {
     }
   }
   ++started_kernels;
+  kernel.profile.Start();
   running_kernels.push_back(&kernel);
   return kernel.has_started = true;
 }
@@ -84,12 +85,13 @@ bool Advance(Kernel& kernel) {
   for (Exchange& exchange : kernel.exchanges) has_ended &= exchange.Advance();
   if (!has_ended) return false;
   for (const auto& [communicator, turn] : kernel.turns) ++communicator->ended_launches;
+  kernel.profile.End();
   running_kernels.remove(&kernel);
   --TheDevice().unfinished_kernels;
   return true;
 }
 
-void Enqueue(const std::vector<Call>& calls, Stream* stream) {
+void Enqueue(const std::vector<Call>& calls, Stream* stream, bool is_replay) {
   static int all_reduces = 0;
   const auto kernel =
       std::make_shared<Kernel>(Kernel{.calls = calls, .number = launched_kernels++});
@@ -106,6 +108,7 @@ void Enqueue(const std::vector<Call>& calls, Stream* stream) {
       call.communicator->error = kRemoteError;
     }
   }
+  kernel->profile.Launch(calls, is_replay);
   ++TheDevice().unfinished_kernels;
   stream->tasks.emplace_back([kernel] { return Advance(*kernel); });
 }
@@ -126,7 +129,11 @@ void LaunchGroup() {
   Log(fmt::format("launch {} calls={} bytes={} held={} in={}", calls[0].name, calls.size(),
                   calls[0].in_bytes, group_stream->is_held(),
                   static_cast<const void*>(calls[0].in)));
-  device.Submit(group_stream, [calls, stream = group_stream] { Enqueue(calls, stream); });
+  device.Submit(group_stream,
+                [calls, stream = group_stream, is_captured = device.capture != nullptr] {
+                  Enqueue(calls, stream, is_captured);
+                });
+  ProfileGroupEnd();
 }
 
 // Only behind a gate, where it matters, does the driver's queue have a limit.
@@ -156,7 +163,7 @@ int Issue(Call call, size_t in_shares, size_t out_shares, Stream* stream) {
           "an input overlaps an output");
   Require(group_calls.empty() || stream == group_stream, "a group spans streams");
   group_stream = stream;
-  if (call.count > 0 || call.is_message()) group_calls.push_back(call);
+  if (call.count > 0 || call.is_message()) ProfileCall(group_calls.emplace_back(call), stream);
   if (device.open_groups == 0) LaunchGroup();
   return 0;
 }
@@ -166,7 +173,7 @@ int Issue(Call call, size_t in_shares, size_t out_shares, Stream* stream) {
 extern "C" {
 
 int ncclGetVersion(int* version) {
-  *version = Version();
+  *version = NcclVersion();
   return 0;
 }
 
@@ -198,6 +205,7 @@ int ncclCommInitRank(Communicator** made, int size, UniqueId id, int position) {
   is_joining = false;
   if (std::ssize(std::set(gpus.begin(), gpus.end())) < size) return kInvalidUsage;
   Log(fmt::format("join size={}", size));
+  ProfileJoin(*communicator);
   *made = communicator.release();
   return 0;
 }
@@ -206,6 +214,7 @@ int ncclCommDestroy(Communicator* communicator) {
   const auto lock = LockDevice();
   Require(communicator->launches == communicator->ended_launches,
           "a busy communicator is destroyed");
+  ProfileDestroy(*communicator);
   delete communicator;
   return 0;
 }

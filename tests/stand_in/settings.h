@@ -20,6 +20,8 @@ inline int Rank() {
   return Setting("PMI_RANK", Setting("PMIX_RANK", Setting("RANK", Setting("SLURM_PROCID", 0))));
 }
 
+inline int NcclVersion() { return Setting("STAND_IN_NCCL_VERSION", 22809); }
+
 inline bool IsChosen(const char* variable) { return Setting(variable, -1) == Rank(); }
 
 [[noreturn]] inline void Breach(const std::string& rule) {

@@ -76,6 +76,12 @@
   NOTE(kIdleProcesses, "idle_processes", kSkipped) \
   NOTE(kDisjointRankSets, "disjoint_rank_sets", kCaution) \
   /* commreplay record */ \
+  NOTE(kGpusToldByPosition, "gpus_told_by_position", kAssumed) \
+  NOTE(kCapturedCallsNotReplayed, "captured_calls_not_replayed", kSkipped) \
+  NOTE(kGpuStampsOverwritten, "gpu_stamps_overwritten", kCaution) \
+  NOTE(kExchangesRebuilt, "exchanges_rebuilt", kAssumed) \
+  NOTE(kTransfersOutsideWindow, "transfers_outside_window", kSkipped) \
+  NOTE(kWaitsFromGpuTimes, "waits_from_gpu_times", kAssumed) \
   NOTE(kRecorderCapReached, "recorder_cap_reached", kSkipped) \
   NOTE(kRecorderCouldNotWrite, "recorder_could_not_write", kSkipped) \
   NOTE(kRecorderUnsupported, "recorder_unsupported", kSkipped) \

@@ -9,6 +9,7 @@
   X(XplaneFormat)             \
   X(XlaJsonFormat)            \
   X(KinetoFormat)             \
+  X(NcclRecorderFormat)       \
   X(ParamFormat)              \
   X(FlightRecorderFormat)     \
   X(NcclInspectorFormat)      \

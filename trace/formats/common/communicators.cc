@@ -194,6 +194,14 @@ Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions
                   [](const NcclRank& rank) { return rank.recording.program.calls.empty(); })) {
     return recording;
   }
+  if (std::ranges::all_of(ranks,
+                          [](const NcclRank& own) { return own.recording.rank.has_value(); })) {
+    for (NcclRank& rank : ranks) {
+      NameGroups(rank);
+      recording.ranks.push_back(std::move(rank.recording));
+    }
+    return recording;
+  }
   const int32_t largest = LargestSize(ranks);
   const size_t idle_processes = std::erase_if(ranks, [&](const NcclRank& rank) {
     return rank.recording.program.calls.empty() && LargestSize({&rank, 1}) < largest;

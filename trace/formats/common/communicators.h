@@ -20,14 +20,14 @@ struct Communicator {
 
 // One GPU of one process.
 struct NcclRank {
-  RankRecording recording;                  // Without rank, world size and groups.
+  RankRecording recording;                  // Without groups. All state their rank, or none.
   std::vector<Communicator> communicators;  // By Call::group_slot, in order of creation.
   int64_t pid = 0;
   int32_t device = 0;
   std::string bus_id;  // May be empty.
 };
 
-// Numbers the ranks as the largest communicator does, and turns communicators into groups.
+// Turns communicators into groups. Ranks without numbers get those of the largest communicator.
 Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions& options);
 
 }  // namespace commreplay
