@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "replay/nccl/nvml.h"
+
 namespace commreplay {
 namespace {
 
@@ -16,11 +18,12 @@ struct ThrottleReason {
 };
 
 // NVML's other bits stand for an idle GPU, sync boost and clocks that the operator has set.
-constexpr ThrottleReason kThrottleReasons[] = {{0x04, "power cap", false},
-                                               {0x08, "hardware slowdown", true},
-                                               {0x20, "software thermal slowdown", true},
-                                               {0x40, "hardware thermal slowdown", true},
-                                               {0x80, "power brake", true}};
+constexpr ThrottleReason kThrottleReasons[] = {
+    {Nvml::kPowerCap, "power cap", false},
+    {Nvml::kHardwareSlowdown, "hardware slowdown", true},
+    {Nvml::kSoftwareHeat, "software thermal slowdown", true},
+    {Nvml::kHardwareHeat, "hardware thermal slowdown", true},
+    {Nvml::kPowerBrake, "power brake", true}};
 
 Maybe<double> Median(std::span<const GpuSample> samples, Maybe<int32_t> GpuSample::*clock) {
   std::vector<double> values;

@@ -20,6 +20,7 @@ add_subdirectory(stand_in)
 add_subdirectory(replay)
 add_subdirectory(report)
 add_subdirectory(cli)
+add_subdirectory(declarations)
 add_subdirectory(fuzz)
 add_subdirectory(install)
 

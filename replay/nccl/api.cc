@@ -14,13 +14,9 @@ std::string ExplainCuda(const Cuda& cuda, int code) {
   return cuda.get_error_string.Try(code, &text) == 0 ? text : "unknown error";
 }
 
-std::string ExplainNccl(const SharedLibrary& library, int code) {
-  const auto name_of =
-      reinterpret_cast<const char* (*)(int)>(library.Require("ncclGetErrorString"));
-  const auto last_warning =
-      reinterpret_cast<const char* (*)(NcclCommunicator)>(library.Require("ncclGetLastError"));
-  const std::string_view warning = last_warning(nullptr);
-  return fmt::format("{}{}{}", name_of(code), warning.empty() ? "" : ": ", warning);
+std::string ExplainNccl(const Nccl& nccl, int code) {
+  const std::string_view warning = nccl.get_last_warning(nullptr);
+  return fmt::format("{}{}{}", nccl.get_error_string(code), warning.empty() ? "" : ": ", warning);
 }
 
 }  // namespace
@@ -33,7 +29,7 @@ Cuda::Cuda()
 
 Nccl::Nccl(const std::string& path)
     : library("NCCL", path.empty() ? "libnccl.so.2" : path, kNcclRemedy,
-              [this](int code) { return ExplainNccl(library, code); }) {
+              [this](int code) { return ExplainNccl(*this, code); }) {
   get_version(&version);
   if (version < kOldestVersion) throw Error("NCCL is too old; {}", kNcclRemedy);
 }

@@ -8,30 +8,34 @@
 #include "replay/nccl/shared_library.h"
 
 // The little that a replay uses of CUDA's driver interface and of NCCL. Both keep their binary
-// interfaces stable, so declaring it here lets the project build without either.
+// interfaces stable, so declaring it here lets the project build without either. A comment gives
+// NVIDIA's name for each type and constant, by which tests/declarations checks it.
+//
+// Checked against <cuda.h> <nccl.h>
 
 namespace commreplay {
 
-using CudaContext = struct CudaContextState*;
-using CudaStream = struct CudaStreamState*;
-using CudaEvent = struct CudaEventState*;
-using CudaGraph = struct CudaGraphState*;
-using CudaGraphExec = struct CudaGraphExecState*;
-using DevicePointer = std::byte*;
-using GpuUuid = std::array<unsigned char, 16>;
+using CudaContext = struct CudaContextState*;      // CUcontext
+using CudaStream = struct CudaStreamState*;        // CUstream
+using CudaEvent = struct CudaEventState*;          // CUevent
+using CudaGraph = struct CudaGraphState*;          // CUgraph
+using CudaGraphExec = struct CudaGraphExecState*;  // CUgraphExec
+using DevicePointer = std::byte*;                  // CUdeviceptr
+using GpuUuid = std::array<unsigned char, 16>;     // CUuuid
 
 struct Cuda {
-  static constexpr int kOutOfMemory = 2;
-  static constexpr int kNoDevice = 100;
-  static constexpr int kNotReady = 600;
-  static constexpr int kL2CacheBytesAttribute = 38;
-  static constexpr int kCapabilityMajorAttribute = 75;
-  static constexpr unsigned kHostAllocDeviceMap = 2;
-  static constexpr unsigned kStreamNonBlocking = 1;
-  static constexpr unsigned kWaitUntilAtLeast = 0;
-  static constexpr unsigned kEventWithoutTiming = 2;
-  static constexpr unsigned kRecordAsGraphNode = 1;
-  static constexpr int kCaptureThreadLocal = 1;
+  static constexpr int kOutOfMemory = 2;             // CUDA_ERROR_OUT_OF_MEMORY
+  static constexpr int kNoDevice = 100;              // CUDA_ERROR_NO_DEVICE
+  static constexpr int kNotReady = 600;              // CUDA_ERROR_NOT_READY
+  static constexpr int kL2CacheBytesAttribute = 38;  // CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
+  static constexpr int kCapabilityMajorAttribute =
+      75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+  static constexpr unsigned kHostAllocDeviceMap = 2;  // CU_MEMHOSTALLOC_DEVICEMAP
+  static constexpr unsigned kStreamNonBlocking = 1;   // CU_STREAM_NON_BLOCKING
+  static constexpr unsigned kWaitUntilAtLeast = 0;    // CU_STREAM_WAIT_VALUE_GEQ
+  static constexpr unsigned kEventWithoutTiming = 2;  // CU_EVENT_DISABLE_TIMING
+  static constexpr unsigned kRecordAsGraphNode = 1;   // CU_EVENT_RECORD_EXTERNAL
+  static constexpr int kCaptureThreadLocal = 1;       // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
 
   Cuda();
 
@@ -82,27 +86,32 @@ struct Cuda {
   Function<CudaGraphExec, CudaStream> launch_graph{library, "cuGraphLaunch"};
 };
 
-using NcclCommunicator = struct NcclCommunicatorState*;
-struct NcclId {
-  std::array<char, 128> bytes;
+using NcclCommunicator = struct NcclCommunicatorState*;  // ncclComm_t
+struct NcclId {                                          // ncclUniqueId
+  std::array<char, 128> bytes;                           // internal
 };
 
-// NCCL numbers both from 0 in this order.
-enum class NcclType : int {
-  kInt8,
-  kUint8,
-  kInt32,
-  kUint32,
-  kInt64,
-  kUint64,
-  kFloat16,
-  kFloat32,
-  kFloat64,
-  kBfloat16,
-  kFloat8E4m3,
-  kFloat8E5m2,
+enum class NcclType : int {  // ncclDataType_t
+  kInt8,                     // ncclInt8
+  kUint8,                    // ncclUint8
+  kInt32,                    // ncclInt32
+  kUint32,                   // ncclUint32
+  kInt64,                    // ncclInt64
+  kUint64,                   // ncclUint64
+  kFloat16,                  // ncclFloat16
+  kFloat32,                  // ncclFloat32
+  kFloat64,                  // ncclFloat64
+  kBfloat16,                 // ncclBfloat16
+  kFloat8E4m3,               // ncclFloat8e4m3
+  kFloat8E5m2,               // ncclFloat8e5m2
 };
-enum class NcclOp : int { kSum, kProduct, kMax, kMin, kAverage };
+enum class NcclOp : int {  // ncclRedOp_t
+  kSum,                    // ncclSum
+  kProduct,                // ncclProd
+  kMax,                    // ncclMax
+  kMin,                    // ncclMin
+  kAverage,                // ncclAvg
+};
 
 struct Nccl {
   // Versions count as 10000 * major + 100 * minor + patch.
@@ -120,6 +129,8 @@ struct Nccl {
 
   SharedLibrary library;
   int version = 0;
+  TextFunction<int> get_error_string{library, "ncclGetErrorString"};
+  TextFunction<NcclCommunicator> get_last_warning{library, "ncclGetLastError"};
   Function<int*> get_version{library, "ncclGetVersion"};
   Function<NcclId*> make_id{library, "ncclGetUniqueId"};
   Function<NcclCommunicator*, int, NcclId, int> join{library, "ncclCommInitRank"};

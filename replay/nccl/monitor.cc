@@ -1,63 +1,37 @@
 #include "replay/nccl/monitor.h"
 
-#include <dlfcn.h>
-
 namespace commreplay {
-namespace {
 
-constexpr int kSmClock = 1;
-constexpr int kMemoryClock = 2;
-constexpr int kNvlinkCapability = 2;
-constexpr unsigned char kFabricRegistered = 3;
-
-// nvmlGpuFabricInfo_t.
-struct FabricInfo {
-  std::array<unsigned char, 16> cluster;
-  int status;
-  unsigned clique;
-  unsigned char state;
-};
-
-}  // namespace
-
-template <typename... Arguments>
-bool GpuMonitor::Ask(const char* function, Arguments... arguments) const {
-  void* address = library_ != nullptr ? dlsym(library_, function) : nullptr;
-  return address != nullptr && reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) == 0;
-}
-
-GpuMonitor::GpuMonitor(const std::string& bus_id)
-    : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL)), is_open_(Ask("nvmlInit_v2")) {
-  Ask("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device_);
+GpuMonitor::GpuMonitor(const std::string& bus_id) : is_open_(nvml_.init()) {
+  nvml_.find_device(bus_id.c_str(), &device_);
 }
 
 GpuMonitor::~GpuMonitor() {
-  if (is_open_) Ask("nvmlShutdown");
+  if (is_open_) nvml_.shut_down();
 }
 
 GpuSample GpuMonitor::Sample() const {
   const auto clock_mhz = [&](int clock) {
     unsigned mhz = 0;
-    return Ask("nvmlDeviceGetClockInfo", device_, clock, &mhz) ? static_cast<int32_t>(mhz)
-                                                               : Maybe<int32_t>();
+    return nvml_.get_clock_mhz(device_, clock, &mhz) ? static_cast<int32_t>(mhz) : Maybe<int32_t>();
   };
-  GpuSample sample{clock_mhz(kSmClock), clock_mhz(kMemoryClock)};
-  if (int64_t reasons = 0; Ask("nvmlDeviceGetCurrentClocksThrottleReasons", device_, &reasons)) {
-    sample.throttle_reasons = reasons;
+  GpuSample sample{clock_mhz(Nvml::kSmClock), clock_mhz(Nvml::kMemoryClock)};
+  if (uint64_t reasons = 0; nvml_.get_throttle_reasons(device_, &reasons)) {
+    sample.throttle_reasons = static_cast<int64_t>(reasons);
   }
   return sample;
 }
 
 std::string GpuMonitor::DriverVersion() const {
   std::array<char, 80> text{};
-  Ask("nvmlSystemGetDriverVersion", text.data(), unsigned{text.size()});
+  nvml_.get_driver_version(text.data(), unsigned{text.size()});
   return text.data();
 }
 
 std::optional<NvlinkFabric> GpuMonitor::Fabric() const {
-  FabricInfo info{};
+  NvmlFabricInfo info{};
   // A host whose NVSwitches serve only itself registers with a cluster of zeros.
-  if (!Ask("nvmlDeviceGetGpuFabricInfo", device_, &info) || info.state != kFabricRegistered ||
+  if (!nvml_.get_fabric(device_, &info) || info.state != Nvml::kFabricRegistered ||
       info.status != 0 || info.cluster == decltype(info.cluster){}) {
     return std::nullopt;
   }
@@ -65,13 +39,13 @@ std::optional<NvlinkFabric> GpuMonitor::Fabric() const {
 }
 
 std::optional<bool> GpuMonitor::HasNvlinkTo(const std::string& bus_id) const {
-  Device other = nullptr;
+  NvmlDevice other = nullptr;
   int status = 0;
-  if (!Ask("nvmlDeviceGetHandleByPciBusId_v2", bus_id.c_str(), &other) ||
-      !Ask("nvmlDeviceGetP2PStatus", device_, other, kNvlinkCapability, &status)) {
+  if (!nvml_.find_device(bus_id.c_str(), &other) ||
+      !nvml_.get_peer_status(device_, other, Nvml::kNvlinkCapability, &status)) {
     return std::nullopt;
   }
-  return status == 0;
+  return status == Nvml::kPeerIsJoined;
 }
 
 }  // namespace commreplay

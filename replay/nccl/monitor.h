@@ -6,6 +6,7 @@
 #include <string>
 
 #include "replay/gpu_health.h"
+#include "replay/nccl/nvml.h"
 
 namespace commreplay {
 
@@ -32,14 +33,9 @@ class GpuMonitor {
   [[nodiscard]] std::optional<bool> HasNvlinkTo(const std::string& bus_id) const;
 
  private:
-  using Device = struct NvmlDeviceState*;
-
-  template <typename... Arguments>
-  bool Ask(const char* function, Arguments... arguments) const;
-
-  void* library_;
+  Nvml nvml_;
   bool is_open_ = false;
-  Device device_ = nullptr;
+  NvmlDevice device_ = nullptr;
 };
 
 }  // namespace commreplay

@@ -31,10 +31,12 @@ class SharedLibrary {
 template <typename... Parameters>
 class Function {
  public:
+  using Signature = int(Parameters...);
+
   Function(const SharedLibrary& library, const char* name)
       : library_(library),
         name_(name),
-        address_(reinterpret_cast<int (*)(Parameters...)>(library.Require(name))) {}
+        address_(reinterpret_cast<Signature*>(library.Require(name))) {}
 
   // An Error with the library's own words if it fails.
   void operator()(Parameters... arguments) const { Check(Try(arguments...)); }
@@ -48,7 +50,22 @@ class Function {
  private:
   const SharedLibrary& library_;
   const char* name_;
-  int (*address_)(Parameters...);
+  Signature* address_;
+};
+
+// One that returns text, and cannot fail.
+template <typename... Parameters>
+class TextFunction {
+ public:
+  using Signature = const char*(Parameters...);
+
+  TextFunction(const SharedLibrary& library, const char* name)
+      : address_(reinterpret_cast<Signature*>(library.Require(name))) {}
+
+  const char* operator()(Parameters... arguments) const { return address_(arguments...); }
+
+ private:
+  Signature* address_;
 };
 
 // Owns a handle, or nothing.
