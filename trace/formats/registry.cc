@@ -2,6 +2,7 @@
 
 // One line for each format: the function, in the format's own file, that returns its Format.
 // Richer formats come first, and those without a signature of their own last.
+// NcclRecorderFormat comes before the one for MPI: in a job that uses both, MPI mostly starts NCCL.
 #define COMMREPLAY_FORMATS(X) \
   X(CtraceFormat)             \
   X(CtraceJsonFormat)         \

@@ -71,7 +71,8 @@ class GpuClock {
 
   [[nodiscard]] Maybe<int64_t> HostNs(uint64_t stamp) const {
     const double since_ns = lead_ns_ + ns_per_stamp_ * SinceFirst(stamp);
-    if (stamp == 0 || std::abs(since_ns) > kMaxDurationNs / 2.0) return {};
+    if (stamp == 0 || !std::isfinite(since_ns) || std::abs(since_ns) > kMaxDurationNs / 2.0)
+      return {};
     return first_.seen_ns + std::llround(since_ns);
   }
 
