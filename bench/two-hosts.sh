@@ -15,7 +15,7 @@ for rank in 0 1; do
   ip -n "node$rank" address add "10.77.0.$((rank + 1))/24" dev eth0
   ip -n "node$rank" link set lo up
   ip -n "node$rank" link set eth0 up
-  tc -n "node$rank" qdisc add dev eth0 root tbf rate "$rate" burst 70kb latency 2s
+  tc -n "node$rank" qdisc add dev eth0 root tbf rate "$rate" burst "${BURST:-70kb}" latency 2s
 done
 
 export MASTER_ADDR=10.77.0.1 MASTER_PORT=29500 WORLD_SIZE=2 GLOO_SOCKET_IFNAME=eth0 OMP_NUM_THREADS=1

@@ -55,8 +55,13 @@ std::string ProgramHelp(std::string_view prefix) {
 
 std::string CommandHelp(const Command& command) {
   constexpr size_t kHelpColumn = 28;
-  std::string help = fmt::format("Usage: commreplay {} {}{}[FLAGS]\n\n", command.name,
-                                 command.operands, command.operands.empty() ? "" : " ");
+  std::string arguments = "[FLAGS]";
+  if (command.operands.starts_with("--")) {
+    arguments += fmt::format(" {}", command.operands);
+  } else if (!command.operands.empty()) {
+    arguments.insert(0, fmt::format("{} ", command.operands));
+  }
+  std::string help = fmt::format("Usage: commreplay {} {}\n\n", command.name, arguments);
   for (const std::string_view line : Split(command.description, '\n')) {
     help += Paragraph("", line, 0);
   }

@@ -17,7 +17,7 @@ namespace commreplay {
 namespace {
 
 bool AsksForHelp(std::span<const std::string> words) {
-  return std::any_of(words.begin(), words.end(),
+  return std::any_of(words.begin(), std::ranges::find(words, "--"),
                      [](const std::string& word) { return word == "--help" || word == "-h"; });
 }
 

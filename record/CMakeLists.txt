@@ -8,21 +8,25 @@ target_compile_options(commreplay_record_writer PRIVATE ${guest_options})
 target_include_directories(commreplay_record_writer PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(commreplay_record_writer PUBLIC Threads::Threads)
 
+# The command's side, which starts the job.
+file(GLOB job_sources CONFIGURE_DEPENDS job/*.cc)
+add_library(commreplay_record_job STATIC ${job_sources})
+target_compile_options(commreplay_record_job PRIVATE ${COMMREPLAY_WARNINGS})
+target_link_libraries(commreplay_record_job PRIVATE commreplay_record_writer commreplay::trace)
+target_link_libraries(commreplay PRIVATE commreplay_record_job)
+
 # Makes the folder `name` the library `file`, in the build tree's and the installation's
 # lib/commreplay. It exports the symbols that match `exported` and have default visibility.
 function(commreplay_record_library name file exported)
   set(target commreplay_record_${name})
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
-  if(NOT sources)
-    return()
-  endif()
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
   file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${exported}; local: *; };\n")
   add_library(${target} MODULE ${sources})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} LINK_DEPENDS ${script}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/commreplay)
   target_compile_options(${target} PRIVATE ${guest_options})
-  target_link_libraries(${target} PRIVATE commreplay_record_writer ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE commreplay_record_writer Boost::headers ${CMAKE_DL_LIBS})
   # Signal handlers point into it, so it must stay when NCCL unloads it.
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
     LINKER:--version-script=${script},--gc-sections,--as-needed,-z,nodelete,-z,defs)
@@ -30,7 +34,7 @@ function(commreplay_record_library name file exported)
   install(TARGETS ${target} DESTINATION lib/commreplay)
 endfunction()
 
-commreplay_record_library(mpi commreplay-mpi "MPI_*")
+commreplay_record_library(mpi commreplay-mpi "MPI_*; PMPI_*")
 commreplay_record_library(nccl nccl-profiler-commreplay "ncclProfiler_v*")
 
 add_executable(nccl_plugin_cost EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/nccl_plugin_cost.cc)

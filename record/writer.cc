@@ -314,8 +314,15 @@ void Writer::LeaveFile() {
 }
 
 void Writer::OnWindowSignal(int signal, siginfo_t* info, void* context) {
+  // A signal to a whole process group comes twice: directly, and queued by `commreplay record`.
+  constexpr int64_t kEchoNs = 1'000'000'000;
+  static constinit std::array<std::atomic<int64_t>, 2> latest_ns{};
+  const bool is_queued = info->si_code == SI_QUEUE;
+  const int64_t other_ns = latest_ns[is_queued ? 0 : 1].exchange(0);
+  const bool is_echo = other_ns != 0 && NowNs() - other_ns < kEchoNs;
+  if (!is_echo) latest_ns[is_queued ? 1 : 0] = NowNs();
   for (Writer* writer = newest_writer; writer != nullptr; writer = writer->older_) {
-    if (writer->signal_ != signal) continue;
+    if (writer->signal_ != signal || is_echo) continue;
     ++writer->signals_;
     writer->next_change_ns_ = 0;
   }

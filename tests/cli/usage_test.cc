@@ -61,7 +61,7 @@ TEST(Usage, EveryExampleInTheHelpRuns) {
         LinesUnder(run("commreplay help " + name).out, "Examples:");
     EXPECT_FALSE(examples.empty()) << name;
     for (const std::string& example : examples) {
-      if (example.starts_with("mpiexec") && !has_mpi) continue;
+      if (Contains(example, "mpiexec") && !has_mpi) continue;
       const Outcome outcome = run(example);
       // Examples of a finding are there to show one.
       EXPECT_LE(outcome.status, name == "check" || name == "compare" ? 1 : 0) << example << '\n'

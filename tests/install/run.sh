@@ -12,6 +12,8 @@ prefix/bin/commreplay simulate $share/traces/fsdp-nccl --system h100-sxm >report
 grep -q all_gather report.txt
 zgrep -q 'SS commreplay generate sweep' prefix/share/man/man1/commreplay.1.gz
 test -s $share/proto/result.proto
+prefix/bin/commreplay record -o recorded -- cat /proc/self/maps >maps.txt
+grep -q prefix/lib/commreplay/libcommreplay-mpi.so maps.txt
 python3 "$here/check_links.py" prefix/share/doc/commreplay
 
 # shellcheck source=/dev/null

@@ -31,6 +31,7 @@ const std::map<std::string, int, std::less<>> kLevels = {
     {"trace/transform", 10},
     {"trace/generate", 10},
     {"trace/export", 10},
+    {"record/job", 11},
     {"sim", 11},
     {"replay", 11},
     {"report", 11},

@@ -88,6 +88,10 @@
   NOTE(kRecorderWindowMissed, "recorder_window_missed", kCaution) \
   NOTE(kRecordedProcessesKilled, "recorded_processes_killed", kCaution) \
   NOTE(kUnknownRecordKind, "unknown_record_kind", kSkipped) \
+  NOTE(kFailedCalls, "failed_calls", kSkipped) \
+  NOTE(kCallsNotReplayed, "calls_not_replayed", kSkipped) \
+  NOTE(kUnmatchedMessages, "unmatched_messages", kSkipped) \
+  NOTE(kMpiOpSubstituted, "mpi_op_substituted", kChanged) \
   /* Chakra */ \
   NOTE(kElementCountsAsBytes, "element_counts_as_bytes", kCaution) \
   NOTE(kControlCycleIgnored, "control_cycle_ignored", kSkipped) \

@@ -11,6 +11,7 @@
   X(XlaJsonFormat)            \
   X(KinetoFormat)             \
   X(NcclRecorderFormat)       \
+  X(MpiRecorderFormat)        \
   X(ParamFormat)              \
   X(FlightRecorderFormat)     \
   X(NcclInspectorFormat)      \

@@ -116,7 +116,7 @@ RecordingEnd NoteHowRecordingEnded(std::span<const RecordedProcess> processes, N
     NoteStop(process, notes);
     notes.Add(NoteId::kFileCut, "A file ends early; what it holds was read.",
               process.was_cut ? 1 : 0);
-    notes.Add(NoteId::kRecorderWindowMissed, "Processes ended before their window opened.",
+    notes.Add(NoteId::kRecorderWindowMissed, "Processes made no call after their window opened.",
               process.header.opened_ns == 0 ? 1 : 0);
     stopped_early |= process.header.stop != Stop::kNone || process.was_cut;
     killed += process.header.exited_ns == 0 ? 1 : 0;
