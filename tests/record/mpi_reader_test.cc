@@ -6,6 +6,7 @@
 #include "record/mpi/records.h"
 #include "report/check/check.h"
 #include "tests/support/harness.h"
+#include "tests/support/paths.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
 #include "trace/compute/pacing.h"
@@ -242,6 +243,14 @@ TEST(RecordedMpi, DamageIsAnErrorUnlessSalvaged) {
   File later = whole;
   later.header.version = 2;
   EXPECT_TRUE(Mentions(ErrorOf([&] { Read({later}); }), {"later"}));
+}
+
+// The "messages" scenario of programs/mpi_job.cc, as the first layout stored it.
+TEST(RecordedMpi, FilesOfTheFirstLayoutOpen) {
+  const Trace trace = ReadTrace(std::vector{SourcePath("tests/fixtures/recorded_v1.0.mpi.crec"),
+                                            SourcePath("tests/fixtures/recorded_v1.1.mpi.crec")});
+  EXPECT_EQ(CountCalls(trace), 38);
+  EXPECT_EQ(CheckTrace(trace).verdict(), "ok");
 }
 
 TEST(RecordedMpi, RecordsOfALaterReleaseAreCounted) {
