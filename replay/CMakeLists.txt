@@ -6,6 +6,15 @@ set_source_files_properties(numbers.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 
 if(MPI_CXX_FOUND)
   target_link_libraries(commreplay_replay PRIVATE MPI::MPI_CXX)
+  # See mpi/late.h. An MPI that is static, or that the compiler brings along, is called directly.
+  foreach(library IN LISTS MPI_CXX_LIBRARIES)
+    file(REAL_PATH ${library} versioned)
+    if(versioned MATCHES "/(libmpi(ch)?\\.so\\.[0-9]+)[^/]*$")
+      file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.cc)
+      set_source_files_properties(${mpi_sources} PROPERTIES COMPILE_DEFINITIONS
+                                  COMMREPLAY_MPI_LIBRARY="${CMAKE_MATCH_1}")
+    endif()
+  endforeach()
   commreplay_leave_out(commreplay_replay "/without_mpi\\.cc$")
 else()
   message(STATUS "Building without MPI: everything works but --backend mpi")

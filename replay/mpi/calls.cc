@@ -120,8 +120,9 @@ const MpiCalls::Custom& MpiCalls::CustomFor(Arithmetic arithmetic) {
   const auto known = std::ranges::find(customs_, arithmetic, &Custom::arithmetic);
   if (known != customs_.end()) return *known;
   MPI_Datatype type = MPI_DATATYPE_NULL;
-  CheckMpi(MPI_Type_contiguous(ElementBytes(arithmetic.dtype), MPI_BYTE, &type));
-  CheckMpi(MPI_Type_commit(&type));
+  CheckMpi(
+      COMMREPLAY_MPI_CALL(MPI_Type_contiguous)(ElementBytes(arithmetic.dtype), MPI_BYTE, &type));
+  CheckMpi(COMMREPLAY_MPI_CALL(MPI_Type_commit)(&type));
   MPI_Op op = MPI_OP_NULL;
   CheckMpi(COMMREPLAY_MPI_LARGE(MPI_Op_create)(ReducerOf(arithmetic), /*commute=*/1, &op));
   customs_.push_back({arithmetic, decltype(Custom::type)(type), decltype(Custom::op)(op)});
@@ -175,7 +176,8 @@ int MpiCalls::Issue(int32_t call, std::byte* memory, Request... request) const {
     case Op::kBarrier:
       break;
   }
-  return Either(MPI_Barrier, MPI_Ibarrier, request...)(group);
+  return Either(COMMREPLAY_MPI_CALL(MPI_Barrier), COMMREPLAY_MPI_CALL(MPI_Ibarrier),
+                request...)(group);
 }
 
 #undef EITHER

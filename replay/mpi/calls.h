@@ -39,8 +39,8 @@ class MpiCalls {
   // The type and the operation for a reduction that MPI lacks.
   struct Custom {
     Arithmetic arithmetic;
-    MpiOwner<MPI_Datatype, MPI_Type_free> type;
-    MpiOwner<MPI_Op, MPI_Op_free> op;
+    MpiOwner<MPI_Datatype, COMMREPLAY_MPI_CALL(MPI_Type_free)> type;
+    MpiOwner<MPI_Op, COMMREPLAY_MPI_CALL(MPI_Op_free)> op;
   };
 
   static UnevenSide SideOf(const std::vector<int64_t>& offsets);

@@ -27,10 +27,11 @@ class MpiJob : public Job {
  public:
   MpiJob() {
     int provided = 0;
-    CheckMpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
-    CheckMpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-    CheckMpi(MPI_Comm_rank(MPI_COMM_WORLD, &place_.rank));
-    CheckMpi(MPI_Comm_size(MPI_COMM_WORLD, &place_.ranks));
+    CheckMpi(
+        COMMREPLAY_MPI_CALL(MPI_Init_thread)(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided));
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Comm_set_errhandler)(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Comm_rank)(MPI_COMM_WORLD, &place_.rank));
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Comm_size)(MPI_COMM_WORLD, &place_.ranks));
     Locate(Pack(FirstRankOnHost()));
     yields_ = place_.crowded;
   }
@@ -38,7 +39,7 @@ class MpiJob : public Job {
   [[nodiscard]] std::string MpiVersion() const override {
     std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> buffer{};
     int length = 0;
-    CheckMpi(MPI_Get_library_version(buffer.data(), &length));
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Get_library_version)(buffer.data(), &length));
     // "MPICH Version:\t4.0.2\nMPICH Release date: ..." or "Open MPI v4.1.4, package: ...".
     std::string_view text = buffer.data();
     std::string version;
@@ -49,7 +50,9 @@ class MpiJob : public Job {
   }
 
   void Barrier() override {
-    Complete([](MPI_Request* request) { return MPI_Ibarrier(MPI_COMM_WORLD, request); });
+    Complete([](MPI_Request* request) {
+      return COMMREPLAY_MPI_CALL(MPI_Ibarrier)(MPI_COMM_WORLD, request);
+    });
   }
 
   std::string Broadcast(std::string bytes) override {
@@ -90,8 +93,9 @@ class MpiJob : public Job {
           next < plan.communicators.size() && plan.communicators[next].round == round;
       progress.At(joins ? static_cast<int32_t>(next) : Progress::kNowhere);
       MPI_Comm made = MPI_COMM_NULL;
-      CheckMpi(MPI_Comm_split(MPI_COMM_WORLD, joins ? plan.communicators[next].id : MPI_UNDEFINED,
-                              joins ? plan.communicators[next].position : 0, &made));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Comm_split)(
+          MPI_COMM_WORLD, joins ? plan.communicators[next].id : MPI_UNDEFINED,
+          joins ? plan.communicators[next].position : 0, &made));
       if (joins) communicators_.emplace_back(made);
     }
     size_t most_calls = 0;
@@ -111,16 +115,16 @@ class MpiJob : public Job {
       if (!transfer.aligned) continue;
       const MPI_Comm members = communicators_[transfer.communicator].get();
       if (!IsPointToPoint(transfer.op)) {
-        CheckMpi(MPI_Ibarrier(members, &meetings_.emplace_back()));
+        CheckMpi(COMMREPLAY_MPI_CALL(MPI_Ibarrier)(members, &meetings_.emplace_back()));
         continue;
       }
       const bool sends = transfer.op == Op::kSend;
-      CheckMpi(MPI_Irecv(nullptr, 0, MPI_BYTE, transfer.peer,
-                         sends ? kReceiverReadyTag : kSenderReadyTag, members,
-                         &meetings_.emplace_back()));
-      CheckMpi(MPI_Isend(nullptr, 0, MPI_BYTE, transfer.peer,
-                         sends ? kSenderReadyTag : kReceiverReadyTag, members,
-                         &meetings_.emplace_back()));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Irecv)(nullptr, 0, MPI_BYTE, transfer.peer,
+                                              sends ? kReceiverReadyTag : kSenderReadyTag, members,
+                                              &meetings_.emplace_back()));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Isend)(nullptr, 0, MPI_BYTE, transfer.peer,
+                                              sends ? kSenderReadyTag : kReceiverReadyTag, members,
+                                              &meetings_.emplace_back()));
     }
     WaitAll(meetings_, yields_);
   }
@@ -131,19 +135,21 @@ class MpiJob : public Job {
 
   void Idle() override {
     int has_message = 0;
-    CheckMpi(MPI_Iprobe(MPI_ANY_SOURCE, kFromLeaderTag, MPI_COMM_WORLD, &has_message,
-                        MPI_STATUS_IGNORE));
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Iprobe)(MPI_ANY_SOURCE, kFromLeaderTag, MPI_COMM_WORLD,
+                                             &has_message, MPI_STATUS_IGNORE));
   }
 
   void Finish(Progress& progress) override {
     Barrier();
     if (kFinalizeCanHang && place_.ranks_on_host < place_.ranks) SayGoodbyeToEveryRank(progress);
     communicators_.clear();
-    CheckMpi(MPI_Finalize());
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Finalize)());
   }
 
   // The standard leaves this to the main thread, but MPICH and Open MPI only tell the launcher.
-  void Abort(int exit_status) override { MPI_Abort(MPI_COMM_WORLD, exit_status); }
+  void Abort(int exit_status) override {
+    COMMREPLAY_MPI_CALL(MPI_Abort)(MPI_COMM_WORLD, exit_status);
+  }
 
  private:
   template <typename Start>
@@ -155,7 +161,8 @@ class MpiJob : public Job {
 
   [[nodiscard]] int32_t FirstRankOnHost() const {
     MPI_Comm made = MPI_COMM_NULL;
-    CheckMpi(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &made));
+    CheckMpi(COMMREPLAY_MPI_CALL(MPI_Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0,
+                                                      MPI_INFO_NULL, &made));
     const MpiCommunicator host(made);
     std::string rank = Pack(place_.rank);
     BroadcastOn(host.get(), rank);
@@ -164,8 +171,8 @@ class MpiJob : public Job {
 
   void BroadcastOn(MPI_Comm members, std::span<char> bytes) const {
     Complete([&](MPI_Request* request) {
-      return MPI_Ibcast(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, members,
-                        request);
+      return COMMREPLAY_MPI_CALL(MPI_Ibcast)(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE,
+                                             0, members, request);
     });
   }
 
@@ -183,8 +190,10 @@ class MpiJob : public Job {
       const int32_t ahead = (place_.rank + distance) % place_.ranks;
       const int32_t behind = (place_.rank + place_.ranks - distance) % place_.ranks;
       std::array<MPI_Request, 2> requests{};
-      CheckMpi(MPI_Irecv(nullptr, 0, MPI_BYTE, behind, kGoodbyeTag, MPI_COMM_WORLD, &requests[0]));
-      CheckMpi(MPI_Isend(nullptr, 0, MPI_BYTE, ahead, kGoodbyeTag, MPI_COMM_WORLD, &requests[1]));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Irecv)(nullptr, 0, MPI_BYTE, behind, kGoodbyeTag,
+                                              MPI_COMM_WORLD, &requests[0]));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Isend)(nullptr, 0, MPI_BYTE, ahead, kGoodbyeTag,
+                                              MPI_COMM_WORLD, &requests[1]));
       WaitAll(requests, yields_);
       progress.Beat();
     }
@@ -196,7 +205,8 @@ class MpiJob : public Job {
   [[nodiscard]] std::pair<int32_t, std::string> Receive(MpiTag tag) const {
     MPI_Status status{};
     for (int found = 0;; sched_yield()) {
-      CheckMpi(MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &status));
+      CheckMpi(
+          COMMREPLAY_MPI_CALL(MPI_Iprobe)(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &status));
       if (found != 0) break;
     }
     MpiCount size = 0;

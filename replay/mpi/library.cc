@@ -13,7 +13,7 @@ namespace commreplay {
 void ThrowMpiError(int code) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
-  MPI_Error_string(code, text.data(), &length);
+  COMMREPLAY_MPI_CALL(MPI_Error_string)(code, text.data(), &length);
   throw Error("MPI: {}", text.data());
 }
 
@@ -30,11 +30,11 @@ MpiCount ToMpiCount(int64_t count) {
 void WaitAll(std::span<MPI_Request> requests, bool yield) {
   for (MPI_Request& request : requests) {
     if (!yield) {
-      CheckMpi(MPI_Wait(&request, MPI_STATUS_IGNORE));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Wait)(&request, MPI_STATUS_IGNORE));
       continue;
     }
     for (int done = 0;; sched_yield()) {
-      CheckMpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+      CheckMpi(COMMREPLAY_MPI_CALL(MPI_Test)(&request, &done, MPI_STATUS_IGNORE));
       if (done != 0) break;
     }
   }

@@ -6,11 +6,13 @@
 #include <span>
 #include <utility>
 
+#include "replay/mpi/late.h"
+
 // MPI 4 has a twin of each call that takes 64-bit counts.
 #if MPI_VERSION >= 4
-#define COMMREPLAY_MPI_LARGE(function) function##_c
+#define COMMREPLAY_MPI_LARGE(function) COMMREPLAY_MPI_CALL(function##_c)
 #else
-#define COMMREPLAY_MPI_LARGE(function) function
+#define COMMREPLAY_MPI_LARGE(function) COMMREPLAY_MPI_CALL(function)
 #endif
 
 namespace commreplay {
@@ -53,7 +55,7 @@ class MpiOwner {
   bool owns_ = true;
 };
 
-using MpiCommunicator = MpiOwner<MPI_Comm, MPI_Comm_free>;
+using MpiCommunicator = MpiOwner<MPI_Comm, COMMREPLAY_MPI_CALL(MPI_Comm_free)>;
 
 // Messages of different purposes between two ranks must not pair up.
 enum MpiTag {

@@ -98,8 +98,9 @@ bool MpiStreams::Advance() {
   if (is_delaying()) StartHeads();
   if (requests_.empty()) return false;
   int count = 0;
-  const int code = MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count,
-                                ended_.data(), statuses_.data());
+  const int code =
+      COMMREPLAY_MPI_CALL(MPI_Testsome)(static_cast<int>(requests_.size()), requests_.data(),
+                                        &count, ended_.data(), statuses_.data());
   for (int index = 0; code == MPI_ERR_IN_STATUS && index < count; ++index) {
     CheckMpi(statuses_[index].MPI_ERROR);
   }
