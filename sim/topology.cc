@@ -2,12 +2,38 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 
 namespace commreplay {
 namespace {
+
+// By link, and then by weight, so that a sum does not depend on the order in which its parts came.
+void Sort(std::vector<LinkLoad>& loads) {
+  constexpr int64_t kMostCompared = 4096;
+  constexpr int64_t kMostIdsPerLoad = 16;
+  const auto key = [](const LinkLoad& load) { return std::pair(load.link, load.weight); };
+  const int64_t count = std::ssize(loads);
+  const LinkId ids = count > kMostCompared ? std::ranges::max(loads, {}, key).link + 1 : 0;
+  if (ids == 0 || ids > kMostIdsPerLoad * count) {
+    std::ranges::sort(loads, {}, key);
+    return;
+  }
+  // A group that spans a large job loads nearly every link, so counting is faster.
+  std::vector<int32_t> places(ids);
+  for (const LinkLoad& load : loads) ++places[load.link];
+  std::exclusive_scan(places.begin(), places.end(), places.begin(), 0);
+  std::vector<LinkLoad> sorted(count);
+  for (const LinkLoad& load : loads) sorted[places[load.link]++] = load;
+  for (auto first = sorted.begin(); first != sorted.end();) {
+    const auto end = sorted.begin() + places[first->link];
+    if (end - first > 1) std::ranges::sort(first, end, {}, key);
+    first = end;
+  }
+  loads = std::move(sorted);
+}
 
 constexpr int64_t kMaxLinks = int64_t{8} * kMaxRanks;
 
@@ -19,8 +45,7 @@ int64_t NumberOf(const LinkLoad& load) { return load.link / 2 / 3; }
 
 // Adds up the loads on each link.
 Footprint Merged(std::vector<LinkLoad> loads) {
-  std::ranges::sort(loads, {},
-                    [](const LinkLoad& load) { return std::pair(load.link, load.weight); });
+  Sort(loads);
   size_t count = 0;
   PerLinkKind busiest{};
   for (size_t index = 0; index < loads.size(); ++index) {
@@ -38,7 +63,7 @@ Footprint Merged(std::vector<LinkLoad> loads) {
 
 std::vector<int32_t> Sorted(std::span<const int32_t> ranks) {
   std::vector<int32_t> sorted(ranks.begin(), ranks.end());
-  std::ranges::sort(sorted);
+  if (!std::ranges::is_sorted(sorted)) std::ranges::sort(sorted);
   return sorted;
 }
 
@@ -144,6 +169,7 @@ Placement Topology::Place(std::span<const int32_t> ranks) const {
                       .members = static_cast<int32_t>(ranks.size()),
                       .domains = static_cast<int32_t>(domains.size())};
   Loads loads;
+  loads.reserve(4 * ranks.size());  // Most have a GPU link and a NIC, each way.
   for (size_t at = 0; at < domains.size(); ++at) {
     const std::span<const int32_t> domain = domains[at];
     placement.most_in_a_domain =

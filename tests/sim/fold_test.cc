@@ -2,6 +2,7 @@
 #include <google/protobuf/util/message_differencer.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <initializer_list>
 #include <random>
 #include <string>
@@ -178,6 +179,16 @@ TEST(Fold, FindsTheSameUnseenWaits) {
   SetUnseenWaits(RoundSystem(), is_recorded, folded);
   EXPECT_NE(folded.folding(), nullptr);
   EXPECT_TRUE(folded.trace == whole.trace);
+}
+
+// Its loads are too many to be sorted by comparing them.
+TEST(Fold, PlacesAGroupOfThousandsAsOneOfAFew) {
+  const Topology topology(WithOverrides(RoundSystem(), {.nics_per_node = 2}));
+  const Footprint few = topology.Place(StridedGroup("", 0, 1, 16).members).footprint;
+  const Footprint many = topology.Place(StridedGroup("", 0, 1, 1600).members).footprint;
+  EXPECT_EQ(many.busiest, few.busiest);
+  EXPECT_EQ(many.loads.size(), 100 * few.loads.size());
+  EXPECT_TRUE(std::ranges::is_sorted(many.loads, {}, &LinkLoad::link));
 }
 
 int32_t CountClasses(const Llm& llm, const SlowRanks& slow_ranks = {}) {
