@@ -110,6 +110,17 @@ results::Distribution DistributionOf(std::vector<RepeatedSample> samples) {
   return distribution;
 }
 
+void CountedSamples::Add(double value, int64_t count) {
+  size_ += count;
+  if (count == 1) {
+    single_.push_back(value);
+  } else if (!repeated_.empty() && repeated_.back().value == value) {
+    repeated_.back().count += count;
+  } else {
+    repeated_.push_back({value, count});
+  }
+}
+
 void CountedSamples::Append(const CountedSamples& other) {
   single_.insert(single_.end(), other.single_.begin(), other.single_.end());
   repeated_.insert(repeated_.end(), other.repeated_.begin(), other.repeated_.end());

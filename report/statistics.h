@@ -32,10 +32,7 @@ results::Distribution DistributionOf(std::vector<RepeatedSample> samples);
 // Samples of which each may stand for many, as those of a folded run do.
 class CountedSamples {
  public:
-  void Add(double value, int64_t count) {
-    count == 1 ? single_.push_back(value) : repeated_.push_back({value, count});
-    size_ += count;
-  }
+  void Add(double value, int64_t count);
   void Append(const CountedSamples& other);
 
   [[nodiscard]] int64_t size() const { return size_; }
