@@ -78,8 +78,8 @@ void ShiftClock(RankTrace& rank, int64_t shift_ns) {
 int64_t KeepCalls(Trace& trace, const std::function<bool(int32_t, int32_t)>& keep) {
   RequireRoomForCalls(CountCalls(trace));
   // `keep` may look at the trace, so nothing changes until it has seen every call.
-  using Choice = std::pair<int32_t, std::vector<int32_t>>;  // A program and its calls that stay.
-  std::map<Choice, std::vector<int32_t>> ranks_by_choice;
+  using KeptCalls = std::pair<int32_t, std::vector<int32_t>>;  // A program and its calls that stay.
+  std::map<KeptCalls, std::vector<int32_t>> ranks_by_choice;
   int64_t dropped = 0;
   for (int32_t rank_index = 0; rank_index < std::ssize(trace.ranks); ++rank_index) {
     const RankTrace& rank = trace.ranks[rank_index];
