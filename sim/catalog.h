@@ -8,6 +8,7 @@
 
 namespace commreplay {
 
+class Notes;
 struct System;
 
 // A system for programs that do not see its parameters, which change with the model.
@@ -28,8 +29,12 @@ struct BuiltInSystem {
 };
 std::span<const BuiltInSystem> BuiltInSystems();
 
+// One of those, or "common", which they all start from and which is no machine.
+System BaseSystem(std::string_view name);
+
 // A built-in system by its name, in any letter case, or else a file.
 LoadedSystem LoadSystem(const std::string& name_or_path);
+LoadedSystem LoadSystem(const std::string& name_or_path, Notes& notes);
 
 // The built-in system with the GPU that a profile names, such as "NVIDIA A100-SXM4-80GB".
 std::optional<System> BuiltInSystemOf(std::string_view gpu_model);

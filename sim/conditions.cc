@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "sim/job_nccl.h"
+#include "sim/nccl/communicator.h"
+#include "sim/nccl/variables.h"
 #include "sim/parameters.h"
 #include "sim/pricer.h"
 #include "trace/base/note_ids.h"
@@ -73,8 +76,17 @@ Environment EnvironmentOf(const System& system, int32_t world_size) {
                             {"nic-gbps", fmt::format("{}", network.nic_gbps)},
                             {"oversubscription", fmt::format("{}", network.oversubscription)}};
   }
+  environment.settings.merge(NamedValuesOf(system.nccl.variables));
   // An edited file may keep the name of the system that it came from.
   environment.settings["parameters"] = FingerprintOf(system);
+  return environment;
+}
+
+Environment EnvironmentOf(const System& system, const Trace& trace) {
+  Environment environment = EnvironmentOf(system, trace.world_size);
+  if (system.nccl.chooser == Chooser::kNccl) {
+    environment.versions["nccl"] = Name(ReleaseOf(WithNcclOf(trace, system)));
+  }
   return environment;
 }
 
@@ -89,6 +101,7 @@ Notes CautionsOn(const Schedule& schedule, const System& system, Mode mode,
               "would share NICs or uplinks, so take the time of a pass from --mode chained.");
   }
   NoteOtherLibraries(schedule, notes);
+  NoteOnNccl(schedule.trace, system, notes);
   notes.Add(NoteId::kLastNodeSetsPace, DescribeLastNode(system, schedule.trace.world_size),
             limited_by_last_node);
   return notes;

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string_view>
 
+#include "sim/nccl/choose.h"
 #include "sim/system.h"
 #include "sim/topology.h"
 #include "trace/choice.h"
 #include "trace/op.h"
 
+// The cost of an operation that has the machine to itself: first the library's choice, and then
+// our price for it. docs/simulator.md derives the formulas.
 namespace commreplay {
 
 // What most of an operation's time goes to. The last three depend on the job around it, so only
@@ -17,6 +21,7 @@ enum class Limit : uint8_t {
   kCopy,
   kChannels,
   kGpuLink,
+  kBridge,
   kNic,
   kUplink,
   kSharing,
@@ -28,11 +33,9 @@ std::string_view Name(Limit limit);
 
 inline constexpr double kLeastTimeUs = 1e-3;  // Times are kept in nanoseconds.
 
-// An operation that has the machine to itself. docs/simulator.md derives the formulas.
 struct Cost {
   double time_us = 0;
-  Algorithm algorithm = Algorithm::kLocal;
-  Protocol protocol = Protocol::kSimple;
+  Choice choice;
   Limit limit = Limit::kLatency;
   // How long the busiest link of each kind needs at its full rate: never more than time_us.
   PerLinkKind busy_us{};
@@ -44,11 +47,42 @@ constexpr bool IsExchange(Op op) {
          op == Op::kPermute;
 }
 
-// For the other ops: the fastest algorithm and protocol. `bytes` is nccl-tests' size.
-Cost CollectiveCost(const System& system, const Placement& group, Op op, double bytes);
+// Collectives of one launch that NCCL treats as one.
+struct Fusion {
+  int32_t calls = 1;
+  double bytes = 0;  // Of them all.
 
-// The faster protocol for an exchange within `group` whose sizes are multiplied by `scale`.
-Cost ExchangeCost(const System& system, const Placement& group, const Exchange& exchange,
-                  double scale);
+  friend bool operator==(const Fusion&, const Fusion&) = default;
+};
+
+// One call of a collective that is no exchange.
+struct CollectiveCall {
+  CollectiveRequest request;
+  Choice recorded;  // Kept as far as it is known, and can run here.
+  Fusion fusion;
+
+  friend bool operator==(const CollectiveCall&, const CollectiveCall&) = default;
+};
+
+GroupLayout LayoutOf(const Placement& group);
+
+class CostModel {
+ public:
+  // The system outlives the model. Only what calibration fits may change meanwhile.
+  explicit CostModel(const System& system) : system_(system) {}
+
+  Cost Of(const Placement& group, CollectiveCall call);
+  // The exchange's sizes are multiplied by `scale`. `layout` is that of its communicator.
+  Cost Of(const GroupLayout& layout, const Exchange& exchange, double scale);
+
+  // What NCCL would choose for it, which holds however the fitted parameters change.
+  Choice NcclChoiceFor(const Placement& group, const CollectiveRequest& request);
+
+ private:
+  const NcclCommunicator& CommunicatorOf(const GroupLayout& layout);
+
+  const System& system_;
+  std::map<GroupLayout, NcclCommunicator> communicators_;
+};
 
 }  // namespace commreplay

@@ -104,7 +104,7 @@ class Engine {
       if (!rank.total_ns) throw std::logic_error("the simulation stalled on a proven schedule");
     }
     timings_.explanations = reasons_.Explanations();
-    timings_.environment = EnvironmentOf(system_, schedule_.trace.world_size);
+    timings_.environment = EnvironmentOf(system_, schedule_.trace);
     timings_.notes = CautionsOn(schedule_, system_, mode_, limited_by_last_node_);
     return std::move(timings_);
   }
@@ -236,7 +236,7 @@ class Engine {
     Price price = pricer_.PriceOf(id);
     Cost& cost = price.cost;
     timings_.explanation_of_operation[id] =
-        reasons_.NumberOf({{cost.algorithm, cost.protocol}, cost.limit, price.band});
+        reasons_.NumberOf({cost.choice, cost.limit, price.band});
     if (cost.limit == Limit::kLastNode) {
       limited_by_last_node_ += WeightOf(schedule_, schedule_.operations[id]);
     }

@@ -1,31 +1,93 @@
 #include "sim/error_band.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "sim/cost.h"
 #include "sim/parameters.h"
+#include "trace/base/text.h"
 
 namespace commreplay {
 namespace {
 
-// Median errors on sites that were left out of the fit: below 64 KiB, up to 64 MiB, and from there.
-constexpr std::array kErrorWithinADomain = {0.088, 0.080, 0.037};
-constexpr std::array kErrorAcrossDomains = {0.132, 0.223, 0.066};
+// By ErrorCase, on sites that were left out of the fit. bench/fit_systems writes it.
+constexpr std::array<ErrorBand, ErrorCase::kCount> kLeftOutBands = {{
+#include "sim/systems/errors.inc"
+}};
 
-// The 80th percentile of a normal error's size over its median.
-constexpr double kWidthPerMedian = 1.9;
+// Those sites reach about so far. The other figures here are judged, not measured.
+constexpr int32_t kMeasuredDomains = 16;
+constexpr double kWideningPerDoubling = 0.15;
+constexpr double kWideningIfOversubscribed = 1.25;
 
-int32_t CountDomains(const System& system, int32_t ranks) {
+// Calibration leaves this share of a band: among its own runs, for an op that it did not see, and
+// more for each doubling of the domains beyond it.
+constexpr double kLeftNearby = 0.3;
+constexpr double kLeftForOtherOps = 0.75;
+constexpr double kLeftPerDoubling = 0.2;
+
+double DoublingsBeyond(int32_t reach, int32_t domains) {
+  return domains > reach ? std::log2(static_cast<double>(domains) / reach) : 0;
+}
+
+bool HasSeen(const System::Calibrated& seen, Op op) {
+  // These two are one ring.
+  const auto alike = [](Op one) { return one == Op::kReduceScatter ? Op::kAllGather : one; };
+  return std::ranges::any_of(Split(seen.ops, ','), [&](std::string_view name) {
+    const std::optional<Op> one = ParseOp(name);
+    return one && alike(*one) == alike(op);
+  });
+}
+
+// 0 if calibration did not see this kind of case.
+double CalibratedError(const System& system, int32_t domains, size_t size_band) {
+  const System::Calibrated& seen = system.calibrated;
+  if (domains == 1) return seen.error_within.at(size_band);
+  return seen.fabric == system.network.fabric ? seen.error_across.at(size_band) : 0;
+}
+
+int32_t DomainsOfJob(const System& system, int32_t ranks) {
   return 1 + (ranks - 1) / (system.node.gpus_used * system.node.nodes_per_domain);
 }
 
 }  // namespace
 
-ErrorBand ErrorBandOf(const System& /*system*/, const Placement& group, Op /*op*/, double bytes) {
-  const auto& errors = group.domains > 1 ? kErrorAcrossDomains : kErrorWithinADomain;
-  const double error = errors.at((bytes >= 64 << 10 ? 1 : 0) + (bytes >= 64 << 20 ? 1 : 0));
-  const double factor = 1 + kWidthPerMedian * error;
-  return {1 / factor, factor};
+size_t SizeBandOf(double bytes) {
+  return (bytes >= 64 << 10 ? 1 : 0) + (bytes >= 64 << 20 ? 1 : 0);
+}
+
+ErrorCase ErrorCaseOf(const System& system, int32_t domains, Op op, double bytes) {
+  ErrorCase found{.place = system.is_pcie() ? 1U : 0U,
+                  .op_kind = IsExchange(op) ? 2U : 1U,
+                  .size_band = SizeBandOf(bytes)};
+  if (domains > 1)
+    found.place = ErrorCase::kPlacesWithin + static_cast<size_t>(system.network.fabric);
+  if (op == Op::kAllReduce || op == Op::kBarrier) found.op_kind = 0;
+  return found;
+}
+
+ErrorBand ErrorBandOf(const System& system, const Placement& group, Op op, double bytes) {
+  const ErrorCase error_case = ErrorCaseOf(system, group.domains, op, bytes);
+  ErrorBand band = kLeftOutBands.at(error_case.index());
+  // Across nodes, GPUs on PCIe still differ as much as they do within one.
+  if (system.is_pcie() && group.most_in_a_domain > 1) {
+    const ErrorBand within = kLeftOutBands.at(ErrorCaseOf(system, 1, op, bytes).index());
+    band = {std::min(band.low, within.low), std::max(band.high, within.high)};
+  }
+  const double own_error = CalibratedError(system, group.domains, error_case.size_band);
+  const int32_t seen_domains = std::max(1, system.calibrated.domains);
+  double width = 1 + kWideningPerDoubling *
+                         DoublingsBeyond(std::max(kMeasuredDomains, seen_domains), group.domains);
+  if (group.footprint.busiest[kUplink] > 0) width *= kWideningIfOversubscribed;
+  if (own_error > 0) {
+    width *= std::min(1.0, (HasSeen(system.calibrated, op) ? kLeftNearby : kLeftForOtherOps) +
+                               kLeftPerDoubling * DoublingsBeyond(seen_domains, group.domains));
+  } else if (width == 1) {
+    return band;
+  }
+  const auto reach = [&](double factor) { return std::hypot(own_error, width * std::log(factor)); };
+  return {std::exp(-reach(band.low)), std::exp(reach(band.high))};
 }
 
 // These shares are judged, not measured. One model prices every system, so some error is always
@@ -40,8 +102,8 @@ double SharedErrorShare(const System& a, int32_t a_ranks, const System& b, int32
   double share = FingerprintOf(a) == FingerprintOf(b) ? 1 : kOtherMachine;
   share *= std::pow(kForEachDoubling, std::abs(std::log2(static_cast<double>(a_ranks) / b_ranks)));
   if (a.node.gpus_used != b.node.gpus_used) share *= kOtherWiring;
-  const bool a_uses_network = CountDomains(a, a_ranks) > 1;
-  const bool b_uses_network = CountDomains(b, b_ranks) > 1;
+  const bool a_uses_network = DomainsOfJob(a, a_ranks) > 1;
+  const bool b_uses_network = DomainsOfJob(b, b_ranks) > 1;
   if (a_uses_network != b_uses_network) return share * kOnlyOneUsesTheNetwork;
   if (!a_uses_network) return share;
   if (a.network.fabric != b.network.fabric) return share * kOtherFabric;

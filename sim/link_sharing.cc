@@ -48,7 +48,7 @@ void LinkSharing::Start(int32_t id, int64_t alone_ns, const Footprint& footprint
   starting_links_.clear();
 
   PerLinkKind demand_per_weight{};
-  for (const LinkKind kind : {kGpuLink, kNic, kUplink}) {
+  for (const LinkKind kind : kLinkKinds) {
     if (demand[kind] > 0) {
       demand_per_weight[kind] = kFullLink * demand[kind] / footprint.busiest[kind];
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -10,20 +11,34 @@
 
 namespace commreplay {
 
-// The values that a number may take, and how far calibration expects it to move.
+// The values that a number may take, and how far a fit expects it to move.
 struct Range {
   double least = 0;
   double most = 0;
-  // The usual distance from the base value, as a natural logarithm. Zero marks a fact about the
-  // hardware, which calibration leaves alone.
-  double spread = 0;
+  double spread = 0;  // The usual distance from the base value, as a natural logarithm.
 };
 
-// One key of a system file. Reading, writing and calibration all work from this one list.
+// What a parameter is a property of, which decides the evidence that may move it.
+enum class Scope : uint8_t {
+  kFact,     // Of the hardware or the run. No fit moves it.
+  kMachine,  // Each built-in system has its own.
+  kGpu,      // Built-in systems with one kind of GPU have it in common.
+  kLibrary,  // All have it in common.
+  kScale,    // The same, and a run on a few nodes cannot tell it from a bump of its own.
+};
+
+// An enumerator, which a file spells as one of these names.
+struct Keyword {
+  uint8_t* index = nullptr;
+  std::span<const std::string_view> names;
+};
+
+// One key of a system file. Reading, writing and fitting all work from this one list.
 struct Parameter {
   std::string_view key;
-  std::variant<double*, int32_t*, bool*, Fabric*, std::string*> value;
+  std::variant<double*, int32_t*, bool*, std::string*, Keyword> value;
   Range range;
+  Scope scope = Scope::kFact;
   std::string_view comment;
 };
 
@@ -36,7 +51,8 @@ struct ParameterTable {
 // In the order of the file. The values point into `system`.
 std::vector<ParameterTable> ParameterTables(System& system);
 
-// Equal for systems that differ only in their names and descriptions, or in what Overrides can set.
+// Equal for systems that differ only in their names and descriptions, in the ranges that they give,
+// or in what Overrides can set.
 std::string FingerprintOf(System system);
 
 // "link.gb_per_s".

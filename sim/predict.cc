@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "sim/conditions.h"
+#include "sim/job_nccl.h"
+#include "sim/nccl/communicator.h"
 #include "sim/places.h"
 #include "sim/recorded_job.h"
 #include "sim/slow_ranks.h"
@@ -25,6 +27,14 @@ bool AreAlike(const System& a, const System& b, int32_t world_size) {
   const Environment first = EnvironmentOf(a, world_size);
   const Environment second = EnvironmentOf(b, world_size);
   return first.gpus_per_node == second.gpus_per_node && first.settings == second.settings;
+}
+
+// A recording that does not say where it ran is taken to have run on the target.
+bool ChoosesAsRecorded(const RecordedJob& job, const System& target) {
+  const System recorded_on = job.system.value_or(WithoutNcclWhatIfs(target));
+  return AreAlike(target, recorded_on, job.trace.world_size) &&
+         ModelledReleaseOf(WithNcclOf(job.trace, target)) ==
+             ModelledReleaseOf(WithNcclOf(job.trace, recorded_on));
 }
 
 void RequireSizes(const Schedule& schedule, const System& system,
@@ -82,22 +92,26 @@ Prediction Predict(Trace trace, const System& system, const PredictionOptions& o
   return Predict(ExamineJob(std::move(trace), mode, origin, system), system, options);
 }
 
-Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options) {
+Prediction Predict(RecordedJob job, const System& target, const PredictionOptions& options) {
   const SimulationOptions& simulation = options.simulation;
   const int32_t recorded_size = job.trace.world_size;
   const std::optional<System> recorded_on = job.system;
+  System system = target;
+  system.nccl.keeps_recorded_choices = ChoosesAsRecorded(job, target);
   auto [schedule, assumptions] = PrepareFoldedJob(std::move(job), options.what_ifs);
   RequireSizes(schedule, system, recorded_on, schedule.trace.world_size != recorded_size);
   if (options.check) options.check(schedule);
   schedule = FoldForSystem(std::move(schedule), system, simulation.slow_ranks);
   Timings timings = Simulate(schedule, system, simulation);
-  Prediction prediction{std::move(schedule), std::move(timings), std::move(assumptions)};
+  Prediction prediction{std::move(schedule), std::move(timings), std::move(assumptions),
+                        system.nccl.keeps_recorded_choices};
   if (options.with_range && simulation.mode == Mode::kPaced) AddRange(system, options, prediction);
   return prediction;
 }
 
-void AddRange(const System& system, const PredictionOptions& options, Prediction& prediction) {
-  auto& [schedule, timings, assumptions] = prediction;
+void AddRange(System system, const PredictionOptions& options, Prediction& prediction) {
+  auto& [schedule, timings, assumptions, keeps_recorded_choices] = prediction;
+  system.nccl.keeps_recorded_choices = keeps_recorded_choices;
   const JobTime expected = JobTimeOf(schedule, timings);
   JobTimeRange& range = assumptions.range.emplace(JobTimeRange{expected, expected, expected});
   if (assumptions.unseen_wait_share == 0) {

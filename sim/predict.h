@@ -25,6 +25,7 @@ struct Prediction {
   Schedule schedule;
   Timings timings;
   Assumptions assumptions;
+  bool keeps_recorded_choices = false;
 };
 
 // Takes the trace before any what-if; see ExamineJob for `recorded_on`. An Error if calls without a
@@ -33,11 +34,11 @@ Prediction Predict(Trace trace, const System& system, const PredictionOptions& o
                    const System* recorded_on = nullptr);
 
 // The same for a job that was examined for this mode, as many predictions need only once.
-Prediction Predict(RecordedJob job, const System& system, const PredictionOptions& options);
+Prediction Predict(RecordedJob job, const System& target, const PredictionOptions& options);
 
 // What `with_range` adds to a paced prediction. Dearer prices may stay hidden behind compute, so
 // the job is simulated again at each end of their bands.
-void AddRange(const System& system, const PredictionOptions& options, Prediction& prediction);
+void AddRange(System system, const PredictionOptions& options, Prediction& prediction);
 
 // Of a paced simulation.
 JobTime JobTimeOf(const Schedule& schedule, const Timings& timings);

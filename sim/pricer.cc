@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/fusions.h"
+#include "sim/job_nccl.h"
 #include "sim/messages.h"
 #include "sim/places.h"
 
@@ -23,9 +25,10 @@ bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Opera
 
 Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const LaunchGraph> graphs,
                Prices prices, const PlacedFolding* folding)
-    : system_(system),
+    : system_(WithNcclOf(schedule.trace, system)),
       schedule_(schedule),
       topology_(system),
+      costs_(system_),
       prices_(prices),
       groups_(folding != nullptr ? folding->first_groups.size() : schedule.trace.groups.size()),
       last_bands_(groups_.size()),
@@ -34,6 +37,7 @@ Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const L
     groups_[index].placement = folding->first_groups[index].placement;
     groups_[index].even_all_to_all = folding->first_groups[index].even_all_to_all;
   }
+  for (const Program& program : schedule.trace.programs) fusions_.push_back(FusionsOf(program));
 }
 
 Price Pricer::PriceOf(OperationId id) {
@@ -82,12 +86,10 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
   const int64_t bytes = Bytes(call).value_or(0);
 
   if (!IsExchange(call.op)) {
-    if (call.op != group.last_op || group.last_bytes != bytes) {
-      group.last_op = call.op;
-      group.last_bytes = bytes;
+    const CollectiveCall collective = CollectiveCallOf(MembersOf(schedule_, operation).front());
+    if (std::exchange(group.last_call, collective) != collective) {
       group.last_cost =
-          WithLastNodeNamed(CollectiveCost(system_, placement, call.op, static_cast<double>(bytes)),
-                            placement, placement.footprint);
+          WithLastNodeNamed(costs_.Of(placement, collective), placement, placement.footprint);
     }
     return {group.last_cost, placement.footprint};
   }
@@ -96,12 +98,12 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
       group.even_all_to_all = std::make_shared<Exchange>(topology_.EvenAllToAll(placement));
     }
     const double share_bytes = static_cast<double>(bytes) / placement.members;
-    const Cost cost = ExchangeCost(system_, placement, *group.even_all_to_all, share_bytes);
+    const Cost cost = costs_.Of(LayoutOf(placement), *group.even_all_to_all, share_bytes);
     const Footprint& footprint = group.even_all_to_all->footprint;
     return {WithLastNodeNamed(cost, placement, footprint), footprint};
   }
   exchange_ = MessagesOf(topology_, schedule_, operation, ranks, placement);
-  Cost cost = ExchangeCost(system_, placement, exchange_, 1);
+  Cost cost = costs_.Of(LayoutFor(call, placement), exchange_, 1);
   if (call.op == Op::kSend &&
       (call.coalesced || CallAt(schedule_.trace, MembersOf(schedule_, operation)[1]).coalesced)) {
     auto whole = cost_of_whole_.extract(id);
@@ -114,6 +116,21 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
     }
   }
   return {cost, exchange_.footprint};
+}
+
+CollectiveCall Pricer::CollectiveCallOf(CallRef ref) const {
+  const Call& call = CallAt(schedule_.trace, ref);
+  const std::vector<Fusion>& fusions = fusions_[schedule_.trace.ranks[ref.rank_index].program];
+  return {{call.op, static_cast<double>(Bytes(call).value_or(0)), call.dtype, call.reduction},
+          system_.nccl.keeps_recorded_choices ? call.choice : Choice(),
+          fusions.empty() ? Fusion() : fusions[ref.call]};
+}
+
+// PyTorch gives a send that is not coalesced a communicator of its two ends.
+GroupLayout Pricer::LayoutFor(const Call& call, const Placement& group) const {
+  if (call.op != Op::kSend || call.coalesced) return LayoutOf(group);
+  if (exchange_.network_peers == 0) return {.ranks = 2, .most_in_a_domain = 2};
+  return {.ranks = 2, .domains = 2, .most_in_a_domain = 1, .nics = system_.nics_per_gpu()};
 }
 
 Cost Pricer::WithLastNodeNamed(Cost cost, const Placement& group,
@@ -151,8 +168,8 @@ bool Pricer::PriceRing(OperationId send, const Placement& group) {
     ranks.push_back(MembersOf(schedule_, schedule_.operations[hop]).front().rank_index);
   }
   const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, schedule_.operations[send])[0]);
-  const Cost whole = ExchangeCost(system_, group, RingExchange(topology_, group, ranks),
-                                  static_cast<double>(*call.in_bytes));
+  const Cost whole = costs_.Of(LayoutOf(group), RingExchange(topology_, group, ranks),
+                               static_cast<double>(*call.in_bytes));
   for (const OperationId hop : ring) cost_of_whole_[hop] = whole;
   return true;
 }
@@ -161,7 +178,7 @@ bool Pricer::PriceRing(OperationId send, const Placement& group) {
 bool Pricer::PriceExchange(OperationId send, const Placement& group) {
   const std::vector<OperationId> sends = coalesced_.TakeExchange(send);
   if (sends.empty()) return false;
-  const Cost whole = ExchangeCost(system_, group, coalesced_.ExchangeOf(group, sends), 1);
+  const Cost whole = costs_.Of(LayoutOf(group), coalesced_.ExchangeOf(group, sends), 1);
   for (const OperationId id : sends) cost_of_whole_[id] = whole;
   return true;
 }

@@ -43,8 +43,7 @@ class Pricer {
     std::shared_ptr<const Placement> placement;
     std::shared_ptr<const Exchange> even_all_to_all;
     // A group tends to repeat its last collective.
-    Op last_op = Op::kBarrier;
-    Maybe<int64_t> last_bytes;
+    std::optional<CollectiveCall> last_call;
     Cost last_cost;
   };
   // The size is -1 until a band is known.
@@ -60,6 +59,9 @@ class Pricer {
   [[nodiscard]] size_t ClassOf(const Operation& operation) const {
     return ClassOfGroup(schedule_.folding(), operation.group);
   }
+  [[nodiscard]] CollectiveCall CollectiveCallOf(CallRef ref) const;
+  // Of the communicator that carries exchange_.
+  [[nodiscard]] GroupLayout LayoutFor(const Call& call, const Placement& group) const;
   // Names the last node as the limit, where its few ranks make it that.
   [[nodiscard]] Cost WithLastNodeNamed(Cost cost, const Placement& group,
                                        const Footprint& footprint) const;
@@ -67,12 +69,14 @@ class Pricer {
   bool PriceRing(OperationId send, const Placement& group);
   bool PriceExchange(OperationId send, const Placement& group);
 
-  const System& system_;
+  System system_;  // With the job's NCCL.
   const Schedule& schedule_;
   Topology topology_;
+  CostModel costs_;
   Prices prices_;
   std::vector<KnownGroup> groups_;  // These two are by class.
   std::vector<KnownBand> last_bands_;
+  std::vector<std::vector<Fusion>> fusions_;  // By program.
   Exchange exchange_;
   CoalescedSends coalesced_;
   // The cost of a whole ring or exchange, for its sends that are yet to be priced.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sim/catalog.h"
+#include "sim/job_nccl.h"
 #include "sim/system.h"
 #include "sim/unseen_waits.h"
 #include "trace/base/note_ids.h"
@@ -47,7 +48,8 @@ std::optional<JobTime> TimeAsRecorded(const Trace& trace) {
   return JobTime{static_cast<double>(end_ns), RecordedStepTimeNs(trace)};
 }
 
-void KeepUnseenWaits(const System& recorded_on, RecordedJob& job) {
+void KeepUnseenWaits(System recorded_on, RecordedJob& job) {
+  recorded_on.nccl.keeps_recorded_choices = true;
   std::vector<bool> is_recorded(job.trace.world_size);
   for (const RankTrace& rank : job.trace.ranks) is_recorded[rank.rank] = true;
   Schedule schedule = PrepareFolded(std::move(job.trace));
@@ -125,9 +127,8 @@ RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on
   const std::vector<Group>& groups = job.trace.groups;
   const bool lacks_sizes = std::ranges::count(groups, Maybe<int32_t>(), &Group::size) > 0;
   if (!lacks_sizes && std::ssize(job.trace.ranks) == job.trace.world_size) return job;
-  if (const std::optional<System> system = job.system ? job.system : target;
-      system && !lacks_sizes) {
-    KeepUnseenWaits(*system, job);
+  if ((job.system || target) && !lacks_sizes) {
+    KeepUnseenWaits(job.system ? *job.system : WithoutNcclWhatIfs(*target), job);
     return job;
   }
   job.trace.notes.Add(

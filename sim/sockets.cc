@@ -14,8 +14,9 @@ constexpr double kSocketBytes = 3 << 19;
 }  // namespace
 
 System WithSockets(System system) {
-  system.p2p.nic_share = 1;
-  system.p2p.peer_nic_share = 1;
+  constexpr double kUnlimitedGbPerS = 1e6;
+  system.fabric().p2p_share = 1;
+  system.p2p.network_channel_gb_per_s = kUnlimitedGbPerS;
   return system;
 }
 

@@ -26,6 +26,18 @@ System WithOverrides(System system, const Overrides& overrides) {
   network.nics_per_node = overrides.nics_per_node.value_or(network.nics_per_node);
   network.nic_gbps = overrides.nic_gbps.value_or(network.nic_gbps);
   network.oversubscription = overrides.oversubscription.value_or(network.oversubscription);
+  if (overrides.nccl_version) system.nccl.given_version = overrides.nccl_version;
+  if (!system.nccl.own_variables) system.nccl.own_variables = system.nccl.variables;
+  const auto replace = [&]<typename Value>(Value NcclVariables::*variable) {
+    const Value& value = overrides.nccl_variables.*variable;
+    if (value != Value()) system.nccl.variables.*variable = value;
+  };
+  replace(&NcclVariables::algo);
+  replace(&NcclVariables::proto);
+  replace(&NcclVariables::min_nchannels);
+  replace(&NcclVariables::max_nchannels);
+  replace(&NcclVariables::min_ctas);
+  replace(&NcclVariables::max_ctas);
   return system;
 }
 

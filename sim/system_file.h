@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -7,12 +8,20 @@
 
 namespace commreplay {
 
-inline constexpr int kSystemFormatVersion = 1;
+inline constexpr int kSystemFormatVersion = 2;
 
-// An unknown or missing key and an impossible value are Errors that name `path` and the line.
-System ParseSystem(std::string_view text, std::string_view path);
+// Gives the system that a file names as its base, or throws an Error that lists them.
+using BaseLookup = std::function<System(std::string_view name)>;
 
-// Commented TOML that ParseSystem reads back as the same system.
+// A file names a base and what differs from it, or has every key. An unknown or missing key and an
+// impossible value are Errors that name `path` and the line. An older format is migrated, with a
+// note.
+System ParseSystem(std::string_view text, std::string_view path, const BaseLookup& find_base,
+                   Notes& notes);
+
+// Commented TOML that ParseSystem reads back as the same system: with every key, or with those
+// that differ from `base`.
 std::string FormatSystem(System system);
+std::string FormatSystem(System system, System base);
 
 }  // namespace commreplay

@@ -37,11 +37,13 @@ void Sort(std::vector<LinkLoad>& loads) {
 
 constexpr int64_t kMaxLinks = int64_t{8} * kMaxRanks;
 
+constexpr int64_t kKinds = kLinkKinds.size();
+
 LinkLoad LoadOn(LinkKind kind, int64_t number, int direction, double weight) {
-  return {.link = (number * 3 + kind) * 2 + direction, .kind = kind, .weight = weight};
+  return {.link = (number * kKinds + kind) * 2 + direction, .kind = kind, .weight = weight};
 }
 
-int64_t NumberOf(const LinkLoad& load) { return load.link / 2 / 3; }
+int64_t NumberOf(const LinkLoad& load) { return load.link / 2 / kKinds; }
 
 // Adds up the loads on each link.
 Footprint Merged(std::vector<LinkLoad> loads) {
@@ -80,6 +82,11 @@ int64_t Topology::LeafOf(int32_t rank) const {
   return network_.rails ? pod * node_.gpus_used + LocalRankOf(rank) : pod;
 }
 
+// Numbered as the first rank behind it.
+int64_t Topology::BridgeOf(int32_t rank) const {
+  return rank - LocalRankOf(rank) % node_.gpus_per_bridge;
+}
+
 bool Topology::HasBusiestLink(int32_t domain, LinkKind kind, const Footprint& footprint) const {
   constexpr double kRounding = 1.001;
   const int64_t gpus = node_.gpus_used;
@@ -116,17 +123,33 @@ void Topology::LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) co
     loads.push_back(LoadOn(kGpuLink, from, kOut, bytes));
     loads.push_back(LoadOn(kGpuLink, to, kIn, bytes));
   }
+  if (node_.gpus_per_bridge > 0 && BridgeOf(from) != BridgeOf(to)) {
+    loads.push_back(LoadOn(kBridge, BridgeOf(from), kOut, bytes));
+    loads.push_back(LoadOn(kBridge, BridgeOf(to), kIn, bytes));
+  }
 }
 
-void Topology::LoadDomain(std::span<const int32_t> ranks, double bytes, Loads& loads) const {
+void Topology::LoadRing(std::span<const int32_t> ranks, Loads& loads) const {
   if (ranks.size() < 2) return;
-  // Through a switch it is all the same to the links who gets the bytes, so one peer stands for
-  // all.
   const size_t peers = node_.mesh ? ranks.size() - 1 : 1;
   for (size_t from = 0; from < ranks.size(); ++from) {
     for (size_t offset = 1; offset <= peers; ++offset) {
-      LoadPair(ranks[from], ranks[(from + offset) % ranks.size()],
-               bytes / static_cast<double>(peers), loads);
+      LoadPair(ranks[from], ranks[(from + offset) % ranks.size()], 1 / static_cast<double>(peers),
+               loads);
+    }
+  }
+}
+
+void Topology::LoadAllPairs(std::span<const int32_t> ranks, Loads& loads) const {
+  if (ranks.size() < 2) return;
+  // Through a switch it is all the same to the links who gets the bytes, so one peer stands for
+  // all.
+  const bool is_switched = !node_.mesh && node_.gpus_per_bridge == 0;
+  const size_t peers = is_switched ? 1 : ranks.size() - 1;
+  const double bytes = is_switched ? static_cast<double>(ranks.size() - 1) : 1;
+  for (size_t from = 0; from < ranks.size(); ++from) {
+    for (size_t offset = 1; offset <= peers; ++offset) {
+      LoadPair(ranks[from], ranks[(from + offset) % ranks.size()], bytes, loads);
     }
   }
 }
@@ -160,7 +183,8 @@ void Topology::LoadSending(int32_t from, int32_t relay, double bytes, double spi
 
 Placement Topology::Place(std::span<const int32_t> ranks) const {
   const std::vector<int32_t> sorted = Sorted(ranks);
-  const int64_t wires_per_node = node_.mesh ? node_.gpus_used * node_.gpus_used : 0;
+  const bool has_pairs = node_.mesh || node_.gpus_per_bridge > 0;
+  const int64_t wires_per_node = has_pairs ? node_.gpus_used * node_.gpus_used : 0;
   if ((NodeOf(sorted.back()) + 1) * wires_per_node > kMaxLinks) {
     throw Error("the machine would have more than {} wires; check the GPUs per node", kMaxLinks);
   }
@@ -174,7 +198,7 @@ Placement Topology::Place(std::span<const int32_t> ranks) const {
     const std::span<const int32_t> domain = domains[at];
     placement.most_in_a_domain =
         std::max(placement.most_in_a_domain, static_cast<int32_t>(domain.size()));
-    LoadDomain(domain, 1, loads);
+    LoadRing(domain, loads);
     if (domains.size() == 1) break;
 
     // The domain's byte is spread evenly over the NICs that its members can drive.
@@ -226,7 +250,7 @@ Exchange Topology::EvenAllToAll(const Placement& group) const {
     local_ranks.push_back(local_rank);
   RankCounts all = CountRanks(group, group.ranks, local_ranks);
 
-  Exchange exchange{.own_bytes = 1};
+  Exchange exchange{.own_bytes = 1, .rank_bytes = group.members - 1.0};
   Loads loads;
   for (const std::span<const int32_t> domain : ByDomain(group.ranks)) {
     const int32_t remote = group.members - static_cast<int32_t>(domain.size());
@@ -235,7 +259,7 @@ Exchange Topology::EvenAllToAll(const Placement& group) const {
     exchange.network_peers = std::max(exchange.network_peers, remote);
 
     Loads own;
-    LoadDomain(domain, static_cast<double>(domain.size() - 1), own);
+    LoadAllPairs(domain, own);
     RankCounts local = CountRanks(group, domain, local_ranks);
     for (const int32_t rank : domain) {
       for (const int32_t local_rank : local_ranks) {
@@ -270,7 +294,10 @@ void ExchangeBuilder::Add(int32_t from, int32_t to, double bytes) {
   Member& receiver = members_[to];
   if (sender.rank == receiver.rank) {
     exchange_.own_bytes = std::max(exchange_.own_bytes, bytes);
-  } else if (sender.domain == receiver.domain) {
+    return;
+  }
+  exchange_.rank_bytes = std::max(exchange_.rank_bytes, sender.sent_bytes += bytes);
+  if (sender.domain == receiver.domain) {
     exchange_.domain_bytes = std::max(exchange_.domain_bytes, bytes);
     topology_.LoadPair(sender.rank, receiver.rank, bytes, exchange_.footprint.loads);
   } else {

@@ -11,9 +11,11 @@
 
 namespace commreplay {
 
-// A GPU's link within its domain, NICs, and leaf switches' links to the spine.
-enum LinkKind : uint8_t { kGpuLink, kNic, kUplink };
-using PerLinkKind = std::array<double, 3>;
+// A GPU's link within its domain, NICs, leaf switches' links to the spine, and the link that a few
+// GPUs on PCIe share towards the rest of their node.
+enum LinkKind : uint8_t { kGpuLink, kNic, kUplink, kBridge };
+inline constexpr std::array kLinkKinds = {kGpuLink, kNic, kUplink, kBridge};
+using PerLinkKind = std::array<double, kLinkKinds.size()>;
 
 // Each direction of a link has an id of its own.
 using LinkId = int64_t;
@@ -49,6 +51,7 @@ struct Exchange {
   double own_bytes = 0;      // From a rank to itself.
   double domain_bytes = 0;   // To one peer in the same domain.
   double network_bytes = 0;  // To one peer in another.
+  double rank_bytes = 0;     // From one rank to all others.
   int32_t network_peers = 0;
   Footprint footprint;
 };
@@ -90,6 +93,7 @@ class Topology {
 
   [[nodiscard]] int32_t NodeOf(int32_t rank) const { return rank / node_.gpus_used; }
   [[nodiscard]] int32_t LocalRankOf(int32_t rank) const { return rank % node_.gpus_used; }
+  [[nodiscard]] int64_t BridgeOf(int32_t rank) const;
   // The nodes of a pod hang on the same leaf switches.
   [[nodiscard]] int32_t PodOf(int32_t rank) const { return NodeOf(rank) / network_.nodes_per_leaf; }
   // The leaf switch of a rank's NICs. With rails, each local rank of a pod has its own.
@@ -107,8 +111,10 @@ class Topology {
       std::span<const int32_t> ranks) const;
 
   void LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const;
-  // Every rank of one domain spreads `bytes` over the others.
-  void LoadDomain(std::span<const int32_t> ranks, double bytes, Loads& loads) const;
+  // Every rank of one domain sends a byte on: to the next, or on a mesh spread over all.
+  void LoadRing(std::span<const int32_t> ranks, Loads& loads) const;
+  // Every rank of one domain sends a byte to each of the others.
+  void LoadAllPairs(std::span<const int32_t> ranks, Loads& loads) const;
   // `spine_bytes` are those of the `bytes` that also leave their leaf.
   void LoadNetwork(int32_t rank, Direction direction, double bytes, double spine_bytes,
                    Loads& loads) const;
@@ -147,6 +153,7 @@ class ExchangeBuilder {
     int32_t local_rank = 0;
     int64_t leaf = 0;
     std::map<int32_t, Route> routes;  // By the receiver's local rank.
+    double sent_bytes = 0;
     NetworkTotal received;
     std::array<int32_t, 2> network_peers{};  // By direction.
   };

@@ -9,6 +9,7 @@
 #include "sim/calibration/evidence.h"
 #include "sim/calibration/figures.h"
 #include "sim/calibration/result_measurements.h"
+#include "sim/catalog.h"
 #include "sim/system_file.h"
 #include "trace/base/input_file.h"
 #include "trace/base/output_file.h"
@@ -45,7 +46,8 @@ ExitStatus RunCalibrate(const Arguments& arguments) {
   evidence.notes.Merge(calibration.notes);
   const results::CalibrationReport report =
       ReportOfFit(FiguresOf(calibration, base, evidence.measurements), evidence.notes);
-  file.Write(FormatSystem(calibration.system));
+  file.Write(base.base.empty() ? FormatSystem(calibration.system)
+                               : FormatSystem(calibration.system, BaseSystem(base.base)));
   file.Commit();
   WriteReport(output, {[&] { return DocumentOf(report); }, [&] { return ToJson(report); }});
   return ExitStatus::kDone;
@@ -62,7 +64,7 @@ Command CalibrateCommand() {
           "FILES are the logs, JSON or CSV of nccl-tests and rccl-tests, results of replay or "
           "stats, CSV files with the columns op,bytes,ranks,gpus_per_node,time_us, or folders of "
           "them. Starting from --system, it fits what the data determine, keeps the rest, and "
-          "writes a whole system that holds any overrides too.",
+          "writes a system file with all that differs from its base.",
       .flags = {SystemFlags(),
                 LogFlags(),
                 {"Output",

@@ -10,8 +10,8 @@ namespace {
 std::string ListOfSystems() {
   std::string text;
   for (const BuiltInSystem& built_in : BuiltInSystems()) {
-    const System system = ParseSystem(built_in.text, built_in.name);
-    text += fmt::format("{:12} {}; network: {}, {} x {} Gb/s a node\n", system.name,
+    const System system = LoadSystem(std::string(built_in.name));
+    text += fmt::format("{:15} {}; network: {}, {} x {} Gb/s a node\n", system.name,
                         system.description, Name(system.network.fabric),
                         system.network.nics_per_node, system.network.nic_gbps);
   }
@@ -32,8 +32,9 @@ Command SystemsCommand() {
           .operands = "[NAME|FILE]",
           .summary = "List the built-in systems, or print one to edit",
           .description =
-              "A system is printed as commented TOML. Save it, edit it and give its path to "
-              "--system. Naming a file checks it and prints it again.",
+              "A system is printed as commented TOML. A file for --system needs only its base and "
+              "the lines that you change. Naming a file checks it and prints it whole, in the "
+              "present format.",
           .examples = {"commreplay systems", "commreplay systems h100-sxm"},
           .run = RunSystems};
 }

@@ -4,45 +4,38 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <utility>
 
-#include "sim/calibration/robust_fit.h"
-#include "sim/parameters.h"
+#include "sim/calibration/free_parameter.h"
+#include "sim/calibration/seen.h"
 #include "trace/base/note_ids.h"
-#include "trace/base/text.h"
 #include "trace/base/units.h"
 
 namespace commreplay {
 namespace {
 
-// More would only make the fit slower: it has some fifty unknowns.
+// More would only make the fit slower: it has some forty unknowns.
 constexpr size_t kMostFitted = 2000;
 // The built-in links reach about 80% of their wires' rate.
 constexpr double kImplausibleLinkGain = 1.25;
+// On fewer, NCCL takes a tree only for sizes at which its rate hardly shows.
+constexpr int32_t kDomainsThatShowScale = 16;
 
-// A parameter that the fit multiplies by the exponential of an unknown.
-struct FreeParameter {
-  std::string name;
-  double* value = nullptr;
-  double base = 0;
-  Range range;
+// What the measurements are too narrow to tell, whatever their values.
+struct Blindness {
+  bool to_link_rate = false;  // Across domains, slow GPU links and a slow network look alike.
+  bool to_scale = false;
 };
 
-// No factor can move a parameter that the user has set to zero.
-std::vector<FreeParameter> FreeParametersOf(System& system, bool hold_link_rate,
-                                            std::vector<std::string>& held) {
-  std::vector<FreeParameter> free_parameters;
-  for (const ParameterTable& table : ParameterTables(system)) {
-    for (const Parameter& parameter : table.parameters) {
-      if (parameter.range.spread == 0) continue;
-      double* value = std::get<double*>(parameter.value);
-      if (*value == 0 || (hold_link_rate && value == &system.link.gb_per_s)) {
-        held.push_back(FullName(table, parameter));
-      } else {
-        free_parameters.push_back({FullName(table, parameter), value, *value, parameter.range});
-      }
-    }
+Blindness BlindnessOf(const System& system, std::span<const Measurement> measurements) {
+  Blindness blindness{true, true};
+  for (const Measurement& measurement : measurements) {
+    const int32_t domains = CountDomains(system, measurement.shape);
+    if (domains == 1 && measurement.shape.ranks > 1) blindness.to_link_rate = false;
+    if (domains >= kDomainsThatShowScale) blindness.to_scale = false;
   }
-  return free_parameters;
+  return blindness;
 }
 
 // An even sample over shapes and sizes, in an order that does not depend on the input's.
@@ -58,103 +51,208 @@ std::vector<Measurement> Sample(std::span<const Measurement> measurements) {
   return sample;
 }
 
-std::vector<double> TimesUs(std::span<const Cost> costs) {
+// The parameters of a system that some measurements can move.
+class Problem {
+ public:
+  Problem(System& system, std::span<const Measurement> measurements)
+      : system_(system), predictor_(system, measurements) {
+    const Blindness blindness = BlindnessOf(system, measurements);
+    for (FreeParameter& parameter : FreeParametersOf(system)) {
+      // No factor can move a parameter that the user has set to zero.
+      const bool is_held = parameter.base == 0 || !IsFelt(parameter, measurements) ||
+                           (blindness.to_scale && parameter.scope == Scope::kScale) ||
+                           (blindness.to_link_rate && parameter.value == &system.link.gb_per_s);
+      if (is_held) {
+        held.push_back(parameter.name);
+      } else {
+        unknowns.push_back(parameter.AsUnknown());
+        free.push_back(std::move(parameter));
+      }
+    }
+  }
+
+  std::vector<double> ResidualsAt(std::span<const double> exponents) {
+    for (size_t index = 0; index < free.size(); ++index) free[index].Set(exponents[index]);
+    return predictor_.LogErrors(system_);
+  }
+
+  std::vector<FreeParameter> free;
+  std::vector<Unknown> unknowns;
+  std::vector<std::string> held;
+
+ private:
+  // Not if it is of a fabric that none of them ran on.
+  [[nodiscard]] bool IsFelt(const FreeParameter& parameter,
+                            std::span<const Measurement> measurements) const {
+    if (!parameter.name.starts_with("fabric.")) return true;
+    return std::ranges::any_of(measurements, [&](const Measurement& measurement) {
+      const Fabric fabric = measurement.shape.machine.fabric.value_or(system_.network.fabric);
+      return parameter.name.starts_with(fmt::format("fabric.{}.", Name(fabric)));
+    });
+  }
+
+  System& system_;
+  Predictor predictor_;
+};
+
+Calibration Fit(const System& start, std::span<const Measurement> sample) {
+  Calibration calibration{.system = start};
+  Problem problem(calibration.system, sample);
+  const std::vector<Estimate> estimates =
+      RobustFit(problem.unknowns,
+                [&](std::span<const double> exponents) { return problem.ResidualsAt(exponents); });
+  calibration.undetermined = problem.held;
+  for (size_t index = 0; index < estimates.size(); ++index) {
+    const FreeParameter& parameter = problem.free[index];
+    const Estimate& estimate = estimates[index];
+    if (estimate.determined) {
+      parameter.SetRounded(estimate.value);
+      calibration.fitted.push_back(
+          {parameter.name, parameter.base, *parameter.value, estimate.standard_error});
+    } else {
+      *parameter.value = parameter.base;
+      calibration.undetermined.push_back(parameter.name);
+    }
+  }
+  return calibration;
+}
+
+// No parameter can move a switch of protocol. Where the measurements do not switch as NCCL would,
+// this tries the other ways to choose, so that the parameters need not bend to the difference.
+Calibration FitWithTheBestChooser(const System& base, std::span<const Measurement> sample) {
+  constexpr double kClearlyLess = 0.6;
+  constexpr double kLeastGain = 4;
+  System fastest = base;
+  fastest.nccl.chooser = Chooser::kFastest;
+  const auto noted = [](Calibration calibration, std::string_view text) {
+    calibration.notes.Add(NoteId::kChooserChanged, text);
+    return calibration;
+  };
+  if (base.nccl.chooser == Chooser::kFastest) return Fit(base, sample);
+  if (std::ranges::all_of(sample, &Measurement::is_of_cpus)) {
+    return noted(
+        Fit(fastest, sample),
+        "The times are not NCCL's, so the system takes the fastest algorithm for each call.");
+  }
+
+  Calibration best = Fit(base, sample);
+  const auto loss_of = [&](const System& system) {
+    return LossOf(Predictor(system, sample).LogErrors(system));
+  };
+  const double own_loss = loss_of(best.system);
+  double loss_to_beat = std::min(kClearlyLess * own_loss, own_loss - kLeastGain);
+  const auto attempt = [&](const System& start, std::string_view text) {
+    if (loss_to_beat <= 0) return;
+    Calibration other = Fit(start, sample);
+    if (const double loss = loss_of(other.system); loss < loss_to_beat) {
+      best = noted(std::move(other), text);
+      loss_to_beat = kClearlyLess * loss;
+    }
+  };
+  if (std::ranges::any_of(sample,
+                          [&](const Measurement& one) { return LeavesDomain(base, one.shape); })) {
+    System other = base;
+    other.fabric().ll128 = !other.fabric().ll128;
+    attempt(other,
+            fmt::format(
+                "The times fit far better if NCCL {} LL128 across nodes, so the system says so.",
+                other.fabric().ll128 ? "uses" : "does not use"));
+  }
+  attempt(fastest,
+          "The times lack the bumps of NCCL's own choice, as under a tuner plugin, so the system "
+          "takes the fastest algorithm for each call. Check --nccl-version.");
+  return best;
+}
+
+std::vector<double> TimesUs(const System& system, std::span<const Measurement> measurements) {
+  const std::vector<Cost> costs = Predictor(system, measurements).Costs(system);
   std::vector<double> times_us(costs.size());
   std::ranges::transform(costs, times_us.begin(), &Cost::time_us);
   return times_us;
 }
 
-std::vector<Estimate> FitParameters(const System& system,
-                                    std::span<const FreeParameter> free_parameters,
-                                    std::span<const Measurement> measurements) {
-  constexpr double kLeastFactor = 1e-6;
-  std::vector<Unknown> unknowns;
-  for (const FreeParameter& parameter : free_parameters) {
-    unknowns.push_back({parameter.range.spread,
-                        std::log(std::max(parameter.range.least / parameter.base, kLeastFactor)),
-                        std::log(parameter.range.most / parameter.base)});
-  }
-  const Predictor predictor(system, measurements);
-  return RobustFit(unknowns, [&](std::span<const double> exponents) {
-    for (size_t index = 0; index < free_parameters.size(); ++index) {
-      *free_parameters[index].value = free_parameters[index].base * std::exp(exponents[index]);
-    }
-    std::vector<double> residuals = TimesUs(predictor.Costs(system));
-    for (size_t index = 0; index < residuals.size(); ++index) {
-      residuals[index] =
-          std::log(std::max(residuals[index], kLeastTimeUs) / measurements[index].time_us);
-    }
-    return residuals;
-  });
-}
-
-double ToFourDigits(double number) { return *ParseReal(fmt::format("{:.4g}", number)); }
-
 // No parameter can explain a time that is shorter than the NICs' line rate allows.
-int64_t CountFasterThanTheNics(System system, const Predictor& predictor,
-                               std::span<const Measurement> measurements) {
-  for (System::FabricTraits& fabric : system.fabrics) fabric.nic_share = 1;
-  const std::vector<Cost> costs = predictor.Costs(system);
+int64_t CountFasterThanTheNics(System system, std::span<const Measurement> measurements) {
+  for (System::FabricTraits& fabric : system.fabrics) {
+    fabric.nic_share = 1;
+    fabric.rank_gb_per_s = 0;
+  }
+  const std::vector<Cost> costs = Predictor(system, measurements).Costs(system);
   int64_t count = 0;
   for (size_t index = 0; index < costs.size(); ++index) {
-    count += measurements[index].time_us < costs[index].busy_us[kNic];
+    // A tree of two domains sends half of what a ring does.
+    const double least_share = measurements[index].shape.op == Op::kAllReduce ? 0.5 : 1;
+    count += measurements[index].time_us < least_share * costs[index].busy_us[kNic];
   }
   return count;
+}
+
+void NoteDoubts(const System& base, std::span<const Measurement> measurements,
+                Calibration& calibration) {
+  const System& system = calibration.system;
+  Notes& notes = calibration.notes;
+  notes.Add(NoteId::kFasterThanLineRate,
+            "Measurements are faster than the NICs' line rate allows; check --nics-per-node, "
+            "--nic-gbps and --gpus-per-node.",
+            CountFasterThanTheNics(system, measurements));
+  const Blindness blindness = BlindnessOf(base, measurements);
+  if (blindness.to_link_rate) {
+    notes.Add(
+        NoteId::kNoMeasurementWithinNode,
+        "No measurement stays within one node or NVLink domain, so the fit cannot tell slow GPU "
+        "links from a slow network. Add one before you predict another number of nodes.");
+  }
+  if (blindness.to_scale && system.calibrated.domains > 1) {
+    notes.Add(NoteId::kScaleNotCalibrated,
+              fmt::format("How trees behave at scale shows from {} nodes or NVLink domains, so it "
+                          "stays as on {}.",
+                          kDomainsThatShowScale, base.name));
+  }
+  if (system.link.gb_per_s > kImplausibleLinkGain * base.link.gb_per_s) {
+    notes.Add(
+        NoteId::kImplausibleLinkRate,
+        fmt::format("The GPU links were fitted at {:.1f} times the rate of {}'s; check the base "
+                    "system, the op and the units.",
+                    system.link.gb_per_s / base.link.gb_per_s, base.name));
+  }
+}
+
+// So that the system predicts what it was calibrated to, without --nccl-version.
+void AdoptNcclVersion(std::span<const Measurement> measurements, System& system) {
+  std::set<std::string> versions;
+  for (const Measurement& measurement : measurements) {
+    if (const auto& version = measurement.shape.machine.nccl_version) versions.insert(*version);
+  }
+  if (versions.size() == 1) system.nccl.version = *versions.begin();
 }
 
 }  // namespace
 
 Calibration Calibrate(const System& base, std::span<const Measurement> measurements) {
-  Calibration calibration{.system = base};
-  // Across domains, slow GPU links and a slow network look alike.
-  const bool hold_link_rate =
-      std::ranges::none_of(measurements, [&](const Measurement& measurement) {
-        return measurement.shape.ranks > 1 && !LeavesDomain(base, measurement.shape);
-      });
-  const std::vector<FreeParameter> free_parameters =
-      FreeParametersOf(calibration.system, hold_link_rate, calibration.undetermined);
   const std::vector<Measurement> sample = Sample(measurements);
-  const std::vector<Estimate> estimates =
-      FitParameters(calibration.system, free_parameters, sample);
-  for (size_t index = 0; index < free_parameters.size(); ++index) {
-    const auto& [name, value, base_value, range] = free_parameters[index];
-    const Estimate& estimate = estimates[index];
-    if (estimate.determined) {
-      *value =
-          std::clamp(ToFourDigits(base_value * std::exp(estimate.value)), range.least, range.most);
-      calibration.fitted.push_back({name, base_value, *value, estimate.standard_error});
-    } else {
-      *value = base_value;
-      calibration.undetermined.push_back(name);
-    }
-  }
-
-  const Predictor predictor(base, measurements);
-  calibration.before_us = TimesUs(predictor.Costs(base));
-  calibration.after_us = TimesUs(predictor.Costs(calibration.system));
+  Calibration calibration = FitWithTheBestChooser(base, sample);
+  calibration.before_us = TimesUs(base, measurements);
+  calibration.after_us = TimesUs(calibration.system, measurements);
+  calibration.system.calibrated = WhatWasSeen(base, measurements, calibration.after_us);
+  AdoptNcclVersion(measurements, calibration.system);
   calibration.notes.Add(
       NoteId::kMeasurementsSampled,
       fmt::format("Measurements beyond an even sample of {} count only in the errors.",
                   FormatCount(kMostFitted)),
       std::ssize(measurements) - std::ssize(sample));
-  calibration.notes.Add(NoteId::kFasterThanLineRate,
-                        "Measurements are faster than the NICs' line rate allows; check "
-                        "--nics-per-node, --nic-gbps and --gpus-per-node.",
-                        CountFasterThanTheNics(calibration.system, predictor, measurements));
-  if (hold_link_rate) {
-    calibration.notes.Add(
-        NoteId::kNoMeasurementWithinNode,
-        "No measurement stays within one node or NVLink domain, so the fit cannot tell slow GPU "
-        "links from a slow network. Add one before you predict another number of nodes.");
-  }
-  if (calibration.system.link.gb_per_s > kImplausibleLinkGain * base.link.gb_per_s) {
-    calibration.notes.Add(
-        NoteId::kImplausibleLinkRate,
-        fmt::format("The GPU links were fitted at {:.1f} times the rate of {}'s; check the base "
-                    "system, the op and the units.",
-                    calibration.system.link.gb_per_s / base.link.gb_per_s, base.name));
-  }
+  NoteDoubts(base, measurements, calibration);
   return calibration;
+}
+
+System FitNearby(System system, std::span<const Measurement> measurements) {
+  Problem problem(system, measurements);
+  const std::vector<double> exponents =
+      LocalFit(problem.unknowns,
+               [&](std::span<const double> values) { return problem.ResidualsAt(values); });
+  for (size_t index = 0; index < exponents.size(); ++index) {
+    problem.free[index].SetRounded(exponents[index]);
+  }
+  return system;
 }
 
 }  // namespace commreplay

@@ -30,4 +30,7 @@ struct Calibration {
 // Fits the times, rates and shares of `base` to at least one measurement. Its wiring stays.
 Calibration Calibrate(const System& base, std::span<const Measurement> measurements);
 
+// The same for a system that already comes near them, and far quicker.
+System FitNearby(System system, std::span<const Measurement> measurements);
+
 }  // namespace commreplay

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "sim/nccl/version.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
@@ -15,9 +16,10 @@
 namespace commreplay {
 namespace {
 
-enum Column : uint8_t { kOp, kBytes, kRanks, kTime, kGpus, kFabric, kNics, kNicRate };
-constexpr std::array<std::string_view, 8> kColumnNames = {
-    "op", "bytes", "ranks", "time_us", "gpus_per_node", "fabric", "nics_per_node", "nic_gbps"};
+enum Column : uint8_t { kOp, kBytes, kRanks, kTime, kGpus, kFabric, kNics, kNicRate, kNccl };
+constexpr std::array<std::string_view, 9> kColumnNames = {
+    "op",     "bytes",         "ranks",    "time_us",     "gpus_per_node",
+    "fabric", "nics_per_node", "nic_gbps", "nccl_version"};
 constexpr size_t kRequiredColumns = 4;
 constexpr double kMostTimeUs = 1e12;
 
@@ -183,7 +185,13 @@ class CsvReader {
     if (!Field(kNics).empty()) machine.nics_per_node = Whole(kNics, 1, kMaxNicsPerNode);
     if (!Field(kNicRate).empty()) machine.nic_gbps = Real(kNicRate, kMinNicGbps, kMaxNicGbps);
     machine.fabric = ParseFabric(Field(kFabric));
-    if (!machine.fabric && !Field(kFabric).empty()) Refuse(kFabric, "ib, roce, efa or slingshot");
+    if (!machine.fabric && !Field(kFabric).empty())
+      Refuse(kFabric, "ib, roce, efa, slingshot or tcp");
+    if (!Field(kNccl).empty()) {
+      const std::optional<NcclRelease> release = ParseNcclRelease(Field(kNccl));
+      if (!release) Refuse(kNccl, "a release of NCCL 2, such as 2.27.3");
+      machine.nccl_version = Name(*release);
+    }
     return {shape, Whole(kBytes, 0, kMaxMessageBytes), Real(kTime, kLeastTimeUs, kMostTimeUs)};
   }
 

@@ -1,16 +1,16 @@
 #include "sim/calibration/measurement.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 #include <unordered_map>
 
 #include "trace/trace.h"
 
 namespace commreplay {
 
-bool LeavesDomain(const System& system, const Shape& shape) {
+int32_t CountDomains(const System& system, const Shape& shape) {
   const Topology topology(WithOverrides(system, shape.machine));
-  return topology.DomainOf((shape.ranks - 1) * shape.stride) != 0;
+  return std::min(shape.ranks, topology.DomainOf((shape.ranks - 1) * shape.stride) + 1);
 }
 
 Exchange UnitExchange(const Topology& topology, Op op, const Placement& group) {
@@ -43,7 +43,7 @@ bool GroupsShareALink(const System& system, const Shape& shape, int32_t world_si
     const Footprint footprint =
         IsExchange(shape.op) ? UnitExchange(topology, shape.op, group).footprint : group.footprint;
     for (const LinkLoad& load : footprint.loads) {
-      if (load.kind == kGpuLink) continue;
+      if (load.kind != kNic && load.kind != kUplink) continue;
       busiest_alone = std::max(busiest_alone, load.weight);
       busiest_together = std::max(busiest_together, weight_of_link[load.link] += load.weight);
     }
@@ -51,40 +51,51 @@ bool GroupsShareALink(const System& system, const Shape& shape, int32_t world_si
   return busiest_together > kRounding * busiest_alone;
 }
 
-Predictor::Sweep Predictor::SweepOf(const System& system, const Shape& shape) {
-  const Topology topology(WithOverrides(system, shape.machine));
-  const std::vector<int32_t> ranks = StridedGroup("", 0, shape.stride, shape.ranks).members;
-  Sweep sweep{shape, topology.Place(ranks)};
-  if (IsExchange(shape.op)) sweep.exchange = UnitExchange(topology, shape.op, sweep.placement);
+Predictor::Sweep::Sweep(const System& system, const Shape& shape)
+    : machine(WithOverrides(system, shape.machine)) {
+  const Topology topology(machine);
+  placement = topology.Place(StridedGroup("", 0, shape.stride, shape.ranks).members);
+  if (IsExchange(shape.op)) exchange = UnitExchange(topology, shape.op, placement);
   // The cost of a lone operation depends only on its busiest links.
-  sweep.placement.footprint.loads = std::vector<LinkLoad>();
-  sweep.exchange.footprint.loads = std::vector<LinkLoad>();
-  return sweep;
+  placement.footprint.loads = std::vector<LinkLoad>();
+  exchange.footprint.loads = std::vector<LinkLoad>();
 }
 
-Predictor::Predictor(const System& system, std::span<const Measurement> measurements)
-    : count_(measurements.size()) {
-  std::map<Shape, size_t> sweep_of_shape;
-  for (size_t index = 0; index < measurements.size(); ++index) {
-    const Measurement& measurement = measurements[index];
-    const auto [entry, is_new] = sweep_of_shape.try_emplace(measurement.shape, sweeps_.size());
-    if (is_new) sweeps_.push_back(SweepOf(system, measurement.shape));
-    sweeps_[entry->second].sizes.emplace_back(index, measurement.bytes);
+Predictor::Predictor(const System& system, std::span<const Measurement> measurements) {
+  for (const Measurement& measurement : measurements) {
+    const Shape& shape = measurement.shape;
+    Sweep& sweep = sweeps_.try_emplace(shape, system, shape).first->second;
+    CollectiveCall call{.request = {shape.op, static_cast<double>(measurement.bytes)}};
+    if (system.nccl.chooser == Chooser::kNccl && !IsExchange(shape.op)) {
+      call.recorded = sweep.model.NcclChoiceFor(sweep.placement, call.request);
+    }
+    sweep.points.push_back({measured_us_.size(), call});
+    measured_us_.push_back(measurement.time_us);
   }
 }
 
-std::vector<Cost> Predictor::Costs(const System& system) const {
-  std::vector<Cost> costs(count_);
-  for (const auto& [shape, placement, exchange, sizes] : sweeps_) {
-    const System machine = WithOverrides(system, shape.machine);
+std::vector<Cost> Predictor::Costs(const System& system) {
+  std::vector<Cost> costs(measured_us_.size());
+  for (auto& [shape, sweep] : sweeps_) {
+    sweep.machine = WithOverrides(system, shape.machine);
     const int32_t shares = shape.op == Op::kAllToAll || HasRoot(shape.op) ? shape.ranks : 1;
-    for (const auto& [index, bytes] : sizes) {
-      costs[index] = IsExchange(shape.op)
-                         ? ExchangeCost(machine, placement, exchange, bytes / shares)
-                         : CollectiveCost(machine, placement, shape.op, bytes);
+    for (const auto& [place, call] : sweep.points) {
+      costs[place] = IsExchange(shape.op)
+                         ? sweep.model.Of(LayoutOf(sweep.placement), sweep.exchange,
+                                          call.request.bytes / shares)
+                         : sweep.model.Of(sweep.placement, call);
     }
   }
   return costs;
+}
+
+std::vector<double> Predictor::LogErrors(const System& system) {
+  const std::vector<Cost> costs = Costs(system);
+  std::vector<double> errors(costs.size());
+  for (size_t index = 0; index < costs.size(); ++index) {
+    errors[index] = std::log(std::max(costs[index].time_us, kLeastTimeUs) / measured_us_[index]);
+  }
+  return errors;
 }
 
 }  // namespace commreplay

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -26,10 +27,14 @@ struct Measurement {
   Shape shape;
   int64_t bytes = 0;  // nccl-tests' size.
   double time_us = 0;
+  bool is_of_cpus = false;  // Known to be of MPI or gloo.
 };
 
-// Whether the group that starts at rank 0 has members in several domains.
-bool LeavesDomain(const System& system, const Shape& shape);
+// Those in which the group that starts at rank 0 has members.
+int32_t CountDomains(const System& system, const Shape& shape);
+inline bool LeavesDomain(const System& system, const Shape& shape) {
+  return CountDomains(system, shape) > 1;
+}
 
 // The messages of an exchange in which every member's share is one byte.
 Exchange UnitExchange(const Topology& topology, Op op, const Placement& group);
@@ -39,25 +44,33 @@ Exchange UnitExchange(const Topology& topology, Op op, const Placement& group);
 bool GroupsShareALink(const System& system, const Shape& shape, int32_t world_size);
 
 // Predicts the same measurements over and over, for systems that differ from the first only in
-// what calibration fits. The wiring is worked out once.
+// what calibration fits. The wiring and NCCL's choices are worked out once.
 class Predictor {
  public:
   Predictor(const System& system, std::span<const Measurement> measurements);
 
-  // In the order of the measurements.
-  [[nodiscard]] std::vector<Cost> Costs(const System& system) const;
+  // Each in the order of the measurements.
+  std::vector<Cost> Costs(const System& system);
+  std::vector<double> LogErrors(const System& system);  // ln(predicted / measured).
 
  private:
-  struct Sweep {
-    Shape shape;
-    Placement placement;
-    Exchange exchange;                             // Of one byte for each peer.
-    std::vector<std::pair<size_t, double>> sizes;  // The measurement's place, and its bytes.
+  struct Point {
+    size_t place = 0;  // Among the measurements.
+    CollectiveCall call;
   };
-  static Sweep SweepOf(const System& system, const Shape& shape);
+  // Its parts refer to each other, so it stays where it was made.
+  struct Sweep {
+    Sweep(const System& system, const Shape& shape);
 
-  std::vector<Sweep> sweeps_;
-  size_t count_;
+    System machine;
+    CostModel model{machine};
+    Placement placement;
+    Exchange exchange;  // Of one byte for each peer.
+    std::vector<Point> points;
+  };
+
+  std::map<Shape, Sweep> sweeps_;
+  std::vector<double> measured_us_;
 };
 
 }  // namespace commreplay

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "sim/nccl/variables.h"
+#include "sim/nccl/version.h"
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
@@ -45,31 +47,75 @@ double OverlapUs(const Result& result) {
   return overlap_us > kTimerNoiseShare * result.time_per_rank_us() ? overlap_us : 0;
 }
 
+// The node and the NCCL that a result ran with, as far as it says.
+Overrides MachineOf(const Result& result, const System& system) {
+  const results::Environment& environment = result.environment();
+  Overrides machine;
+  if (environment.gpus_per_node() > 0) {
+    machine.gpus_per_node = std::min(environment.gpus_per_node(), kMaxGpusPerNode);
+  }
+  const auto version = environment.versions().find("nccl");
+  if (version != environment.versions().end() && !system.nccl.given_version) {
+    if (const auto release = ParseNcclRelease(version->second))
+      machine.nccl_version = Name(*release);
+  }
+  for (const auto& [name, value] : environment.settings()) {
+    SetNcclVariable(name, value, machine.nccl_variables);
+  }
+  return machine;
+}
+
+bool RanOnCpus(const Result& result) {
+  return result.environment().backend() == "mpi" || result.work_source() == "cpu_profile";
+}
+
+// Without every member's time, waiting cannot be told from transfer. But waiting comes and goes, so
+// a call that takes nearly its least time in most of its repeats had little of it.
+bool IsSteady(Op op, const Cell& cell) {
+  constexpr int kLeastRepeats = 4;
+  constexpr double kMostMedianOverLeast = 1.2;
+  // One end of these may finish before the data arrives.
+  if (HasRoot(op) || HasPeer(op)) return false;
+  return cell.count() >= kLeastRepeats &&
+         cell.latency_us().p50() <= kMostMedianOverLeast * cell.latency_us().min();
+}
+
 // Takes from each cell of one result the time of an operation alone, where it has one.
 class CellReader {
  public:
   CellReader(const Result& result, const System& system, Notes& notes)
-      : result_(result), system_(system), notes_(notes), ranks_wait_(RanksWait(result)) {
-    if (const int32_t gpus = result.environment().gpus_per_node(); gpus > 0) {
-      machine_.gpus_per_node = std::min(gpus, kMaxGpusPerNode);
-    }
-  }
+      : result_(result),
+        system_(system),
+        notes_(notes),
+        ranks_wait_(RanksWait(result)),
+        machine_(MachineOf(result, system)) {}
 
   std::optional<Measurement> Read(Op op, const Cell& cell) {
     const Shape shape{op, cell.group_size(), cell.group_stride(), machine_};
-    std::string_view flaw = WhatIsMissing(cell);
+    std::string_view flaw = WhatIsMissing(op, cell);
     if (flaw.empty()) flaw = WhyNotAlone(shape, cell);
-    if (flaw.empty()) return Measurement{shape, static_cast<int64_t>(cell.bytes()), TimeUs(cell)};
-    notes_.Add(NoteId::kCellNotMeasurement, flaw);
-    return std::nullopt;
+    if (!flaw.empty()) {
+      notes_.Add(NoteId::kCellNotMeasurement, flaw);
+      return std::nullopt;
+    }
+    if (MayHoldWaiting(cell)) {
+      notes_.Add(NoteId::kSteadyTimesUsed,
+                 "Steady times of groups that were recorded only in part were taken for transfers. "
+                 "If another member was always late, they are too long.");
+    }
+    return Measurement{shape, static_cast<int64_t>(cell.bytes()), TimeUs(cell), RanOnCpus(result_)};
   }
 
  private:
-  [[nodiscard]] double TimeUs(const Cell& cell) const {
-    return (ranks_wait_ ? cell.min_latency_us() : cell.latency_us()).p50();
+  [[nodiscard]] bool MayHoldWaiting(const Cell& cell) const {
+    return ranks_wait_ && cell.has_latency_us() && !cell.has_min_latency_us();
   }
 
-  [[nodiscard]] std::string_view WhatIsMissing(const Cell& cell) const {
+  [[nodiscard]] double TimeUs(const Cell& cell) const {
+    return (ranks_wait_ && !MayHoldWaiting(cell) ? cell.min_latency_us() : cell.latency_us()).p50();
+  }
+
+  [[nodiscard]] std::string_view WhatIsMissing(Op op, const Cell& cell) const {
     if (!cell.has_bytes() || !(cell.bytes() >= 0 && cell.bytes() <= kMaxMessageBytes)) {
       return "Times without a known size were left out.";
     }
@@ -82,8 +128,9 @@ class CellReader {
         BypassesNccl(ParseLibrary(cell.library()).value_or(Library::kBackend))) {
       return "Times of libraries other than NCCL were left out.";
     }
-    if (ranks_wait_ && cell.has_latency_us() && !cell.has_min_latency_us()) {
-      return "Times that may include waiting were left out; record every member of a group.";
+    if (MayHoldWaiting(cell) && !IsSteady(op, cell)) {
+      return "Times that are not steady, and so may include waiting, were left out; record every "
+             "member of a group, or more steps.";
     }
     if (!(TimeUs(cell) >= kLeastTimeUs)) return "Sizes without a time were left out.";
     return {};

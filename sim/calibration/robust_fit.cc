@@ -35,10 +35,16 @@ double CauchyWeight(double number, double scale) { return 1 / (Square(scale) + S
 
 class Fit {
  public:
-  Fit(std::span<const Unknown> unknowns, const Residuals& residuals, double prior_weight)
+  Fit(std::span<const Unknown> unknowns, const Residuals& residuals, double prior_weight,
+      std::span<const double> weights = {})
       : unknowns_(unknowns.begin(), unknowns.end()),
         residuals_(residuals),
-        prior_weight_(prior_weight) {}
+        prior_weight_(prior_weight),
+        weights_(weights) {}
+
+  [[nodiscard]] Vector RunLocally() const {
+    return Descend(Descend(Vector(unknowns_.size()), 4 * kNoise), kNoise);
+  }
 
   std::vector<Estimate> Run() && {
     // The loss has many minima. From afar every measurement looks like an outlier, so one attempt
@@ -74,11 +80,17 @@ class Fit {
     return std::clamp(value, unknowns_[index].least, unknowns_[index].most);
   }
 
+  [[nodiscard]] double WeightOf(size_t index) const {
+    return weights_.empty() ? 1 : weights_[index];
+  }
+
   // The factor in front keeps a residual's greatest influence the same at every scale.
   [[nodiscard]] double Loss(const Vector& values, double scale) const {
     double loss = 0;
-    for (const double residual : residuals_(values))
-      loss += scale / kNoise * Cauchy(residual, scale);
+    const Vector residuals = residuals_(values);
+    for (size_t index = 0; index < residuals.size(); ++index) {
+      loss += WeightOf(index) * scale / kNoise * Cauchy(residuals[index], scale);
+    }
     for (size_t index = 0; index < values.size(); ++index) {
       loss += prior_weight_ * Cauchy(values[index], unknowns_[index].spread);
     }
@@ -98,8 +110,10 @@ class Fit {
       derivatives.col(index) = (AsColumn(nudged) - AsColumn(residuals)) / kNudge;
       prior_weights[index] = prior_weight_ * CauchyWeight(value, unknowns_[index].spread);
     }
-    const Eigen::VectorXd weights = AsColumn(residuals).unaryExpr(
-        [&](double residual) { return scale / kNoise * CauchyWeight(residual, scale); });
+    Eigen::VectorXd weights(std::ssize(residuals));
+    for (Eigen::Index index = 0; index < weights.size(); ++index) {
+      weights[index] = WeightOf(index) * scale / kNoise * CauchyWeight(residuals[index], scale);
+    }
     const Eigen::MatrixXd weighted = derivatives.transpose() * weights.asDiagonal();
     Quadratic quadratic{
         weighted * AsColumn(residuals) + prior_weights.cwiseProduct(AsColumn(values)),
@@ -225,6 +239,7 @@ class Fit {
   std::vector<Unknown> unknowns_;
   const Residuals& residuals_;
   double prior_weight_;
+  std::span<const double> weights_;
 };
 
 // With few points, the prior dominates. If the fit misses half of them, they are not outliers.
@@ -246,6 +261,18 @@ std::vector<Estimate> RobustFit(std::span<const Unknown> unknowns, const Residua
     if (!PriorDominates(estimates, residuals)) break;
   }
   return estimates;
+}
+
+std::vector<double> LocalFit(std::span<const Unknown> unknowns, const Residuals& residuals,
+                             std::span<const double> weights) {
+  constexpr double kLocalPriorWeight = 3;
+  return Fit(unknowns, residuals, kLocalPriorWeight, weights).RunLocally();
+}
+
+double LossOf(std::span<const double> residuals) {
+  double loss = 0;
+  for (const double residual : residuals) loss += Cauchy(residual, kNoise);
+  return loss;
 }
 
 }  // namespace commreplay

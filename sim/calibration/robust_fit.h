@@ -27,4 +27,12 @@ using Residuals = std::function<std::vector<double>(std::span<const double>)>;
 // unknowns, which prefers one large change to many small ones. Deterministic.
 std::vector<Estimate> RobustFit(std::span<const Unknown> unknowns, const Residuals& residuals);
 
+// The same loss, but only the way down from zero, for values that start near their place. It is far
+// quicker. `weights` are the residuals', or empty.
+std::vector<double> LocalFit(std::span<const Unknown> unknowns, const Residuals& residuals,
+                             std::span<const double> weights = {});
+
+// The residuals' part of that loss.
+double LossOf(std::span<const double> residuals);
+
 }  // namespace commreplay

@@ -74,7 +74,8 @@ void FuzzFormat(const Format& format, std::string_view bytes) {
 // Every system that parses must give a time.
 void FuzzSystem(std::string_view bytes) {
   static const Schedule schedule = PrepareToRun(RandomTrace(1, {.ranks = 12}));
-  const System system = ParseSystem(bytes, "file");
+  Notes notes;
+  const System system = ParseSystem(bytes, "file", BaseSystem, notes);
   FormatSystem(system);
   Simulate(schedule, system, {});
 }

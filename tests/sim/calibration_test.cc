@@ -5,6 +5,7 @@
 #include "sim/calibration/calibrate.h"
 #include "sim/calibration/csv.h"
 #include "sim/engine.h"
+#include "sim/error_band.h"
 #include "tests/sim/systems.h"
 #include "tests/support/harness.h"
 #include "tests/support/seeds.h"
@@ -62,7 +63,8 @@ TEST(Predictor, AgreesWithTheEngine) {
 
 TEST(Calibrate, FindsASlowerNetworkAndPredictsOtherOpsAndScales) {
   System truth = RoundSystem();
-  truth.fabrics[0] = {.hop_us = 15, .nic_share = 0.5};
+  truth.fabric().hop_us = 15;
+  truth.fabric().nic_share = 0.5;
   const Calibration calibration = Calibrate(
       RoundSystem(), Measure(truth, {{Op::kAllReduce, 8}, {Op::kAllReduce, 16}}, /*noise=*/0.02));
   EXPECT_NEAR(calibration.system.fabric().nic_share, 0.5, 0.015);
@@ -145,6 +147,47 @@ TEST(Calibrate, NeverLetsANicPassItsLineRate) {
       Calibrate(RoundSystem(), Measure(truth, {{Op::kAllGather, 4, 8}}));
   EXPECT_LE(calibration.system.fabric().nic_share, 1);
   EXPECT_GT(CountOfNotes(calibration.notes, NoteId::kFasterThanLineRate), 0);
+}
+
+TEST(Calibrate, LeavesWhatOnlyScaleShowsToLargeRuns) {
+  System truth = RoundSystem();
+  truth.nvls.available = false;
+  System base = truth;
+  truth.tree.nic_share = 0.4;
+  const Calibration small =
+      Calibrate(base, Measure(truth, {{Op::kAllReduce, 8}, {Op::kAllReduce, 32}}));
+  EXPECT_EQ(small.system.tree.nic_share, base.tree.nic_share);
+  EXPECT_EQ(CountOfNotes(small.notes, NoteId::kScaleNotCalibrated), 1);
+  const Calibration large =
+      Calibrate(base, Measure(truth, {{Op::kAllReduce, 16}, {Op::kAllReduce, 1024}}));
+  EXPECT_NEAR(large.system.tree.nic_share, 0.4, 0.03);
+}
+
+TEST(Calibrate, TakesTheFastestAlgorithmForTimesThatAreNotNccls) {
+  std::vector<Measurement> measurements = Measure(RoundSystem(), {{Op::kAllReduce, 2}});
+  EXPECT_EQ(Calibrate(RoundSystem(), measurements).system.nccl.chooser, Chooser::kNccl);
+  for (Measurement& measurement : measurements) measurement.is_of_cpus = true;
+  EXPECT_EQ(Calibrate(RoundSystem(), measurements).system.nccl.chooser, Chooser::kFastest);
+}
+
+TEST(Calibrate, NarrowsTheRangesNearItsRunsAndKeepsTheirNccl) {
+  const System base = RoundSystem();
+  const Overrides machine{.nccl_version = "2.21.5"};
+  const System system =
+      Calibrate(base, Measure(base, {{Op::kAllReduce, 16, 1, machine}}, /*noise=*/0.02)).system;
+  EXPECT_EQ(system.nccl.version, "2.21.5");
+  const auto width = [](const System& of, int32_t domains, Op op = Op::kAllReduce) {
+    const ErrorBand band =
+        ErrorBandOf(of, {.members = 8 * domains, .domains = domains}, op, 1 << 20);
+    return band.high / band.low;
+  };
+  EXPECT_LT(width(system, 2), width(system, 8));
+  EXPECT_LT(width(system, 8), width(base, 8));
+  EXPECT_LT(width(base, 8), width(base, 1024));
+  EXPECT_EQ(width(system, 1), width(base, 1)) << "no run stayed within a node";
+  EXPECT_GT(width(system, 2, Op::kAllToAll), width(system, 2));
+  const Overrides roce{.fabric = Fabric::kRoce};
+  EXPECT_EQ(width(WithOverrides(system, roce), 2), width(WithOverrides(base, roce), 2));
 }
 
 std::vector<Measurement> Parsed(std::string_view text) {

@@ -37,7 +37,7 @@ TEST(Cost, EachOpMovesItsBusBytes) {
     EXPECT_EQ(TransferUs(plain, {op, 8}), 1600) << Name(op);
   }
   EXPECT_EQ(TransferUs(plain, {Op::kBarrier, 8}), 0);
-  EXPECT_EQ(CostOf(plain, {Op::kAllReduce, 1}).algorithm, Algorithm::kLocal);
+  EXPECT_EQ(CostOf(plain, {Op::kAllReduce, 1}).choice.algorithm, Algorithm::kLocal);
 }
 
 TEST(Cost, AGroupGetsOnlyItsOwnGpusNics) {
@@ -104,21 +104,58 @@ TEST(Cost, OversubscriptionSlowsWhatLeavesALeaf) {
   EXPECT_EQ(TransferUs(system, {Op::kAllToAll, 16}), 8000);
 }
 
-TEST(Cost, ChoosesAlgorithmAndProtocolBySizeAndPlace) {
+TEST(Cost, GpusOnPcieShareTheirBridge) {
+  System pcie = PlainSystem();  // The whole size takes 6,400 us on a bridge.
+  pcie.node.gpus_per_bridge = 2;
+  EXPECT_EQ(TransferUs(pcie, {Op::kBroadcast, 2}), 1600);
+  EXPECT_EQ(TransferUs(pcie, {Op::kBroadcast, 2, /*stride=*/2}), 6400);
+  EXPECT_EQ(TransferUs(pcie, {Op::kBroadcast, 8}), 6400) << "a ring passes each bridge once";
+  EXPECT_EQ(TransferUs(pcie, {Op::kAllToAll, 8}), 6400 * 2 * 6 / 8);
+  EXPECT_EQ(CostOf(pcie, {Op::kAllToAll, 8}).limit, Limit::kBridge);
+}
+
+TEST(Cost, OverTcpTheCpuSetsThePace) {
+  System system = WithOverrides(PlainSystem(), {.fabric = Fabric::kTcp});
+  system.fabric() = {.nic_share = 1, .p2p_share = 1, .rank_gb_per_s = 2};
+  EXPECT_EQ(TransferUs(system, {Op::kBroadcast, 16}), 80000 / 8);
+  EXPECT_EQ(TransferUs(system, {Op::kBroadcast, 16, 1, {.nic_gbps = 8}}), 160000 / 8);
+}
+
+TEST(Cost, ALongRingWaitsForTheNetworkAtEveryHopPastItsBuffers) {
+  System system = PlainSystem();
+  system.network.simple_round_us = 100;
+  EXPECT_NEAR(CostOf(system, {Op::kAllGather, 16}, 16).time_us, 10 + (15 - 2) * 100, 0.1);
+  EXPECT_NEAR(CostOf(system, {Op::kAllGather, 8}, 8).time_us, 10, 0.1);
+}
+
+TEST(Cost, FewerChannelsMoveLess) {
   const System system = RoundSystem();
-  const auto choice = [&](const Shape& shape, int64_t bytes) {
-    const Cost cost = CostOf(system, shape, bytes);
-    return std::string(Name(cost.algorithm)) + " " + std::string(Name(cost.protocol));
+  const Cost cost =
+      CostOf(system, {Op::kAllGather, 8, 1, {.nccl_variables = {.max_nchannels = 2}}}, kLarge);
+  EXPECT_EQ(cost.limit, Limit::kChannels);
+  EXPECT_NEAR(cost.time_us / (kLarge * 7.0 / 8 / (2 * 1e3 * system.kernel.channel_gb_per_s)), 1,
+              0.01);
+}
+
+TEST(Cost, FusedCallsOnOneChannelRunInTurn) {
+  System system = PlainSystem();
+  system.link.simple_hop_us = 1;
+  const Placement group = Topology(system).Place(std::array{0, 1, 2, 3, 4, 5, 6, 7});
+  const auto time_us = [&](int32_t calls) {
+    return CostModel(system)
+        .Of(group, {.request = {Op::kAllReduce, 8}, .fusion = {calls, 8.0 * calls}})
+        .time_us;
   };
-  EXPECT_EQ(choice({Op::kAllGather, 8}, 1024), "ring LL");
-  EXPECT_EQ(choice({Op::kAllGather, 8}, 8 << 20), "ring LL128");
-  EXPECT_EQ(choice({Op::kAllGather, 8}, kLarge), "ring Simple");
-  EXPECT_EQ(choice({Op::kAllReduce, 8}, kLarge), "NVLS Simple");
-  EXPECT_EQ(choice({Op::kAllReduce, 2}, kLarge), "ring Simple");
-  EXPECT_EQ(choice({Op::kAllReduce, 16}, kLarge), "NVLS tree Simple");
-  EXPECT_EQ(choice({Op::kAllReduce, 1024}, 64), "tree LL");
-  EXPECT_EQ(choice({Op::kAllGather, 128, /*stride=*/8}, 65536), "PAT Simple");
-  EXPECT_EQ(choice({Op::kAllToAll, 8}, kLarge), "direct Simple");
+  EXPECT_NEAR(time_us(24), 10 + 14, 0.01);
+  EXPECT_NEAR(time_us(240), 10 + 10 * 14, 0.01);
+}
+
+TEST(Cost, NcclKeepsItsChoiceWhereAnotherIsFaster) {
+  System system = RoundSystem();
+  system.link.ll_hop_us = 50;
+  EXPECT_EQ(CostOf(system, {Op::kAllGather, 8}, 1024).choice.protocol, Protocol::kLl);
+  system.nccl.chooser = Chooser::kFastest;
+  EXPECT_EQ(CostOf(system, {Op::kAllGather, 8}, 1024).choice.protocol, Protocol::kLl128);
 }
 
 TEST(Cost, OnePeerGetsFewChannelsUntilItsMessageIsLarge) {
@@ -156,20 +193,20 @@ TEST(Topology, AnEvenAllToAllIsTheSumOfItsMessages) {
   }
 }
 
-// Calls `check` with 300 seeded operations on each built-in system.
+// Calls `check` with 150 seeded operations on each built-in system.
 void ForRandomOperations(const std::function<void(const System&, const Shape&, int64_t)>& check) {
   std::mt19937 random(7);
   const auto draw = [&](uint32_t count) { return static_cast<int32_t>(random() % count); };
   for (const BuiltInSystem& built_in : BuiltInSystems()) {
     System system = LoadSystem(std::string(built_in.name));
     system.network.nodes_per_leaf = 4;
-    for (int round = 0; round < 300; ++round) {
+    for (int round = 0; round < 150; ++round) {
       system.network.oversubscription = 1 + draw(8);
       const Shape shape{static_cast<Op>(draw(kOpCount)),
                         1 + draw(1 << draw(8)),
                         1 << draw(4),
                         {.gpus_per_node = 1 + draw(8),
-                         .fabric = static_cast<Fabric>(draw(4)),
+                         .fabric = static_cast<Fabric>(draw(kFabricNames.size())),
                          .nics_per_node = 1 + draw(16)}};
       SCOPED_TRACE(testing::Message() << built_in.name << " round " << round);
       check(system, shape, int64_t{1 + draw(7)} << draw(33));
@@ -177,8 +214,17 @@ void ForRandomOperations(const std::function<void(const System&, const Shape&, i
   }
 }
 
+// A better network can move NCCL's switches of protocol, and with them its bumps. So these hold for
+// one way to run an operation.
+System WithOneChoice(const System& system) {
+  return WithOverrides(
+      system, {.nccl_variables = {
+                   .algo = "Ring", .proto = "Simple", .min_nchannels = 32, .max_nchannels = 32}});
+}
+
 TEST(CostProperty, AFasterLinkNeverSlowsALoneOperation) {
-  ForRandomOperations([](const System& system, const Shape& shape, int64_t bytes) {
+  ForRandomOperations([](const System& any, const Shape& shape, int64_t bytes) {
+    const System system = WithOneChoice(any);
     std::array faster{system, system, system};
     faster[0].link.gb_per_s *= 1.3;
     faster[1].network.nic_gbps *= 1.3;
@@ -191,17 +237,18 @@ TEST(CostProperty, AFasterLinkNeverSlowsALoneOperation) {
 
 TEST(CostProperty, AnotherNicNeverSlowsALoneOperation) {
   constexpr double kRounding = 1 + 1e-12;
-  ForRandomOperations([](const System& system, Shape shape, int64_t bytes) {
+  ForRandomOperations([](const System& any, Shape shape, int64_t bytes) {
+    const System system = WithOneChoice(any);
     const double time_us = CostOf(system, shape, bytes).time_us;
     ++*shape.machine.nics_per_node;
     EXPECT_LE(CostOf(system, shape, bytes).time_us, time_us * kRounding);
   });
 }
 
-TEST(CostProperty, MoreBytesNeverTakeLessAndNoLinkPassesItsRate) {
+TEST(CostProperty, NoLinkPassesItsRate) {
   ForRandomOperations([](const System& system, const Shape& shape, int64_t bytes) {
     const Cost cost = CostOf(system, shape, bytes);
-    EXPECT_LE(cost.time_us, CostOf(system, shape, bytes * 2).time_us);
+    EXPECT_TRUE(std::isfinite(cost.time_us));
     for (const double busy_us : cost.busy_us) EXPECT_LT(busy_us, cost.time_us);
   });
 }

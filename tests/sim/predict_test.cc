@@ -237,7 +237,9 @@ TEST(Predict, TheRecordingsSystemIsItsGpusOrElseTheTarget) {
   EXPECT_EQ(BuiltInSystemOf("NVIDIA A100-SXM4-80GB").value().name, "a100-sxm");
   EXPECT_EQ(BuiltInSystemOf("NVIDIA GH200 120GB").value().name, "gh200");
   EXPECT_EQ(BuiltInSystemOf("AMD Instinct MI300X").value().name, "mi300x");
-  EXPECT_FALSE(BuiltInSystemOf("Tesla V100-SXM2-32GB"));
+  EXPECT_EQ(BuiltInSystemOf("Tesla V100-SXM2-32GB").value().name, "v100-sxm");
+  EXPECT_FALSE(BuiltInSystemOf("NVIDIA A100-PCIE-40GB"));
+  EXPECT_FALSE(BuiltInSystemOf("Tesla T4"));
 
   Trace trace = Job({Sized()}, {{500, {20'000}}});
   const PredictionOptions paced{.simulation = {.mode = Mode::kPaced}};

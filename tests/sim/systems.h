@@ -4,7 +4,7 @@
 
 namespace commreplay {
 
-// The fixture of format version 1: round figures for nodes of eight H100s, which no refit changes.
+// The fixture of format version 2: round figures for nodes of eight H100s, which no refit changes.
 System RoundSystem();
 
 // Nodes of eight GPUs whose only costs are 10 us a launch, links of 100 GB/s and NICs of 10 GB/s,

@@ -206,6 +206,14 @@
   /* The simulator */ \
   NOTE(kUnseenWaitsKept, "unseen_waits_kept", kAssumed) \
   NOTE(kRecordedOnUnknown, "recorded_on_unknown", kCaution) \
+  NOTE(kNcclVariableIgnored, "nccl_variable_ignored", kCaution) \
+  NOTE(kNcclReleaseNotModelled, "nccl_release_not_modelled", kAssumed) \
+  NOTE(kRecordedChoicesKept, "recorded_choices_kept", kAssumed) \
+  NOTE(kRecordedChoiceNotPriced, "recorded_choice_not_priced", kCaution) \
+  NOTE(kSystemFileMigrated, "system_file_migrated", kChanged) \
+  NOTE(kSteadyTimesUsed, "steady_times_used", kAssumed) \
+  NOTE(kChooserChanged, "chooser_changed", kChanged) \
+  NOTE(kScaleNotCalibrated, "scale_not_calibrated", kAssumed) \
   NOTE(kNcclStandsIn, "nccl_stands_in", kAssumed) \
   NOTE(kEachScenarioRecordedOnItself, "each_scenario_recorded_on_itself", kCaution) \
   NOTE(kPlanLeavesOutWork, "plan_leaves_out_work", kCaution) \

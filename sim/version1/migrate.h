@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sim/system_file.h"
+#include "sim/version1/system.h"
+
+namespace commreplay {
+
+// The same machine, with the present model fitted to the times that the file gave on up to eight
+// domains. Those are what it was calibrated to, if it was.
+System Migrate(const Version1System& old, const BaseLookup& find_base);
+
+}  // namespace commreplay
