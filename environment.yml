@@ -19,6 +19,7 @@ dependencies:
   - isa-l
   - libarchive
   - zstd
+  - libsqlite
   - tomlplusplus
   - eigen
   - gtest

@@ -81,5 +81,5 @@ if(MPI_CXX_FOUND)
   endif()
 endif()
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libarchive-dev, libfmt-dev, libisal-dev, libmpich-dev, libprotobuf-dev, \
-libsimdjson-dev, libtomlplusplus-dev, libzstd-dev, pkg-config")
+libsimdjson-dev, libsqlite3-dev, libtomlplusplus-dev, libzstd-dev, pkg-config")
 include(CPack)

@@ -9,7 +9,7 @@ commreplay_library(trace)
 target_link_libraries(commreplay_trace
   PUBLIC commreplay::proto ${fmt_library}
   PRIVATE commreplay_libarchive PkgConfig::libisal PkgConfig::libzstd simdjson::simdjson
-          Threads::Threads)
+          SQLite::SQLite3 Threads::Threads)
 
 # The code includes fmt/core.h, which compiles far faster but has since lost fmt::format.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)

@@ -1,2 +1,2 @@
 find_package(rapidcheck REQUIRED)
-commreplay_test(trace commreplay::trace rapidcheck)
+commreplay_test(trace commreplay::trace rapidcheck SQLite::SQLite3)

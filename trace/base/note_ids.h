@@ -92,6 +92,13 @@
   NOTE(kCallsNotReplayed, "calls_not_replayed", kSkipped) \
   NOTE(kUnmatchedMessages, "unmatched_messages", kSkipped) \
   NOTE(kMpiOpSubstituted, "mpi_op_substituted", kChanged) \
+  /* Nsight Systems */ \
+  NOTE(kGraphsWithoutKernels, "graphs_without_kernels", kCaution) \
+  NOTE(kCapturedCallsNotRun, "captured_calls_not_run", kSkipped) \
+  NOTE(kCallsSharedAmongGpus, "calls_shared_among_gpus", kAssumed) \
+  NOTE(kUnevenAsAllToAll, "uneven_as_all_to_all", kChanged) \
+  NOTE(kOutOfPlaceAssumed, "out_of_place_assumed", kAssumed) \
+  NOTE(kReceivesFillBuffers, "receives_fill_buffers", kAssumed) \
   /* Chakra */ \
   NOTE(kElementCountsAsBytes, "element_counts_as_bytes", kCaution) \
   NOTE(kControlCycleIgnored, "control_cycle_ignored", kSkipped) \

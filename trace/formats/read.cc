@@ -25,7 +25,7 @@ struct ParsedFile {
   const Format* format = nullptr;  // Null if it is not a trace.
   std::any part;
   bool was_cut = false;
-  std::string_view why_unreadable;
+  std::string why_unreadable;
   bool named = false;
 };
 
@@ -38,7 +38,7 @@ std::string FormatNames() {
 // A file that no format claims is skipped, unless it may be a trace that came to harm.
 ParsedFile AsUnrecognised(const InputFile& file, bool named) {
   RefuseUtf16(file);
-  const std::string_view advice = WhyNoReaderTakes(file.head());
+  const std::string advice = WhyNoReaderTakes(file.path(), file.head());
   if (!named && advice.empty()) MarkAsSkipped(file.path());
   if (!named) return {.path = file.path(), .why_unreadable = advice};
   if (!advice.empty()) throw Error("{}: {}", file.path(), advice);
@@ -259,7 +259,7 @@ Trace JoinFiles(std::span<ParsedFile> files, const Format& format, const ReadOpt
     return !file.why_unreadable.empty();
   });
   if (hiding != files.end()) {
-    message += fmt::format("\n  {} {}.", Printable(FileName(hiding->path)), hiding->why_unreadable);
+    message += fmt::format("\n  {} {}", Printable(FileName(hiding->path)), hiding->why_unreadable);
   }
   throw Error("{}{}: {}", paths.front(), paths.size() > 1 ? " and the rest" : "", message);
 }

@@ -12,6 +12,7 @@
   X(KinetoFormat)             \
   X(NcclRecorderFormat)       \
   X(MpiRecorderFormat)        \
+  X(NsightFormat)             \
   X(ParamFormat)              \
   X(FlightRecorderFormat)     \
   X(NcclInspectorFormat)      \

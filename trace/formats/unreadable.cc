@@ -1,6 +1,7 @@
 #include "trace/formats/unreadable.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "trace/base/text.h"
 #include "trace/json/scan.h"
@@ -37,6 +38,17 @@ bool HasTextBeforeJson(std::string_view head) {
   return false;
 }
 
+// One word for a shell, which no program takes for a flag.
+std::string AsShellArgument(std::string_view path) {
+  std::string word = path.starts_with('-') ? "./" : "";
+  for (const char c : path)
+    word += c == '\'' ? std::string_view(R"('\'')") : std::string_view(&c, 1);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || Contains("+,-./:@_", std::string(1, static_cast<char>(c)));
+  };
+  return std::ranges::all_of(word, is_plain) ? word : "'" + word + "'";
+}
+
 }  // namespace
 
 bool IsExampleProfilerDump(std::string_view head) {
@@ -49,14 +61,19 @@ bool IsExampleProfilerDump(std::string_view head) {
          std::ranges::any_of(kOwnCategories, is_in_head);
 }
 
-std::string_view WhyNoReaderTakes(std::string_view head) {
+std::string WhyNoReaderTakes(std::string_view path, std::string_view head) {
+  if (head.starts_with("NVIDIA Tegra Profiler Report") || path.ends_with(".nsys-rep")) {
+    return "is an Nsight Systems report; give the .sqlite file that this makes of it: nsys export "
+           "-t sqlite --include-json true " +
+           AsShellArgument(path);
+  }
   if (IsExampleProfilerDump(head)) {
     return "is from NCCL's example profiler plugin, which keeps only a few calls and not the "
            "communicators' sizes; record with the Inspector plugin, or with NCCL_DEBUG=INFO and "
            "NCCL_DEBUG_SUBSYS=INIT,COLL";
   }
   for (const auto& [offset, bytes, advice] : kSignatures) {
-    if (head.substr(std::min(offset, head.size())).starts_with(bytes)) return advice;
+    if (head.substr(std::min(offset, head.size())).starts_with(bytes)) return std::string(advice);
   }
   constexpr size_t kMaxPreambleBytes = 2048;
   if (HasTextBeforeJson(head.substr(0, kMaxPreambleBytes))) {

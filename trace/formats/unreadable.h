@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace commreplay {
@@ -10,6 +11,6 @@ bool IsExampleProfilerDump(std::string_view head);
 
 // For the start of a file that no reader takes: why it cannot be read although it may hold a trace,
 // and the remedy, as in "is an archive; unpack it". Empty if nothing suggests a trace.
-std::string_view WhyNoReaderTakes(std::string_view head);
+std::string WhyNoReaderTakes(std::string_view path, std::string_view head);
 
 }  // namespace commreplay

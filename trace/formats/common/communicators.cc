@@ -13,20 +13,6 @@
 namespace commreplay {
 namespace {
 
-// Gives each communicator the name of its group, which is equal on all members. Without an id, the
-// best guess is that ranks create communicators of one size in the same order.
-void NameGroups(NcclRank& rank) {
-  std::map<std::string, int> earlier;
-  for (const Communicator& communicator : rank.communicators) {
-    std::string name = communicator.id;
-    if (name.empty()) name = communicator.size ? fmt::format("size {}", *communicator.size) : "?";
-    if (const int repeats = earlier[name]++; repeats > 0) name += fmt::format(" #{}", repeats + 1);
-    rank.recording.groups.push_back({.name = std::move(name), .size = communicator.size});
-    rank.recording.hints.push_back({.name_is_unique = communicator.size && !communicator.id.empty(),
-                                    .position = communicator.position});
-  }
-}
-
 int32_t LargestSize(std::span<const NcclRank> ranks) {
   int32_t largest = 0;
   for (const NcclRank& rank : ranks) {
@@ -187,6 +173,18 @@ int64_t CountMatchedByOrder(std::span<const NcclRank> ranks) {
 }
 
 }  // namespace
+
+void NameGroups(NcclRank& rank) {
+  std::map<std::string, int> earlier;
+  for (const Communicator& communicator : rank.communicators) {
+    std::string name = communicator.id;
+    if (name.empty()) name = communicator.size ? fmt::format("size {}", *communicator.size) : "?";
+    if (const int repeats = earlier[name]++; repeats > 0) name += fmt::format(" #{}", repeats + 1);
+    rank.recording.groups.push_back({.name = std::move(name), .size = communicator.size});
+    rank.recording.hints.push_back({.name_is_unique = communicator.size && !communicator.id.empty(),
+                                    .position = communicator.position});
+  }
+}
 
 Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions& options) {
   Recording recording{.notes = std::move(notes)};

@@ -27,6 +27,10 @@ struct NcclRank {
   std::string bus_id;  // May be empty.
 };
 
+// Gives each communicator the name of its group, which is equal on all members. Without an id, the
+// best guess is that ranks create communicators of one size in the same order.
+void NameGroups(NcclRank& rank);
+
 // Turns communicators into groups. Ranks without numbers get those of the largest communicator.
 Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions& options);
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "trace/op.h"
+
+namespace commreplay {
+
+struct MpiFunction {
+  enum class Kind : uint8_t {
+    kLocal,  // It moves no data.
+    kCall,
+    kSendrecv,  // Two rows: the send, and then the receive.
+    kStart,     // Of a persistent request.
+    kWait,
+    kUnreplayable,
+  };
+  enum class Mode : uint8_t { kBlocking, kNonBlocking, kPersistent };
+
+  Kind kind = Kind::kLocal;
+  Op op = Op::kBarrier;
+  Mode mode = Mode::kBlocking;
+  bool is_uneven = false;  // Its members' shares may differ.
+};
+
+// By a name without "MPI_".
+MpiFunction MpiFunctionNamed(std::string_view name);
+
+}  // namespace commreplay
