@@ -63,7 +63,8 @@ class Search {
         rates_(layout.spans() ? generation_.rates_across : generation_.rates_within),
         is_hopper_or_later_(system.node.gpu >= GpuGeneration::kHopper),
         // From Hopper on, a GPU's NICs are the ports of one card, or its plugin joins them.
-        joined_nics_(is_hopper_or_later_ ? system.nics_per_gpu() : 1),
+        joined_nics_(
+            is_hopper_or_later_ ? std::max(1, system.network.nics_per_node / system.node.gpus) : 1),
         nics_(std::max(1, layout.nics / joined_nics_)),
         nic_gb_per_s_(system.network.nic_gbps / 8 * joined_nics_) {}
 

@@ -133,7 +133,7 @@ TEST(Predict, ASendOnCpusWaitsForItsReceiveButNotForWhatTheSocketTakes) {
 
 TEST(Predict, OneSocketFillsANicThatNcclsChannelsToOnePeerDoNot) {
   System system = OverNics();
-  system.p2p.peer_nic_share = 0.5;
+  system.fabric().p2p_share = 0.5;
   const auto receiver_us = [&](WorkSource source) {
     return RankUs(Paced(SendToALateRank(1'000'000, source), system), 1);
   };
