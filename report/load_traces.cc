@@ -96,10 +96,10 @@ void AddRuns(const std::string& parent, std::span<const TraceFiles> folders,
 
 }  // namespace
 
-LoadedResults LoadResultsOrTraces(std::span<const std::string> paths,
-                                  const LogAssumptions& assumed) {
-  LoadedResults loaded = LoadResults(paths, assumed);
-  if (!loaded.results.empty()) return loaded;
+LoadedResults LoadResultsOrTraces(std::span<const std::string> paths, const LogAssumptions& assumed,
+                                  const OtherFileReader& read_other) {
+  LoadedResults loaded = LoadResults(paths, assumed, read_other);
+  if (!loaded.results.empty() || loaded.files_read_by_caller > 0) return loaded;
   std::vector<ListedFile> traces;
   loaded = LoadResults(paths, assumed, [&](const ListedFile& file) {
     if (file.member != nullptr) {

@@ -12,6 +12,7 @@ namespace commreplay {
 // hold other ranks of a job. A converted trace or an archive stands alone. A damaged trace is an
 // Error.
 LoadedResults LoadResultsOrTraces(std::span<const std::string> paths,
-                                  const LogAssumptions& assumed = {});
+                                  const LogAssumptions& assumed = {},
+                                  const OtherFileReader& read_other = {});
 
 }  // namespace commreplay

@@ -18,14 +18,17 @@ constexpr std::array<ErrorBand, ErrorCase::kCount> kLeftOutBands = {{
 
 // Those sites reach about so far. The other figures here are judged, not measured.
 constexpr int32_t kMeasuredDomains = 16;
-constexpr double kWideningPerDoubling = 0.15;
+constexpr double kWideningPerDoubling = 0.05;
 constexpr double kWideningIfOversubscribed = 1.25;
 
-// Calibration leaves this share of a band: among its own runs, for an op that it did not see, and
-// more for each doubling of the domains beyond it.
+// Calibration leaves at least this share of a band: among its own runs, for an op that it did not
+// see, and more for each doubling of the domains beyond it.
 constexpr double kLeftNearby = 0.3;
 constexpr double kLeftForOtherOps = 0.75;
-constexpr double kLeftPerDoubling = 0.2;
+constexpr double kLeftPerDoubling = 0.08;
+
+// The 80th percentile of a normal error's size, over its median.
+constexpr double kReachPerMedian = 1.9;
 
 double DoublingsBeyond(int32_t reach, int32_t domains) {
   return domains > reach ? std::log2(static_cast<double>(domains) / reach) : 0;
@@ -81,13 +84,12 @@ ErrorBand ErrorBandOf(const System& system, const Placement& group, Op op, doubl
                          DoublingsBeyond(std::max(kMeasuredDomains, seen_domains), group.domains);
   if (group.footprint.busiest[kUplink] > 0) width *= kWideningIfOversubscribed;
   if (own_error > 0) {
-    width *= std::min(1.0, (HasSeen(system.calibrated, op) ? kLeftNearby : kLeftForOtherOps) +
-                               kLeftPerDoubling * DoublingsBeyond(seen_domains, group.domains));
-  } else if (width == 1) {
-    return band;
+    const double left = (HasSeen(system.calibrated, op) ? kLeftNearby : kLeftForOtherOps) +
+                        kLeftPerDoubling * DoublingsBeyond(seen_domains, group.domains);
+    const double own_share = 2 * kReachPerMedian * own_error / std::log(band.high / band.low);
+    width *= std::max(own_share, std::min(1.0, left));
   }
-  const auto reach = [&](double factor) { return std::hypot(own_error, width * std::log(factor)); };
-  return {std::exp(-reach(band.low)), std::exp(reach(band.high))};
+  return width == 1 ? band : ErrorBand{std::pow(band.low, width), std::pow(band.high, width)};
 }
 
 // These shares are judged, not measured. One model prices every system, so some error is always

@@ -24,7 +24,7 @@ constexpr Range kChannelRate{.least = 1e-3, .most = 1e6, .spread = 0.3};
 constexpr Range kShare{.least = 1e-3, .most = 1, .spread = 0.1};
 constexpr Range kSmallShare{.least = 1e-3, .most = 1, .spread = 0.5};
 // Headers take at least a hundredth of any fabric.
-constexpr Range kPayloadShare{.least = 1e-3, .most = 0.99, .spread = 0.2};
+constexpr Range kPayloadShare{.least = 1e-3, .most = 0.99, .spread = 0.1};
 // Flags take half of what LL sends, and 8 of LL128's 128 bytes.
 constexpr Range kLlShare{.least = 1e-3, .most = 0.5, .spread = 0.5};
 constexpr Range kLl128Share{.least = 1e-3, .most = 0.9375, .spread = 0.1};
@@ -109,6 +109,7 @@ ParameterTable TreeTable(System::Tree& tree) {
   return {"tree", "Trees for all_reduce.", {
       {"link_share", &tree.link_share, kShare, kLibrary, "The share of the link's rate they reach."},
       {"nic_share", &tree.nic_share, {1e-3, 1, 0.2}, kScale, "That of the fabric's, past two domains."},
+      {"ll128_share", &tree.ll128_share, {1e-3, 1, 0.2}, kLibrary, "What is left of the fabric's share with LL128."},
       {"chunk_share", &tree.chunk_share, kSmallShare, kScale, "The part of a Simple chunk that a GPU holds back."}}};
 }
 
@@ -144,7 +145,7 @@ ParameterTable FabricTable(Fabric fabric, System::FabricTraits& traits) {
 }
 
 ParameterTable CalibratedTable(System::Calibrated& seen) {
-  return {"calibrated", "What `calibrate` saw, which narrows the ranges. Errors are the 80th percentile of |ln(predicted / measured)|.", {
+  return {"calibrated", "What `calibrate` saw, which narrows the ranges. Errors are medians of |ln(predicted / measured)|.", {
       {"domains", &seen.domains, {0, kMaxRanks}, kFact, "In the largest run; 0 if it was never calibrated."},
       {"fabric", KeywordOf(seen.fabric, kFabricNames)},
       {"ops", &seen.ops},

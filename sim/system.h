@@ -110,6 +110,7 @@ struct System {
   struct Tree {
     double link_share = 0;
     double nic_share = 0;
+    double ll128_share = 0;
     double chunk_share = 0;
   };
   struct Network {

@@ -25,6 +25,9 @@ struct Ratios {
 
 // A case with so many sites of its own counts as much as the pool.
 constexpr double kPoolSites = 3;
+// A new site differs more than the few that we have, so a band leaves out less than a tenth of
+// these at each end. It then holds about 80% of a site that it has not seen.
+constexpr double kTail = 0.06;
 // Two runs on one quiet machine differ by about this.
 constexpr double kLeastReach = 0.02;
 
@@ -59,7 +62,10 @@ std::vector<ErrorBand> BandsOf(std::span<const PredictedRow> predictions) {
   std::map<std::pair<size_t, size_t>, Ratios> pools;
   for (const PredictedRow& prediction : predictions) {
     cases[prediction.error_case.index()].Add(prediction);
-    pools[pool_of(prediction.error_case)].Add(prediction);
+    // Where a site is all that a fabric has, its errors say nothing of the other fabrics.
+    if (prediction.row.use == "preset" || !prediction.row.is_across_nodes()) {
+      pools[pool_of(prediction.error_case)].Add(prediction);
+    }
   }
   std::vector<ErrorBand> bands;
   for (size_t index = 0; index < cases.size(); ++index) {
@@ -69,8 +75,8 @@ std::vector<ErrorBand> BandsOf(std::span<const PredictedRow> predictions) {
       bands.emplace_back();
       continue;
     }
-    bands.push_back({std::exp(std::min(-kLeastReach, Blended(cases[index], pool, 0.1))),
-                     std::exp(std::max(kLeastReach, Blended(cases[index], pool, 0.9)))});
+    bands.push_back({std::exp(std::min(-kLeastReach, Blended(cases[index], pool, kTail))),
+                     std::exp(std::max(kLeastReach, Blended(cases[index], pool, 1 - kTail)))});
   }
   return bands;
 }

@@ -19,7 +19,7 @@ struct PredictedRow {
 
 PredictedRow PredictRow(const SweepRow& row, const System& system);
 
-// The 10th and 90th percentile of the ratios for each ErrorCase, in its order. A case that few
+// The band of the ratios for each ErrorCase, in its order. A case that few
 // sites have leans on the others of its size band, within a domain or across.
 std::vector<ErrorBand> BandsOf(std::span<const PredictedRow> predictions);
 

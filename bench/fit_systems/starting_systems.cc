@@ -42,7 +42,7 @@ System Common() {
                .ramp_us_per_gpu = 2,
                .tree_link_share = 0.95},
       .p2p = {.ll_start_us = 2.5, .simple_start_us = 5, .network_channel_gb_per_s = 15},
-      .tree = {.link_share = 0.92, .nic_share = 0.75, .chunk_share = 0.5},
+      .tree = {.link_share = 0.92, .nic_share = 0.75, .ll128_share = 0.8, .chunk_share = 0.5},
       .network = {.nics_per_node = 8,
                   .nic_gbps = 400,
                   .rails = true,

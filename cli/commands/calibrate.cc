@@ -5,7 +5,7 @@
 #include "cli/flags/result.h"
 #include "cli/flags/system.h"
 #include "report/calibration/document.h"
-#include "report/load.h"
+#include "report/load_traces.h"
 #include "sim/calibration/evidence.h"
 #include "sim/calibration/figures.h"
 #include "sim/calibration/result_measurements.h"
@@ -20,9 +20,9 @@ namespace {
 
 void AddEvidenceFrom(const Arguments& arguments, const System& base, Evidence& evidence) {
   const std::vector<std::string>& paths = arguments.operands();
-  const LoadedResults loaded =
-      LoadResults(paths, LogAssumptionsFrom(arguments),
-                  [&](const ListedFile& file) { return AddMeasurementCsv(file, evidence); });
+  const LoadedResults loaded = LoadResultsOrTraces(
+      paths, LogAssumptionsFrom(arguments),
+      [&](const ListedFile& file) { return AddMeasurementCsv(file, evidence); });
   RequireAllRead(loaded, paths);
   evidence.notes.Merge(NotesOnOtherFiles(loaded));
   for (const LoadedResult& run : loaded.results) {
@@ -63,7 +63,8 @@ Command CalibrateCommand() {
       .description =
           "FILES are the logs, JSON or CSV of nccl-tests and rccl-tests, results of replay or "
           "stats, CSV files with the columns op,bytes,ranks,gpus_per_node,time_us, or folders of "
-          "them. Starting from --system, it fits what the data determine, keeps the rest, and "
+          "them; or else traces. Starting from --system, it fits what the data determine, keeps "
+          "the rest, and "
           "writes a system file with all that differs from its base.",
       .flags = {SystemFlags(),
                 LogFlags(),

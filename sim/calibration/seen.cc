@@ -13,11 +13,11 @@ namespace commreplay {
 namespace {
 
 // 0 if there are too few to say, since a fit follows those whatever they are.
-double UsualError(const std::vector<double>& errors) {
+double MedianError(const std::vector<double>& errors) {
   constexpr size_t kLeastPoints = 3;
   constexpr double kLeastError = 0.001;
   if (errors.size() < kLeastPoints) return 0;
-  return std::clamp(std::round(1000 * QuantileOf(errors, 0.8)) / 1000, kLeastError, 10.0);
+  return std::clamp(std::round(1000 * QuantileOf(errors, 0.5)) / 1000, kLeastError, 10.0);
 }
 
 }  // namespace
@@ -43,8 +43,8 @@ System::Calibrated WhatWasSeen(const System& system, std::span<const Measurement
             std::abs(std::log(std::max(predicted_us[index], kLeastTimeUs) / measurement.time_us)));
   }
   seen.ops = Join(std::vector(ops.begin(), ops.end()), ",");
-  std::ranges::transform(within, seen.error_within.begin(), UsualError);
-  std::ranges::transform(across, seen.error_across.begin(), UsualError);
+  std::ranges::transform(within, seen.error_within.begin(), MedianError);
+  std::ranges::transform(across, seen.error_across.begin(), MedianError);
   return seen;
 }
 

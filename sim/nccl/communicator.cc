@@ -52,6 +52,14 @@ int32_t PowerOfTwoFrom(int32_t number) {
   return static_cast<int32_t>(std::bit_ceil(static_cast<uint32_t>(number)));
 }
 
+// Nodes are built with 1, 2 or 4 GPUs to a NIC, or NICs to a GPU. What the search would make of any
+// other count depends on wiring that we do not know, so it gets the next such count below.
+int32_t EvenlyDealt(int32_t nics, int32_t gpus) {
+  if (nics >= gpus)
+    return gpus * static_cast<int32_t>(std::bit_floor(static_cast<uint32_t>(nics / gpus)));
+  return nics == 0 ? 0 : gpus / PowerOfTwoFrom((gpus + nics - 1) / nics);
+}
+
 // NCCL tries orders of GPUs and NICs. Where all are alike, what it finds follows from their rates.
 class Search {
  public:
@@ -63,9 +71,11 @@ class Search {
         rates_(layout.spans() ? generation_.rates_across : generation_.rates_within),
         is_hopper_or_later_(system.node.gpu >= GpuGeneration::kHopper),
         // From Hopper on, a GPU's NICs are the ports of one card, or its plugin joins them.
-        joined_nics_(
-            is_hopper_or_later_ ? std::max(1, system.network.nics_per_node / system.node.gpus) : 1),
-        nics_(std::max(1, layout.nics / joined_nics_)),
+        joined_nics_(is_hopper_or_later_
+                         ? std::max(1, EvenlyDealt(system.network.nics_per_node, system.node.gpus) /
+                                           system.node.gpus)
+                         : 1),
+        nics_(std::max(1, EvenlyDealt(layout.nics, layout.most_in_a_domain) / joined_nics_)),
         nic_gb_per_s_(system.network.nic_gbps / 8 * joined_nics_) {}
 
   [[nodiscard]] int32_t most_channels() const { return release_.minor >= 25 ? 64 : 32; }

@@ -67,6 +67,7 @@ class Collective {
     flow.network_bytes = TreeNetworkBytes();
     flow.link_share *= system_.tree.link_share;
     if (group_.domains > 2) flow.nic_share *= system_.tree.nic_share;
+    if (protocol_ == Protocol::kLl128) flow.nic_share *= system_.tree.ll128_share;
     Transfer transfer = Move(flow, bytes_ * (group_.domains == 2 ? 1 : 2));
 
     const double chunk_bytes = TreeChunkBytes();
@@ -81,7 +82,8 @@ class Collective {
       const double chunk_us =
           chunk_bytes * channels_per_nic / (NicRate(system_) * FlowOfProtocol().nic_share);
       // Every level but the root's has two children to send to.
-      hops_us += 2 * (depth_ * NetworkHopUs(bytes_) + (2 * depth_ - 1) * chunk_us);
+      const double children = 2 - 1 / depth_;
+      hops_us += 2 * depth_ * (NetworkHopUs(bytes_, children) + children * chunk_us);
       hops_us -= std::min(hops_us, transfer.time_us * chunk_bytes * channels_ / bytes_);
     }
     return {StartUs(), hops_us, transfer};
@@ -130,13 +132,14 @@ class Collective {
   }
 
   // With LL and LL128, a NIC sends a slice only after the flags on all of its lines have been seen.
-  [[nodiscard]] double NetworkHopUs(double hop_bytes) const {
+  // With LL that is the CPU's work, for one peer after the other.
+  [[nodiscard]] double NetworkHopUs(double hop_bytes, double peers = 1) const {
     constexpr double kSliceBytes = 16 << 10;
     const System::Network& network = system_.network;
     const double hop_us = system_.fabric().hop_us;
     if (is_simple_) return hop_us + network.simple_hop_us;
-    const double fullness = protocol_ == Protocol::kLl ? std::min(1.0, hop_bytes / kSliceBytes) : 1;
-    return hop_us + network.slice_us * fullness;
+    if (protocol_ == Protocol::kLl128) return hop_us + network.slice_us;
+    return hop_us + peers * network.slice_us * std::min(1.0, hop_bytes / kSliceBytes);
   }
 
   // The least time between two of a ring's messages on one network link.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "sim/calibration/calibrate.h"
+#include "sim/calibration/robust_fit.h"
 #include "sim/catalog.h"
 
 namespace commreplay {
@@ -72,12 +73,14 @@ System Migrate(const Version1System& old, const BaseLookup& find_base) {
   System system = NearestBuiltIn(old, find_base);
   TakeWiring(old.wiring, system);
   TakeLikeValues(old.model, system);
-  // Its times have none of the bumps that NCCL's own choice makes.
-  system.nccl.chooser = Chooser::kFastest;
-  for (size_t fabric = 0; fabric < static_cast<size_t>(Fabric::kTcp); ++fabric) {
-    system.fabrics.at(fabric).ll128 = true;
-  }
-  return FitNearby(system, TimesOf(old));
+  const std::vector<Measurement> times = TimesOf(old);
+  // That model took the fastest algorithm, but a calibration bent it towards NCCL's own choice.
+  System fastest = system;
+  fastest.nccl.chooser = Chooser::kFastest;
+  fastest.fabric().ll128 = true;
+  return std::ranges::min(
+      FitNearby(system, times), FitNearby(fastest, times), {},
+      [&](const System& fitted) { return LossOf(Predictor(fitted, times).LogErrors(fitted)); });
 }
 
 }  // namespace commreplay
