@@ -110,7 +110,8 @@ ParameterTable TreeTable(System::Tree& tree) {
       {"link_share", &tree.link_share, kShare, kLibrary, "The share of the link's rate they reach."},
       {"nic_share", &tree.nic_share, {1e-3, 1, 0.2}, kScale, "That of the fabric's, past two domains."},
       {"ll128_share", &tree.ll128_share, {1e-3, 1, 0.2}, kLibrary, "What is left of the fabric's share with LL128."},
-      {"chunk_share", &tree.chunk_share, kSmallShare, kScale, "The part of a Simple chunk that a GPU holds back."}}};
+      {"chunk_share", &tree.chunk_share, kSmallShare, kScale, "The part of a Simple chunk that a GPU holds back."},
+      {"nic_chunk_share", &tree.nic_chunk_share, kSmallShare, kScale, "The part of any chunk that a NIC holds back."}}};
 }
 
 ParameterTable NetworkTable(System::Network& network) {
@@ -122,7 +123,7 @@ ParameterTable NetworkTable(System::Network& network) {
       {"nodes_per_leaf", &network.nodes_per_leaf, {1, kMaxRanks}, kFact, "Nodes under one leaf switch."},
       {"oversubscription", &network.oversubscription, {1, kMaxOversubscription}, kFact, "A leaf's rate down over its rate up (--oversubscription)."},
       {"ramp_us", &network.ramp_us, kUncertainTime, kLibrary, "As link.ramp_us."},
-      {"ll_gb_per_s", &network.ll_gb_per_s, kRate, kLibrary, "The most that the CPU passes to one NIC with LL."},
+      {"ll_gb_per_s", &network.ll_gb_per_s, kRate, kScale, "The most that the CPU passes to one NIC with LL."},
       {"ll128_share", &network.ll128_share, kLl128Share, kLibrary, "The share of the fabric's rate LL128 reaches."},
       {"slice_us", &network.slice_us, kUncertainTime, kLibrary, "Added to a hop by a full slice of LL or LL128."},
       {"simple_hop_us", &network.simple_hop_us, kTime, kLibrary, "Added to a hop by Simple."},

@@ -112,6 +112,7 @@ struct System {
     double nic_share = 0;
     double ll128_share = 0;
     double chunk_share = 0;
+    double nic_chunk_share = 0;
   };
   struct Network {
     Fabric fabric = Fabric::kInfiniBand;

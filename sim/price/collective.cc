@@ -79,8 +79,8 @@ class Collective {
     if (spans_) {
       const double channels_per_nic =
           channels_ / std::min<double>(communicator_.layout.nics, MostNics());
-      const double chunk_us =
-          chunk_bytes * channels_per_nic / (NicRate(system_) * FlowOfProtocol().nic_share);
+      const double chunk_us = system_.tree.nic_chunk_share * chunk_bytes * channels_per_nic /
+                              (NicRate(system_) * FlowOfProtocol().nic_share);
       // Every level but the root's has two children to send to.
       const double children = 2 - 1 / depth_;
       hops_us += 2 * depth_ * (NetworkHopUs(bytes_, children) + children * chunk_us);
