@@ -28,7 +28,8 @@ uint64_t PatternOf(const Schedule& schedule, const Operation& operation) {
 
 uint64_t ColourOfExchange(const Exchange& exchange) {
   return Mixed(BitsOf(exchange.own_bytes), BitsOf(exchange.domain_bytes),
-               BitsOf(exchange.network_bytes), BitsOf(exchange.rank_bytes), exchange.network_peers);
+               BitsOf(exchange.network_bytes), BitsOf(exchange.rank_bytes),
+               BitsOf(exchange.rank_network_bytes), exchange.network_peers);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ constexpr Range kChannelRate{.least = 1e-3, .most = 1e6, .spread = 0.3};
 constexpr Range kShare{.least = 1e-3, .most = 1, .spread = 0.1};
 constexpr Range kSmallShare{.least = 1e-3, .most = 1, .spread = 0.5};
 // Headers take at least a hundredth of any fabric.
-constexpr Range kPayloadShare{.least = 1e-3, .most = 0.99, .spread = 0.1};
+constexpr Range kPayloadShare{.least = 1e-3, .most = 0.99, .spread = 0.3};
 // Flags take half of what LL sends, and 8 of LL128's 128 bytes.
 constexpr Range kLlShare{.least = 1e-3, .most = 0.5, .spread = 0.5};
 constexpr Range kLl128Share{.least = 1e-3, .most = 0.9375, .spread = 0.1};
@@ -95,7 +95,7 @@ ParameterTable NvlsTable(System::Nvls& nvls) {
       {"start_us_per_gpu", &nvls.start_us_per_gpu, kTime, kLibrary, "And for each member in the domain."},
       {"link_share", &nvls.link_share, kShare, kGpu, "The share of the link's rate they reach."},
       {"ramp_us_per_gpu", &nvls.ramp_us_per_gpu, kTime, kGpu, "As link.ramp_us, for each member."},
-      {"tree_link_share", &nvls.tree_link_share, kShare, kLibrary, "What is left of that share under a tree of domains."}}};
+      {"tree_link_share", &nvls.tree_link_share, kShare, kScale, "What is left of that share under a tree of domains."}}};
 }
 
 ParameterTable PointToPointTable(System::PointToPoint& p2p) {

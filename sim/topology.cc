@@ -257,6 +257,7 @@ Exchange Topology::EvenAllToAll(const Placement& group) const {
     if (domain.size() > 1) exchange.domain_bytes = 1;
     if (remote > 0) exchange.network_bytes = 1;
     exchange.network_peers = std::max(exchange.network_peers, remote);
+    exchange.rank_network_bytes = exchange.network_peers;
 
     Loads own;
     LoadAllPairs(domain, own);
@@ -317,6 +318,8 @@ void ExchangeBuilder::AddAcrossDomains(Member& sender, Member& receiver, double 
     if (route.leaf != receiver.leaf) total->spine_bytes += bytes;
   }
   exchange_.network_bytes = std::max(exchange_.network_bytes, bytes);
+  exchange_.rank_network_bytes =
+      std::max(exchange_.rank_network_bytes, sender.sent_network_bytes += bytes);
   exchange_.network_peers =
       std::max({exchange_.network_peers, ++sender.network_peers[Topology::kOut],
                 ++receiver.network_peers[Topology::kIn]});

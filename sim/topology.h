@@ -48,10 +48,11 @@ struct Placement {
 
 // Messages that go straight from rank to rank, all at once. Each size is the largest of its kind.
 struct Exchange {
-  double own_bytes = 0;      // From a rank to itself.
-  double domain_bytes = 0;   // To one peer in the same domain.
-  double network_bytes = 0;  // To one peer in another.
-  double rank_bytes = 0;     // From one rank to all others.
+  double own_bytes = 0;           // From a rank to itself.
+  double domain_bytes = 0;        // To one peer in the same domain.
+  double network_bytes = 0;       // To one peer in another.
+  double rank_bytes = 0;          // From one rank to all others.
+  double rank_network_bytes = 0;  // To those in other domains.
   int32_t network_peers = 0;
   Footprint footprint;
 };
@@ -154,6 +155,7 @@ class ExchangeBuilder {
     int64_t leaf = 0;
     std::map<int32_t, Route> routes;  // By the receiver's local rank.
     double sent_bytes = 0;
+    double sent_network_bytes = 0;
     NetworkTotal received;
     std::array<int32_t, 2> network_peers{};  // By direction.
   };

@@ -173,10 +173,7 @@ std::vector<double> TimesUs(const System& system, std::span<const Measurement> m
 
 // No parameter can explain a time that is shorter than the NICs' line rate allows.
 int64_t CountFasterThanTheNics(System system, std::span<const Measurement> measurements) {
-  for (System::FabricTraits& fabric : system.fabrics) {
-    fabric.nic_share = 1;
-    fabric.rank_gb_per_s = 0;
-  }
+  for (System::FabricTraits& fabric : system.fabrics) fabric.nic_share = 1;
   const std::vector<Cost> costs = Predictor(system, measurements).Costs(system);
   int64_t count = 0;
   for (size_t index = 0; index < costs.size(); ++index) {

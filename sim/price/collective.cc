@@ -77,10 +77,10 @@ class Collective {
     }
     double hops_us = 2 * (local_ - 1) * link_hop_us;
     if (spans_) {
-      const double channels_per_nic =
-          channels_ / std::min<double>(communicator_.layout.nics, MostNics());
-      const double chunk_us = system_.tree.nic_chunk_share * chunk_bytes * channels_per_nic /
-                              (NicRate(system_) * FlowOfProtocol().nic_share);
+      const double nics = std::min<double>(communicator_.layout.nics, MostNics());
+      const double held_bytes = system_.tree.nic_chunk_share * chunk_bytes * channels_;
+      const double chunk_us = std::max(
+          held_bytes / (nics * NicRate(system_) * FlowOfProtocol().nic_share), CpusUs(held_bytes));
       // Every level but the root's has two children to send to.
       const double children = 2 - 1 / depth_;
       hops_us += 2 * depth_ * (NetworkHopUs(bytes_, children) + children * chunk_us);
@@ -175,6 +175,11 @@ class Collective {
   // A channel drives the NICs of one GPU.
   [[nodiscard]] double MostNics() const { return channels_ * system_.nics_per_gpu(); }
 
+  // For the bytes that leave a domain, which its members share. LL's flags double them.
+  [[nodiscard]] double CpusUs(double bytes) const {
+    return CpuUs(system_, (protocol_ == Protocol::kLl ? 2 : 1) * bytes / local_);
+  }
+
   [[nodiscard]] Flow FlowOfProtocol() const {
     Flow flow{.link_share = LinkShare(system_, protocol_)};
     if (is_simple_) {
@@ -199,6 +204,7 @@ class Collective {
     transfer.AtLeast(Ramped(flow.network_bytes / (nics * NicRate(system_) * flow.nic_share),
                             flow.network_ramp_us),
                      Limit::kNic);
+    transfer.AtLeast(Ramped(CpusUs(flow.network_bytes), flow.network_ramp_us), Limit::kCpu);
     return transfer;
   }
 

@@ -39,6 +39,9 @@ Cost PriceWith(Choice choice, const System& system, const NcclCommunicator& comm
     const double nic_us = Ramped(transfer.busy_us[kNic] / fabric.p2p_share, system.network.ramp_us);
     transfer.AtLeast(Overlapped(nic_us, channels_us),
                      nic_us > channels_us ? Limit::kNic : Limit::kChannels);
+    transfer.AtLeast(Ramped(CpuUs(system, scale * exchange.rank_network_bytes) / fabric.p2p_share,
+                            system.network.ramp_us),
+                     Limit::kCpu);
   }
   return CostOf(latency_us + transfer.time_us, choice, transfer);
 }

@@ -10,14 +10,12 @@ constexpr double kLl128Payload = 120.0 / 128;
 }  // namespace
 
 double NicRate(const System& system) {
-  const System::FabricTraits& fabric = system.fabric();
-  double gb_per_s = system.network.nic_gbps / 8 * fabric.nic_share;
-  if (fabric.rank_gb_per_s > 0) {
-    const int32_t ranks = system.node.gpus_used;
-    const int32_t nics = std::min(system.network.nics_per_node, ranks * system.nics_per_gpu());
-    gb_per_s = std::min(gb_per_s, fabric.rank_gb_per_s * ranks / nics);
-  }
-  return gb_per_s * kBytesPerUsAtGbPerS;
+  return system.network.nic_gbps / 8 * system.fabric().nic_share * kBytesPerUsAtGbPerS;
+}
+
+double CpuUs(const System& system, double bytes) {
+  const double gb_per_s = system.fabric().rank_gb_per_s;
+  return gb_per_s > 0 ? bytes / (gb_per_s * kBytesPerUsAtGbPerS) : 0;
 }
 
 double ChannelRate(const System& system, Protocol protocol) {

@@ -14,8 +14,11 @@ inline double CopyUs(const System& system, double bytes) {
   return bytes / (system.kernel.copy_ratio * system.link.gb_per_s * kBytesPerUsAtGbPerS);
 }
 
-// One NIC's payload. Where the CPU moves it, a node's ranks may not keep all its NICs busy.
+// One NIC's payload.
 double NicRate(const System& system);
+
+// To pass one rank's bytes to the network, on a fabric whose NICs do not fetch them themselves.
+double CpuUs(const System& system, double bytes);
 
 // What one thread block moves.
 double ChannelRate(const System& system, Protocol protocol);

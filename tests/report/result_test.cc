@@ -147,6 +147,7 @@ TEST(RunDocument, EveryResultHasTheSameTablesAndKeys) {
   result.add_breakdown_by_step();
   result.add_breakdown_by_rank();
   result.add_call_sites();
+  result.mutable_environment()->add_places();
   result.mutable_collectives(0)->mutable_sizes(0)->mutable_latency_range_us();
   result.mutable_critical_path()->add_by_kind();
   result.mutable_critical_path()->add_by_op();

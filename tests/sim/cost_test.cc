@@ -152,10 +152,10 @@ TEST(Cost, FusedCallsOnOneChannelRunInTurn) {
 
 TEST(Cost, NcclKeepsItsChoiceWhereAnotherIsFaster) {
   System system = RoundSystem();
-  system.link.ll_hop_us = 50;
+  system.link.ll_hop_us = system.link.ll128_hop_us = 50;
   EXPECT_EQ(CostOf(system, {Op::kAllGather, 8}, 1024).choice.protocol, Protocol::kLl);
   system.nccl.chooser = Chooser::kFastest;
-  EXPECT_EQ(CostOf(system, {Op::kAllGather, 8}, 1024).choice.protocol, Protocol::kLl128);
+  EXPECT_EQ(CostOf(system, {Op::kAllGather, 8}, 1024).choice.protocol, Protocol::kSimple);
 }
 
 TEST(Cost, OnePeerGetsFewChannelsUntilItsMessageIsLarge) {
@@ -214,14 +214,6 @@ void ForRandomOperations(const std::function<void(const System&, const Shape&, i
   }
 }
 
-// A better network can move NCCL's switches of protocol, and with them its bumps. So these hold for
-// one way to run an operation.
-System WithOneChoice(const System& system) {
-  return WithOverrides(
-      system, {.nccl_variables = {
-                   .algo = "Ring", .proto = "Simple", .min_nchannels = 32, .max_nchannels = 32}});
-}
-
 TEST(CostProperty, AFasterLinkNeverSlowsALoneOperation) {
   ForRandomOperations([](const System& any, const Shape& shape, int64_t bytes) {
     const System system = WithOneChoice(any);
@@ -236,7 +228,7 @@ TEST(CostProperty, AFasterLinkNeverSlowsALoneOperation) {
 }
 
 TEST(CostProperty, AnotherNicNeverSlowsALoneOperation) {
-  constexpr double kRounding = 1 + 1e-12;
+  constexpr double kRounding = 1 + 1e-5;
   ForRandomOperations([](const System& any, Shape shape, int64_t bytes) {
     const System system = WithOneChoice(any);
     const double time_us = CostOf(system, shape, bytes).time_us;

@@ -98,12 +98,20 @@ TEST(Engine, CoalescedCollectivesShareALinkAndEndInOrderOfSize) {
   System system = PlainSystem();
   system.kernel.launch_us = 0;
   std::vector<Call> calls;
-  for (const int64_t size : {3, 1, 2})
+  for (const int64_t size : {25, 1, 5})
     calls.push_back(Coalesced(AllReduceOfTwo(0, {}, size * kBytes)));
   const Timings timings = Simulated(TraceOf({calls, calls}), {}, system);
   EXPECT_EQ(LatencyUs(timings, 0, 1), 3000);
-  EXPECT_EQ(LatencyUs(timings, 0, 2), 3000 + 2000);
-  EXPECT_EQ(LatencyUs(timings, 0, 0), 3000 + 2000 + 1000);
+  EXPECT_EQ(LatencyUs(timings, 0, 2), 3000 + 2 * 4000);
+  EXPECT_EQ(LatencyUs(timings, 0, 0), 3000 + 2 * 4000 + 20000);
+}
+
+TEST(Engine, CoalescedCollectivesOfLikeSizeAreOne) {
+  std::vector<Call> calls;
+  for (const int64_t size : {3, 1, 2})
+    calls.push_back(Coalesced(AllReduceOfTwo(0, {}, size * kBytes)));
+  const Timings timings = Simulated(TraceOf({calls, calls}));
+  for (const int32_t call : {0, 1, 2}) EXPECT_EQ(LatencyUs(timings, 0, call), 10 + 6000);
 }
 
 TEST(Engine, ALateOperationSlowsOneThatIsUnderWay) {
@@ -437,7 +445,7 @@ TEST(EngineProperty, AnotherNicNeverSlowsAnOperationOfAllGroups) {
     SCOPED_TRACE(seed);
     const Schedule schedule =
         PrepareToRun(RandomTrace(seed, {.most_operations = 1, .most_elements = 1 << (seed % 25)}));
-    System system = RoundSystem();
+    System system = WithOneChoice(RoundSystem());
     system.node.gpus = system.node.gpus_used = static_cast<int32_t>(2 + seed % 4);
     double time_us = std::numeric_limits<double>::infinity();
     for (int32_t nics = 1; nics <= 12; ++nics) {

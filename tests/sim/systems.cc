@@ -26,4 +26,10 @@ System PlainSystem() {
           .fabrics = {{{.nic_share = 1, .p2p_share = 1}}}};
 }
 
+System WithOneChoice(const System& system) {
+  return WithOverrides(
+      system, {.nccl_variables = {
+                   .algo = "Ring", .proto = "Simple", .min_nchannels = 32, .max_nchannels = 32}});
+}
+
 }  // namespace commreplay

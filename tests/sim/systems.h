@@ -11,4 +11,7 @@ System RoundSystem();
 // so that times can be worked out on paper. All collectives use a ring with the Simple protocol.
 System PlainSystem();
 
+// A better network can move NCCL's switches of protocol, and with them its bumps. Here it cannot.
+System WithOneChoice(const System& system);
+
 }  // namespace commreplay

@@ -35,7 +35,7 @@ void Check(int status) {
 // An immutable file gets no lock, journal or shared memory.
 std::string ImmutableUri(const std::string& path) {
   std::string uri = "file:";
-  for (const unsigned char byte : fs::absolute(path).native()) uri += fmt::format("%{:02X}", byte);
+  for (const unsigned char byte : fs::absolute(path).string()) uri += fmt::format("%{:02X}", byte);
   return uri + "?immutable=1";
 }
 
