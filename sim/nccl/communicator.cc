@@ -129,14 +129,17 @@ class Search {
       const int32_t links = TimesItFits(generation_.nvlink_gb_per_s, PairGbPerS());
       return system_.is_pcie() ? 2 : PowerOfTwoFrom(2 * std::max(1, links));
     }
-    const int32_t own_nics = std::max(1, nics_ / layout_.most_in_a_domain);
+    // A GPU takes as many NICs as its own PCIe link can feed.
+    const double nics_to_feed = std::ceil(generation_.pcie_gb_per_s / nic_gb_per_s_);
+    const auto own_nics = static_cast<int32_t>(
+        std::clamp(std::floor(1.0 * nics_ / layout_.most_in_a_domain), 1.0, nics_to_feed));
     if (release_.minor < 29) {
       const bool is_large = release_.minor >= 20 && layout_.ranks > 2 * p2p_channels;
       return PowerOfTwoFrom(std::max(own_nics, is_large ? 1 : 2));
     }
     constexpr double kChannelGbPerS = 14;
     constexpr int32_t kPeersInABatch = 8;
-    const double own_gb_per_s = own_nics * std::min(nic_gb_per_s_, generation_.pcie_gb_per_s);
+    const double own_gb_per_s = std::min(own_nics * nic_gb_per_s_, generation_.pcie_gb_per_s);
     int32_t channels = PowerOfTwoFrom(
         std::max(own_nics, static_cast<int32_t>(std::ceil(own_gb_per_s / kChannelGbPerS))));
     const int32_t batches = (layout_.ranks + kPeersInABatch - 1) / kPeersInABatch;

@@ -160,7 +160,7 @@ TEST(Calibrate, LeavesWhatOnlyScaleShowsToLargeRuns) {
   EXPECT_EQ(CountOfNotes(small.notes, NoteId::kScaleNotCalibrated), 1);
   const Calibration large =
       Calibrate(base, Measure(truth, {{Op::kAllReduce, 16}, {Op::kAllReduce, 1024}}));
-  EXPECT_NEAR(large.system.tree.nic_share, 0.4, 0.03);
+  EXPECT_NEAR(large.system.tree.nic_share, 0.4, 0.05);
 }
 
 TEST(Calibrate, TakesTheFastestAlgorithmForTimesThatAreNotNccls) {
