@@ -36,6 +36,7 @@ endfunction()
 
 commreplay_record_library(mpi commreplay-mpi "MPI_*; PMPI_*")
 commreplay_record_library(nccl nccl-profiler-commreplay "ncclProfiler_v*")
+commreplay_record_library(tuner nccl-tuner-commreplay "ncclTunerPlugin_v*")
 
 add_executable(nccl_plugin_cost EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/nccl_plugin_cost.cc)
 target_compile_options(nccl_plugin_cost PRIVATE ${COMMREPLAY_WARNINGS})

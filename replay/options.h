@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "trace/timings.h"
 
@@ -27,6 +28,8 @@ struct ReplayOptions {
 
   // Where ranks on several hosts tell each other of a failure. If empty, the first that is up.
   std::string network_interface;
+
+  std::vector<std::string> shown_variables;  // The result holds their values.
 
   // For NCCL.
   std::string nccl_library;  // If empty, the one that the dynamic linker finds.

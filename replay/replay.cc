@@ -14,6 +14,7 @@
 #include "replay/launcher.h"
 #include "replay/nccl/backend.h"
 #include "replay/placement.h"
+#include "replay/shown_variables.h"
 #include "replay/validation.h"
 #include "replay/watch/exit_timer.h"
 #include "replay/watch/watchdog.h"
@@ -198,6 +199,7 @@ class Session {
     Environment& environment = timings.environment;
     environment.started_unix_s = started_unix_s_;
     DescribeHosts(*job_, environment);
+    DescribeVariables(*job_, options_.shown_variables, timings);
     if (job_->is_leader()) NoteSeparatedRanks(schedule_->trace, environment.places, timings.notes);
     if (const std::string mpi = job_->MpiVersion(); !mpi.empty()) environment.versions["mpi"] = mpi;
     if (options_.coalesce) environment.settings["coalesce"] = "on";

@@ -2,32 +2,16 @@
 
 #include "cli/command.h"
 #include "cli/flags/output.h"
+#include "cli/flags/quantities.h"
 #include "cli/flags/result.h"
 #include "cli/messages.h"
 #include "report/compare/document.h"
 #include "report/compare/headlines.h"
 #include "report/compare/junit.h"
 #include "report/load_traces.h"
-#include "trace/base/error.h"
-#include "trace/base/text.h"
 
 namespace commreplay {
 namespace {
-
-// Takes "5" and "5%" alike.
-std::optional<double> FractionFrom(const Arguments& arguments, std::string_view flag) {
-  constexpr double kMostPercent = 1000;
-  const std::optional<std::string> text = arguments.Text(flag);
-  if (!text) return std::nullopt;
-  std::string_view number = *text;
-  if (number.ends_with('%')) number.remove_suffix(1);
-  const std::optional<double> percent = ParseReal(Trim(number));
-  if (!percent || *percent < 0 || *percent > kMostPercent) {
-    throw Error("--{} takes a percentage from 0 to {}, such as 5, not \"{}\"", flag, kMostPercent,
-                *text);
-  }
-  return *percent / 100;
-}
 
 CompareOptions OptionsFrom(const Arguments& arguments) {
   CompareOptions options{.max_slowdown = MaxSlowdownFrom(arguments),

@@ -35,6 +35,11 @@ FlagGroup RunFlags() {
        {"interface", "NAME",
         "The network interface over which hosts tell each other of a failure (the first that is "
         "up)."},
+       {"show-env",
+        "NAME",
+        "Put this variable in the result's settings, if all ranks agree on it.",
+        {},
+        Flag::kRepeatable},
        {"dry-run", "", "Simulate on --system instead. Under a launcher, only rank 0 does."}}};
 }
 
@@ -69,6 +74,7 @@ ReplayOptions OptionsAsGiven(const Arguments& arguments) {
       .calls_per_batch = CallsPerBatchFrom(arguments).value_or(0),
       .coalesce = arguments.Has("coalesce"),
       .network_interface = arguments.Text("interface").value_or(""),
+      .shown_variables = arguments.All("show-env"),
       .nccl_library = arguments.Text("nccl-library").value_or(""),
       .cuda_graph = arguments.Has("cuda-graph"),
       .share_gpu = arguments.Has("share-gpu")};

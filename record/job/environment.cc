@@ -33,19 +33,8 @@ void Append(Variables& variables, const char* name, const std::string& item) {
 
 fs::path ProgramFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
-// Where a build tree, a bundle or an installation has it.
-fs::path FindLibrary(std::string_view name) {
-  const fs::path installed = ProgramFolder().parent_path() / "lib/commreplay" / name;
-  for (const fs::path& path :
-       {ProgramFolder() / "lib/commreplay" / name, ProgramFolder() / name, installed}) {
-    if (access(path.c_str(), R_OK) == 0) return path;
-  }
-  throw Error("{}: is missing; install commreplay whole, or copy its lib/commreplay folder there",
-              installed.string());
-}
-
 void AddPreload(Variables& variables) {
-  const fs::path library = FindLibrary(kMpiLibrary);
+  const fs::path library = FindOwnLibrary(kMpiLibrary);
   if (Contains(library.string(), ":")) {
     throw Error("{}: cannot be preloaded from a path with a colon; move commreplay",
                 library.string());
@@ -69,10 +58,22 @@ void AddPlugin(Variables& variables) {
         "--only mpi",
         kSlot, holder);
   }
-  variables[kSlot] = FindLibrary(kNcclPlugin);
+  variables[kSlot] = FindOwnLibrary(kNcclPlugin);
 }
 
-std::string Quoted(const std::string& value) {
+}  // namespace
+
+fs::path FindOwnLibrary(std::string_view name) {
+  const fs::path installed = ProgramFolder().parent_path() / "lib/commreplay" / name;
+  for (const fs::path& path :
+       {ProgramFolder() / "lib/commreplay" / name, ProgramFolder() / name, installed}) {
+    if (access(path.c_str(), R_OK) == 0) return path;
+  }
+  throw Error("{}: is missing; install commreplay whole, or copy its lib/commreplay folder there",
+              installed.string());
+}
+
+std::string QuotedForShell(const std::string& value) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
@@ -82,8 +83,6 @@ std::string Quoted(const std::string& value) {
   for (const char c : value) quoted += c == '\'' ? "'\\''" : std::string(1, c);
   return quoted + "'";
 }
-
-}  // namespace
 
 Variables VariablesFor(const Settings& settings, std::optional<Source> only) {
   Variables variables = {{kFolderVariable, fs::absolute(settings.folder).string()},
@@ -99,7 +98,8 @@ Variables VariablesFor(const Settings& settings, std::optional<Source> only) {
 
 std::string FormatVariables(const Variables& variables) {
   std::string text;
-  for (const auto& [name, value] : variables) text += fmt::format("{}={}\n", name, Quoted(value));
+  for (const auto& [name, value] : variables)
+    text += fmt::format("{}={}\n", name, QuotedForShell(value));
   return text;
 }
 

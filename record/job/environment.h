@@ -1,8 +1,10 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "record/layout.h"
 #include "record/settings.h"
@@ -10,6 +12,11 @@
 namespace commreplay::record {
 
 using Variables = std::map<std::string, std::string>;
+
+// One of our libraries, where a build tree, a bundle or an installation has it. Else an Error.
+std::filesystem::path FindOwnLibrary(std::string_view name);
+
+std::string QuotedForShell(const std::string& value);
 
 // What a job needs on top of this process's environment, to record both libraries or `only` one. An
 // Error if our libraries are missing, or NCCL's one place for a profiler is taken.

@@ -40,7 +40,11 @@ if(COMMREPLAY_NCCL_SOURCE)
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only ${includes} -I${plugin_headers}
                    -I${CMAKE_CURRENT_BINARY_DIR} -I${PROJECT_SOURCE_DIR}
                    ${CMAKE_CURRENT_SOURCE_DIR}/profiler.cc)
+  add_test(NAME declarations.MatchTunerHeaders
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only ${includes} -I${plugin_headers}
+                   -I${plugin_headers}/.. -I${PROJECT_SOURCE_DIR}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/tuner.cc)
 endif()
 
-# Without NCCL's source it is empty. This gives clang-tidy a compile command for it.
-add_library(profiler_declarations OBJECT EXCLUDE_FROM_ALL profiler.cc)
+# Without NCCL's source they are empty. This gives clang-tidy a compile command for them.
+add_library(plugin_declarations OBJECT EXCLUDE_FROM_ALL profiler.cc tuner.cc)

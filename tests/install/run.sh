@@ -14,6 +14,7 @@ zgrep -q 'SS commreplay generate sweep' prefix/share/man/man1/commreplay.1.gz
 test -s $share/proto/result.proto
 prefix/bin/commreplay record -o recorded -- cat /proc/self/maps >maps.txt
 grep -q prefix/lib/commreplay/libcommreplay-mpi.so maps.txt
+test -s prefix/lib/commreplay/libnccl-tuner-commreplay.so
 python3 "$here/check_links.py" prefix/share/doc/commreplay
 
 # shellcheck source=/dev/null

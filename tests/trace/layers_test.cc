@@ -35,7 +35,8 @@ const std::map<std::string, int, std::less<>> kLevels = {
     {"sim", 11},
     {"replay", 11},
     {"report", 11},
-    {"cli", 12},
+    {"tune", 12},
+    {"cli", 13},
 };
 
 // The innermost listed folder around a file.
@@ -61,7 +62,7 @@ TEST(Layers, RefuseAnIncludeUpwardsOrSideways) {
 TEST(Layers, HoldInEverySourceFile) {
   constexpr std::string_view kInclude = "#include \"";
   int includes = 0;
-  for (const char* library : {"record", "trace", "sim", "replay", "report", "cli"}) {
+  for (const char* library : {"record", "trace", "sim", "replay", "report", "tune", "cli"}) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(SourcePath(library))) {
       if (entry.path().extension() != ".cc" && entry.path().extension() != ".h") continue;
       const std::string file = entry.path().lexically_relative(SourcePath(""));

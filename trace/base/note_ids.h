@@ -260,6 +260,12 @@
   NOTE(kHostOversubscribed, "host_oversubscribed", kCaution) \
   NOTE(kRanksSeparated, "ranks_separated", kCaution) \
   NOTE(kNoWarmup, "no_warmup", kCaution) \
+  NOTE(kVariableDiffers, "variable_differs", kCaution) \
+  /* Tuning */ \
+  NOTE(kRunsResumed, "runs_resumed", kAssumed) \
+  NOTE(kValueAlreadySet, "value_already_set", kSkipped) \
+  NOTE(kCandidatesSimulated, "candidates_simulated", kAssumed) \
+  NOTE(kTunerUnavailable, "tuner_unavailable", kSkipped) \
   /* One run's report */ \
   NOTE(kUntimedOperations, "untimed_operations", kCaution) \
   NOTE(kPartlyTimedOperations, "partly_timed_operations", kCaution) \

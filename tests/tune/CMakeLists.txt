@@ -1,0 +1,2 @@
+commreplay_test(tune commreplay::tune ${CMAKE_DL_LIBS})
+add_dependencies(tune_test commreplay stand_in)
