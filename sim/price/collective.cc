@@ -204,7 +204,9 @@ class Collective {
     transfer.AtLeast(Ramped(flow.network_bytes / (nics * NicRate(system_) * flow.nic_share),
                             flow.network_ramp_us),
                      Limit::kNic);
-    transfer.AtLeast(Ramped(CpusUs(flow.network_bytes), flow.network_ramp_us), Limit::kCpu);
+    const double algorithm_share = flow.nic_share / FlowOfProtocol().nic_share;
+    transfer.AtLeast(Ramped(CpusUs(flow.network_bytes) / algorithm_share, flow.network_ramp_us),
+                     Limit::kCpu);
     return transfer;
   }
 
