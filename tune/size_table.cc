@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
-#include <map>
+#include <array>
 
 #include "record/tuner/table.h"
 #include "sim/nccl/variables.h"
@@ -37,8 +36,7 @@ std::string Spell(Choice choice) {
 }
 
 std::string RowForAllCalls(Choice choice) {
-  return fmt::format("{0}:{0}:0-{1}:{2}", tuner::kAny, std::numeric_limits<int64_t>::max(),
-                     Spell(choice));
+  return fmt::format("{0}:{0}:{0}:{1}", tuner::kAny, Spell(choice));
 }
 
 Option OptionWith(const std::string& plugin_path, const std::string& table) {

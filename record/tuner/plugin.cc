@@ -25,7 +25,7 @@ struct Row {
   Pattern function;
   Pattern ranks;
   uint64_t first_bytes = 0;
-  uint64_t last_bytes = 0;
+  uint64_t last_bytes = UINT64_MAX;
   Pattern algorithm;
   Pattern protocol;
 };
@@ -50,6 +50,11 @@ bool ReadRanks(std::string_view text, Pattern& ranks) {
   return text == kAny || ReadNumber(text, ranks.emplace());
 }
 
+bool ReadSizes(std::string_view text, Row& row) {
+  return text == kAny || (ReadNumber(TakeUntil(text, '-'), row.first_bytes) &&
+                          ReadNumber(text, row.last_bytes) && row.first_bytes <= row.last_bytes);
+}
+
 bool ReadName(std::string_view text, std::span<const std::string_view> names, Pattern& number) {
   if (text == kAny) return true;
   number = std::ranges::find(names, text) - names.begin();
@@ -58,9 +63,7 @@ bool ReadName(std::string_view text, std::span<const std::string_view> names, Pa
 
 bool ReadRow(std::string_view text, Row& row) {
   return ReadName(TakeUntil(text, ':'), kFunctions, row.function) &&
-         ReadRanks(TakeUntil(text, ':'), row.ranks) &&
-         ReadNumber(TakeUntil(text, '-'), row.first_bytes) &&
-         ReadNumber(TakeUntil(text, ':'), row.last_bytes) && row.first_bytes <= row.last_bytes &&
+         ReadRanks(TakeUntil(text, ':'), row.ranks) && ReadSizes(TakeUntil(text, ':'), row) &&
          ReadName(TakeUntil(text, ':'), kAlgorithms, row.algorithm) &&
          ReadName(text, kProtocols, row.protocol);
 }

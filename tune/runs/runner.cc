@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr double kSecondsBetweenMessages = 60;
+
 // Our own message if there is one, since a launcher buries that under its own. Else the last lines.
 std::string ReasonIn(const std::string& log_path) {
   constexpr size_t kLastLines = 3;
@@ -77,9 +79,14 @@ std::optional<Measurement> Runner::Run(const RunOrder& order) {
     run = Replay(order);
     if (!run) return std::nullopt;
     folder_.Keep(*run);
+    quiet_seconds_ += run->wall_seconds;
   }
   ++runs_;
   wall_seconds_ += run->wall_seconds;
+  if (quiet_seconds_ >= kSecondsBetweenMessages) {
+    print_(fmt::format("{} runs so far, in {:.0f} s", runs_, wall_seconds_));
+    quiet_seconds_ = 0;
+  }
   Measurement measurement = run->failure_status.empty()
                                 ? MeasurementOf(ResultOf(order.key))
                                 : Measurement{run->failure_status, run->failure};

@@ -45,6 +45,7 @@ class Runner {
   int32_t runs_ = 0;
   int32_t resumed_runs_ = 0;
   double wall_seconds_ = 0;
+  double quiet_seconds_ = 0;  // Since the user last heard how far the search is.
 };
 
 }  // namespace commreplay::tune
