@@ -318,8 +318,8 @@ void ExchangeBuilder::AddAcrossDomains(Member& sender, Member& receiver, double 
     if (route.leaf != receiver.leaf) total->spine_bytes += bytes;
   }
   exchange_.network_bytes = std::max(exchange_.network_bytes, bytes);
-  exchange_.rank_network_bytes =
-      std::max(exchange_.rank_network_bytes, sender.sent_network_bytes += bytes);
+  exchange_.rank_network_bytes = std::max(
+      {exchange_.rank_network_bytes, sender.sent_network_bytes += bytes, receiver.received.bytes});
   exchange_.network_peers =
       std::max({exchange_.network_peers, ++sender.network_peers[Topology::kOut],
                 ++receiver.network_peers[Topology::kIn]});

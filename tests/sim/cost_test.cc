@@ -121,6 +121,13 @@ TEST(Cost, OverTcpTheCpuSetsThePace) {
   EXPECT_EQ(TransferUs(system, {Op::kBroadcast, 16, 1, {.nic_gbps = 8}}), 160000 / 8);
 }
 
+TEST(Cost, OverTcpReceivingTakesTheCpuAsSendingDoes) {
+  const Overrides tcp{.fabric = Fabric::kTcp};
+  const Cost gather = CostOf(RoundSystem(), {Op::kGather, 16, 1, tcp});
+  EXPECT_EQ(gather.limit, Limit::kCpu);
+  EXPECT_DOUBLE_EQ(gather.time_us, CostOf(RoundSystem(), {Op::kScatter, 16, 1, tcp}).time_us);
+}
+
 TEST(Cost, ALongRingWaitsForTheNetworkAtEveryHopPastItsBuffers) {
   System system = PlainSystem();
   system.network.simple_round_us = 100;
