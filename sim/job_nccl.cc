@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "sim/cost.h"
@@ -26,6 +28,18 @@ std::map<Algorithm, int64_t> CountRecordedChoices(const Trace& trace) {
   return counts;
 }
 
+// All that NCCL's choice goes by, so nothing that calibration fits. Within one domain, the network
+// does not count.
+auto AsNcclSeesIt(const Trace& trace, const System& system) {
+  const System::Node& node = system.node;
+  const bool spans = trace.world_size > node.gpus_used * node.nodes_per_domain;
+  const System::Network network = spans ? system.network : System::Network();
+  return std::tuple(system.base, node.gpu, node.mesh, node.gpus_per_bridge, node.nodes_per_domain,
+                    std::min(node.gpus_used, trace.world_size), system.nvls.available,
+                    network.fabric, network.nics_per_node, network.nic_gbps, system.nccl.variables,
+                    ModelledReleaseOf(WithNcclOf(trace, system)));
+}
+
 }  // namespace
 
 System WithNcclOf(const Trace& trace, System system) {
@@ -39,6 +53,16 @@ System WithoutNcclWhatIfs(System system) {
   return system;
 }
 
+bool ChoosesAsRecorded(const Trace& trace, const std::optional<System>& recorded_on,
+                       const System& target) {
+  // The GPU of a built-in system would have named it.
+  const bool names_its_gpu = std::ranges::any_of(
+      trace.work, [](const WorkGraph& graph) { return !graph.gpu_model.empty(); });
+  if (!recorded_on && names_its_gpu && target.name == target.base) return false;
+  return AsNcclSeesIt(trace, target) ==
+         AsNcclSeesIt(trace, recorded_on.value_or(WithoutNcclWhatIfs(target)));
+}
+
 void NoteOnNccl(const Trace& trace, const System& system, Notes& notes) {
   const System with_nccl = WithNcclOf(trace, system);
   const NcclRelease release = ReleaseOf(with_nccl);
@@ -47,6 +71,12 @@ void NoteOnNccl(const Trace& trace, const System& system, Notes& notes) {
     notes.Add(NoteId::kNcclReleaseNotModelled,
               fmt::format("NCCL {} is taken to choose algorithms as {} does.", Name(release),
                           Name(modelled)));
+  }
+  if (system.nccl.given_version && system.nccl.chooser == Chooser::kFastest) {
+    notes.Add(NoteId::kNcclVersionUnused,
+              fmt::format("{} takes the fastest algorithm for each call, whatever NCCL {} would "
+                          "prefer; see nccl.chooser in its file.",
+                          system.name, Name(release)));
   }
   for (const auto& [algorithm, calls] : CountRecordedChoices(trace)) {
     if (algorithm == Algorithm::kSymmetric || algorithm == Algorithm::kCollNetDirect ||

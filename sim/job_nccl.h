@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "sim/system.h"
 #include "trace/trace.h"
 
@@ -12,6 +14,11 @@ System WithNcclOf(const Trace& trace, System system);
 
 // As the system is without --nccl-version and --nccl-env.
 System WithoutNcclWhatIfs(System system);
+
+// Whether NCCL would choose on `target` as it did in the recording. Without `recorded_on`, that is
+// taken to have run on the target, unless its GPU says otherwise.
+bool ChoosesAsRecorded(const Trace& trace, const std::optional<System>& recorded_on,
+                       const System& target);
 
 // Says where another release's rules stand in, and what became of the recorded choices.
 void NoteOnNccl(const Trace& trace, const System& system, Notes& notes);

@@ -7,7 +7,6 @@
 
 #include "sim/conditions.h"
 #include "sim/job_nccl.h"
-#include "sim/nccl/communicator.h"
 #include "sim/places.h"
 #include "sim/recorded_job.h"
 #include "sim/slow_ranks.h"
@@ -27,14 +26,6 @@ bool AreAlike(const System& a, const System& b, int32_t world_size) {
   const Environment first = EnvironmentOf(a, world_size);
   const Environment second = EnvironmentOf(b, world_size);
   return first.gpus_per_node == second.gpus_per_node && first.settings == second.settings;
-}
-
-// A recording that does not say where it ran is taken to have run on the target.
-bool ChoosesAsRecorded(const RecordedJob& job, const System& target) {
-  const System recorded_on = job.system.value_or(WithoutNcclWhatIfs(target));
-  return AreAlike(target, recorded_on, job.trace.world_size) &&
-         ModelledReleaseOf(WithNcclOf(job.trace, target)) ==
-             ModelledReleaseOf(WithNcclOf(job.trace, recorded_on));
 }
 
 void RequireSizes(const Schedule& schedule, const System& system,
@@ -97,7 +88,7 @@ Prediction Predict(RecordedJob job, const System& target, const PredictionOption
   const int32_t recorded_size = job.trace.world_size;
   const std::optional<System> recorded_on = job.system;
   System system = target;
-  system.nccl.keeps_recorded_choices = ChoosesAsRecorded(job, target);
+  system.nccl.keeps_recorded_choices = ChoosesAsRecorded(job.trace, job.system, target);
   auto [schedule, assumptions] = PrepareFoldedJob(std::move(job), options.what_ifs);
   RequireSizes(schedule, system, recorded_on, schedule.trace.world_size != recorded_size);
   if (options.check) options.check(schedule);

@@ -9,6 +9,27 @@
 #include "sim/places.h"
 
 namespace commreplay {
+namespace {
+
+bool StatesAChoice(const Trace& trace) {
+  return std::ranges::any_of(trace.programs, [](const Program& program) {
+    return std::ranges::any_of(program.calls, [](const Call& call) {
+      return call.choice.algorithm != Algorithm::kUnknown;
+    });
+  });
+}
+
+// All members ran alike, but their recordings differ in how much they tell.
+Choice RecordedChoiceOf(const Trace& trace, std::span<const CallRef> members) {
+  const auto what_is_known = [&](CallRef member) {
+    const auto [algorithm, protocol, channels] = CallAt(trace, member).choice;
+    return std::tuple(algorithm != Algorithm::kUnknown, protocol != Protocol::kUnknown,
+                      channels > 0);
+  };
+  return CallAt(trace, std::ranges::max(members, {}, what_is_known)).choice;
+}
+
+}  // namespace
 
 bool UsesNetwork(const Topology& topology, const Schedule& schedule, const Operation& operation) {
   const auto differ = [&](int32_t a, int32_t b) {
@@ -30,6 +51,7 @@ Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const L
       topology_(system),
       costs_(system_),
       prices_(prices),
+      has_choices_to_keep_(system.nccl.keeps_recorded_choices && StatesAChoice(schedule.trace)),
       groups_(folding != nullptr ? folding->first_groups.size() : schedule.trace.groups.size()),
       last_bands_(groups_.size()),
       coalesced_(schedule, graphs, topology_) {
@@ -86,7 +108,7 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
   const int64_t bytes = Bytes(call).value_or(0);
 
   if (!IsExchange(call.op)) {
-    const CollectiveCall collective = CollectiveCallOf(MembersOf(schedule_, operation).front());
+    const CollectiveCall collective = CollectiveCallOf(operation);
     if (std::exchange(group.last_call, collective) != collective) {
       group.last_cost =
           WithLastNodeNamed(costs_.Of(placement, collective), placement, placement.footprint);
@@ -118,11 +140,13 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
   return {cost, exchange_.footprint};
 }
 
-CollectiveCall Pricer::CollectiveCallOf(CallRef ref) const {
+CollectiveCall Pricer::CollectiveCallOf(const Operation& operation) const {
+  const std::span<const CallRef> members = MembersOf(schedule_, operation);
+  const CallRef ref = members.front();
   const Call& call = CallAt(schedule_.trace, ref);
   const std::vector<Fusion>& fusions = fusions_[schedule_.trace.ranks[ref.rank_index].program];
   return {{call.op, static_cast<double>(Bytes(call).value_or(0)), call.dtype, call.reduction},
-          system_.nccl.keeps_recorded_choices ? call.choice : Choice(),
+          has_choices_to_keep_ ? RecordedChoiceOf(schedule_.trace, members) : Choice(),
           fusions.empty() ? Fusion() : fusions[ref.call]};
 }
 

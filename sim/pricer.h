@@ -59,7 +59,7 @@ class Pricer {
   [[nodiscard]] size_t ClassOf(const Operation& operation) const {
     return ClassOfGroup(schedule_.folding(), operation.group);
   }
-  [[nodiscard]] CollectiveCall CollectiveCallOf(CallRef ref) const;
+  [[nodiscard]] CollectiveCall CollectiveCallOf(const Operation& operation) const;
   // Of the communicator that carries exchange_.
   [[nodiscard]] GroupLayout LayoutFor(const Call& call, const Placement& group) const;
   // Names the last node as the limit, where its few ranks make it that.
@@ -74,6 +74,7 @@ class Pricer {
   Topology topology_;
   CostModel costs_;
   Prices prices_;
+  bool has_choices_to_keep_;
   std::vector<KnownGroup> groups_;  // These two are by class.
   std::vector<KnownBand> last_bands_;
   std::vector<std::vector<Fusion>> fusions_;  // By program.

@@ -49,7 +49,7 @@ std::optional<JobTime> TimeAsRecorded(const Trace& trace) {
 }
 
 void KeepUnseenWaits(System recorded_on, RecordedJob& job) {
-  recorded_on.nccl.keeps_recorded_choices = true;
+  recorded_on.nccl.keeps_recorded_choices = ChoosesAsRecorded(job.trace, job.system, recorded_on);
   std::vector<bool> is_recorded(job.trace.world_size);
   for (const RankTrace& rank : job.trace.ranks) is_recorded[rank.rank] = true;
   Schedule schedule = PrepareFolded(std::move(job.trace));

@@ -96,8 +96,7 @@ void ForEachCandidate(const NcclCommunicator& communicator, const CollectiveRequ
   }
   throw Error(
       "NCCL_ALGO and NCCL_PROTO leave no way to run {} on {} ranks, so NCCL {} would fail. Set "
-      "them "
-      "for one op, as in NCCL_ALGO=\"allreduce:tree\"",
+      "them for one op, as in NCCL_ALGO=\"allreduce:tree\"",
       Name(request.op), communicator.layout.ranks, Name(communicator.release));
 }
 

@@ -216,18 +216,19 @@ class Search {
   double nic_gb_per_s_;
 };
 
-// The upper limit cuts the channels, and the lower one then repeats those that are left.
-int32_t Limited(int32_t channels, int32_t least, int32_t most) {
-  return std::max(least, most > 0 ? std::min(channels, most) : channels);
+int32_t AtMost(int32_t channels, int32_t limit) {
+  return limit > 0 ? std::min(channels, limit) : channels;
 }
 
+// The upper limits cut the channels, and the lower ones then repeat those that are left.
 void SetChannels(const Search& search, const NcclVariables& variables, NcclCommunicator& made) {
   // RCCL gives a communicator all that it has, and a peer a fixed few.
   const bool is_rccl = made.gpu == GpuGeneration::kCdna;
   const int32_t found = is_rccl ? kMaxNcclChannels : search.Channels(made.ring);
-  const int32_t cut = Limited(Limited(found, 0, variables.max_nchannels), 0, variables.max_ctas);
-  made.channels = std::min(search.most_channels(),
-                           std::max({cut, variables.min_nchannels, variables.min_ctas}));
+  const int32_t cut = AtMost(AtMost(found, variables.max_nchannels), variables.max_ctas);
+  const int32_t min_ctas = AtMost(variables.min_ctas, variables.max_ctas);
+  made.channels =
+      std::min(search.most_channels(), std::max({cut, variables.min_nchannels, min_ctas}));
   made.p2p_channels = PowerOfTwoFrom(made.channels);
   const int32_t rccl_peer_channels = made.layout.spans() ? 2 : 8;
   made.peer_channels = std::min(
@@ -235,7 +236,7 @@ void SetChannels(const Search& search, const NcclVariables& variables, NcclCommu
 
   const int32_t on_blackwell = made.layout.spans() || made.release.minor < 27 ? 32 : 24;
   made.usual_nvls_channels = made.gpu == GpuGeneration::kBlackwell ? on_blackwell : 16;
-  made.nvls_channels = Limited(made.usual_nvls_channels, variables.min_ctas, variables.max_ctas);
+  made.nvls_channels = std::max(min_ctas, AtMost(made.usual_nvls_channels, variables.max_ctas));
 }
 
 }  // namespace

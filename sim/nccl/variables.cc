@@ -71,9 +71,10 @@ bool SetNcclVariable(std::string_view name, std::string_view value, NcclVariable
   const auto* limit = std::ranges::find(kLimits, name, [](const auto& one) { return one.first; });
   if (limit == kLimits.end()) return false;
   const std::optional<int64_t> channels = ParseInteger(value);
-  if (!channels || *channels < 0) {
-    throw Error("{}: \"{}\" is no number of channels", name, value);
-  }
+  if (!channels) throw Error("{}: \"{}\" is no number of channels", name, value);
+  // NCCL ignores these, and takes any other limit below one for one.
+  constexpr int64_t kNotSet = -2;
+  if (*channels == kNotSet || (*channels < 1 && name.ends_with("_CTAS"))) return true;
   variables.*limit->second =
       static_cast<int32_t>(std::clamp<int64_t>(*channels, 1, kMaxNcclChannels));
   return true;

@@ -1,11 +1,18 @@
 #include <fmt/core.h>
 
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "sim/calibration/measurement.h"
 #include "sim/catalog.h"
 #include "sim/fusions.h"
+#include "sim/job_nccl.h"
 #include "sim/nccl/estimate.h"
 #include "sim/predict.h"
 #include "tests/support/harness.h"
+#include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
 #include "trace/generate/sweep.h"
 
@@ -113,6 +120,20 @@ TEST(NcclChoice, FollowsTheVariables) {
                        {"NCCL_MAX_CTAS", "many"}));
 }
 
+TEST(NcclChoice, TakesLimitsOnChannelsAsNcclDoes) {
+  const auto channels = [](const std::map<std::string, std::string>& environment) {
+    NcclVariables variables;
+    for (const auto& [name, value] : environment) SetNcclVariable(name, value, variables);
+    const NcclCommunicator made = CommunicatorOn("h100-sxm", 8, {.nccl_variables = variables});
+    return std::pair(made.channels, made.nvls_channels);
+  };
+  EXPECT_EQ(channels({{"NCCL_MAX_CTAS", "0"}}), std::pair(24, 16));
+  EXPECT_EQ(channels({{"NCCL_MAX_NCHANNELS", "-2"}}), std::pair(24, 16));
+  EXPECT_EQ(channels({{"NCCL_MAX_NCHANNELS", "0"}}), std::pair(1, 16));
+  EXPECT_EQ(channels({{"NCCL_MIN_CTAS", "32"}, {"NCCL_MAX_CTAS", "4"}}), std::pair(4, 4));
+  EXPECT_EQ(channels({{"NCCL_MIN_NCHANNELS", "32"}, {"NCCL_MAX_NCHANNELS", "4"}}).first, 32);
+}
+
 TEST(NcclChoice, APeerOfALargerGroupGetsFewerChannels) {
   EXPECT_EQ(ChooseForSend(CommunicatorOn("h100-sxm", 16), 1024 * kMiB).channels, 4);
   EXPECT_EQ(ChooseForSend(CommunicatorOn("h100-sxm", 80), 1024 * kMiB).channels, 1);
@@ -145,6 +166,32 @@ TEST(NcclChoice, ARecordingKeepsItsOwnOnlyOnItsOwnSystem) {
   EXPECT_EQ(timings(WithOverrides(own, {.nccl_version = "2.27"})).explanations.at(0).protocol,
             "LL");
   EXPECT_EQ(timings(WithOverrides(own, With("", "LL128"))).explanations.at(0).protocol, "LL128");
+  EXPECT_EQ(timings(WithOverrides(own, {.gpus_per_node = 4})).explanations.at(0).protocol, "LL");
+  System calibrated = own;
+  calibrated.link.gb_per_s /= 2;
+  EXPECT_EQ(timings(calibrated).explanations.at(0).protocol, "Simple");
+}
+
+TEST(NcclChoice, TheRecordedOneIsThatOfTheMemberThatKnowsMost) {
+  for (const int32_t ranks : {4, 64}) {
+    std::vector<std::vector<Call>> calls(ranks, {Collective(Op::kAllReduce, 1024, ranks)});
+    calls[1][0].choice = {Algorithm::kTree};
+    calls[3][0].choice = {Algorithm::kTree, Protocol::kSimple, 2};
+    const Prediction run = Predict(TraceOf(calls), LoadSystem("h100-sxm"), {});
+    const Explanation& why = run.timings.explanations.at(0);
+    EXPECT_EQ(fmt::format("{} {} {}", why.algorithm, why.protocol, why.channels), "tree Simple 2");
+  }
+}
+
+TEST(NcclChoice, AProfileOfAnUnknownGpuDidNotRunOnABuiltInSystem) {
+  Trace trace = GenerateSweep({.ops = {Op::kAllReduce}, .sizes_bytes = {1024}, .ranks = 8});
+  System system = LoadSystem("h100-sxm");
+  EXPECT_TRUE(ChoosesAsRecorded(trace, {}, system));
+  trace.work.emplace_back().gpu_model = "Tesla T4";
+  EXPECT_FALSE(ChoosesAsRecorded(trace, {}, system));
+  EXPECT_TRUE(ChoosesAsRecorded(trace, system, system));
+  system.name = "mine";
+  EXPECT_TRUE(ChoosesAsRecorded(trace, {}, system));
 }
 
 }  // namespace

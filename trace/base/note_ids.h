@@ -214,6 +214,7 @@
   NOTE(kUnseenWaitsKept, "unseen_waits_kept", kAssumed) \
   NOTE(kRecordedOnUnknown, "recorded_on_unknown", kCaution) \
   NOTE(kNcclVariableIgnored, "nccl_variable_ignored", kCaution) \
+  NOTE(kNcclVersionUnused, "nccl_version_unused", kCaution) \
   NOTE(kNcclReleaseNotModelled, "nccl_release_not_modelled", kAssumed) \
   NOTE(kRecordedChoicesKept, "recorded_choices_kept", kAssumed) \
   NOTE(kRecordedChoiceNotPriced, "recorded_choice_not_priced", kCaution) \
@@ -234,6 +235,8 @@
   NOTE(kParametersUndetermined, "parameters_undetermined", kAssumed) \
   NOTE(kMoreRanksThanGpus, "more_ranks_than_gpus", kCaution) \
   NOTE(kNodeUnlikeMeasured, "node_unlike_measured", kCaution) \
+  NOTE(kVariablesUnlikeMeasured, "variables_unlike_measured", kCaution) \
+  NOTE(kMeasuredVariablesNotFollowed, "measured_variables_not_followed", kSkipped) \
   NOTE(kEmptyMeasurements, "empty_measurements", kSkipped) \
   NOTE(kRanksPerNodeAssumed, "ranks_per_node_assumed", kAssumed) \
   NOTE(kCellNotMeasurement, "cell_not_measurement", kSkipped) \
