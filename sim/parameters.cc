@@ -149,7 +149,7 @@ ParameterTable CalibratedTable(System::Calibrated& seen) {
   return {"calibrated", "What `calibrate` saw, which narrows the ranges. Errors are medians of |ln(predicted / measured)|.", {
       {"domains", &seen.domains, {0, kMaxRanks}, kFact, "In the largest run; 0 if it was never calibrated."},
       {"fabric", KeywordOf(seen.fabric, kFabricNames)},
-      {"ops", &seen.ops},
+      {"ops", &seen.ops, kNoNumber, kFact, "Those that ran across domains, if any did."},
       {"small_within", &seen.error_within.at(0), kError, kFact, "Below 64 KiB within a domain; 0 if not measured."},
       {"medium_within", &seen.error_within.at(1), kError, kFact, "Up to 64 MiB."},
       {"large_within", &seen.error_within.at(2), kError, kFact, "From 64 MiB."},

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "sim/calibration/csv.h"
+#include "sim/nccl/variables.h"
 #include "trace/base/error.h"
 #include "trace/base/input_file.h"
 #include "trace/base/input_guard.h"
@@ -50,6 +51,23 @@ void NoteOtherMachines(const System& base, std::span<const Measurement> measurem
                         base.network.nic_gbps, Name(base.network.fabric)));
 }
 
+// They may have been set for the benchmark alone, so the file does not take them over.
+void NoteOtherVariables(const System& base, std::span<const Measurement> measurements,
+                        Notes& notes) {
+  const auto variables_of = [&](const Measurement& measurement) {
+    return WithOverrides(base, measurement.shape.machine).nccl.variables;
+  };
+  if (std::ranges::count(measurements, base.nccl.variables, variables_of) > 0) return;
+  std::string flags;
+  for (const auto& [name, value] : NamedValuesOf(variables_of(measurements.front()))) {
+    flags += fmt::format(" --nccl-env '{}={}'", name, Printable(value));
+  }
+  notes.Add(NoteId::kVariablesUnlikeMeasured,
+            fmt::format("Every measurement ran with NCCL variables that the file lacks. If your "
+                        "jobs do too, calibrate with{}.",
+                        flags));
+}
+
 }  // namespace
 
 bool AddMeasurementCsv(const ListedFile& listed, Evidence& evidence) {
@@ -85,6 +103,7 @@ void ReviewEvidence(const System& system, std::span<const std::string> paths, Ev
               return !measurement.shape.machine.gpus_per_node;
             }));
   NoteOtherMachines(system, measurements, notes);
+  NoteOtherVariables(system, measurements, notes);
 }
 
 }  // namespace commreplay

@@ -65,8 +65,11 @@ Predictor::Predictor(const System& system, std::span<const Measurement> measurem
   for (const Measurement& measurement : measurements) {
     const Shape& shape = measurement.shape;
     Sweep& sweep = sweeps_.try_emplace(shape, system, shape).first->second;
-    CollectiveCall call{.request = {shape.op, static_cast<double>(measurement.bytes)}};
-    if (system.nccl.chooser == Chooser::kNccl && !IsExchange(shape.op)) {
+    CollectiveCall call{.request = {shape.op, static_cast<double>(measurement.bytes),
+                                    measurement.dtype, measurement.reduction},
+                        .recorded = measurement.recorded};
+    if (system.nccl.chooser == Chooser::kNccl && !IsExchange(shape.op) &&
+        call.recorded.algorithm == Algorithm::kUnknown) {
       call.recorded = sweep.model.NcclChoiceFor(sweep.placement, call.request);
     }
     sweep.points.push_back({measured_us_.size(), call});

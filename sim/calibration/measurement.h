@@ -28,6 +28,10 @@ struct Measurement {
   int64_t bytes = 0;  // nccl-tests' size.
   double time_us = 0;
   bool is_of_cpus = false;  // Known to be of MPI or gloo.
+  // These steer NCCL's choice, where they are known.
+  Dtype dtype = Dtype::kUnknown;
+  Reduction reduction = Reduction::kUnknown;
+  Choice recorded = {};
 };
 
 // Those in which the group that starts at rank 0 has members.

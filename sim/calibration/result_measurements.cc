@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "sim/nccl/variables.h"
 #include "sim/nccl/version.h"
@@ -47,7 +49,8 @@ double OverlapUs(const Result& result) {
   return overlap_us > kTimerNoiseShare * result.time_per_rank_us() ? overlap_us : 0;
 }
 
-// The node and the NCCL that a result ran with, as far as it says.
+// The node and the NCCL that a result ran with, as far as it says. An Error if the simulator cannot
+// read one of its variables.
 Overrides MachineOf(const Result& result, const System& system) {
   const results::Environment& environment = result.environment();
   Overrides machine;
@@ -63,6 +66,21 @@ Overrides MachineOf(const Result& result, const System& system) {
     SetNcclVariable(name, value, machine.nccl_variables);
   }
   return machine;
+}
+
+// nccl-tests' results name one that is no sum.
+Reduction ReductionOf(const Result& result) {
+  const auto& settings = result.environment().settings();
+  const auto found = settings.find("--op");
+  if (found == settings.end()) return Reduction::kUnknown;
+  return ParseReduction(found->second).value_or(Reduction::kUnknown);
+}
+
+Choice RecordedChoiceOf(const Result& result, const Cell& cell) {
+  if (result.source() != Name(Source::kRecorded)) return {};
+  return {ParseAlgorithm(cell.algorithm()).value_or(Algorithm::kUnknown),
+          ParseProtocol(cell.protocol()).value_or(Protocol::kUnknown),
+          static_cast<uint8_t>(std::clamp(cell.channels(), 0, kMaxNcclChannels))};
 }
 
 bool RanOnCpus(const Result& result) {
@@ -83,12 +101,12 @@ bool IsSteady(Op op, const Cell& cell) {
 // Takes from each cell of one result the time of an operation alone, where it has one.
 class CellReader {
  public:
-  CellReader(const Result& result, const System& system, Notes& notes)
+  CellReader(const Result& result, const System& system, Overrides machine, Notes& notes)
       : result_(result),
         system_(system),
         notes_(notes),
         ranks_wait_(RanksWait(result)),
-        machine_(MachineOf(result, system)) {}
+        machine_(std::move(machine)) {}
 
   std::optional<Measurement> Read(Op op, const Cell& cell) {
     const Shape shape{op, cell.group_size(), cell.group_stride(), machine_};
@@ -101,9 +119,16 @@ class CellReader {
     if (MayHoldWaiting(cell)) {
       notes_.Add(NoteId::kSteadyTimesUsed,
                  "Steady times of groups that were recorded only in part were taken for transfers. "
-                 "If another member was always late, they are too long.");
+                 "If another member was always late, they are too long. To simulate that "
+                 "recording, give the new file as --recorded-on too.");
     }
-    return Measurement{shape, static_cast<int64_t>(cell.bytes()), TimeUs(cell), RanOnCpus(result_)};
+    return Measurement{.shape = shape,
+                       .bytes = static_cast<int64_t>(cell.bytes()),
+                       .time_us = TimeUs(cell),
+                       .is_of_cpus = RanOnCpus(result_),
+                       .dtype = ParseDtype(cell.dtype()).value_or(Dtype::kUnknown),
+                       .reduction = ReductionOf(result_),
+                       .recorded = RecordedChoiceOf(result_, cell)};
   }
 
  private:
@@ -217,21 +242,42 @@ bool IsUsable(const Result& result, std::string_view path, Notes& notes) {
   return true;
 }
 
+// A run may have had what the model lacks, as with NCCL_ALGO=CollNetDirect. That is no reason to
+// give up on the other runs.
+bool FollowsVariables(std::string_view path, Notes& notes, const auto& attempt) {
+  try {
+    attempt();
+  } catch (const Error& error) {
+    notes.Add(NoteId::kMeasuredVariablesNotFollowed,
+              fmt::format("{} was left out, as the simulator cannot follow its variables: {}.",
+                          path, Printable(error.what())));
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void AddMeasurementsOf(const Result& result, std::string_view path, const System& system,
                        Evidence& evidence) {
   if (!IsUsable(result, path, evidence.notes)) return;
-  CellReader reader(result, system, evidence.notes);
+  Overrides machine;
+  if (!FollowsVariables(path, evidence.notes, [&] { machine = MachineOf(result, system); })) return;
+  CellReader reader(result, system, machine, evidence.notes);
+  std::vector<Measurement> measurements;
   for (const OpSummary& summary : result.collectives()) {
     const std::optional<Op> op = ParseOp(summary.op());
     if (!op) throw Error("{}: \"{}\" is not an op", path, summary.op());
     if (op == Op::kRecv) continue;  // The same operations as the sends.
     for (const Cell& cell : summary.sizes()) {
-      if (const auto measurement = reader.Read(*op, cell)) {
-        evidence.measurements.push_back(*measurement);
-      }
+      if (const auto measurement = reader.Read(*op, cell)) measurements.push_back(*measurement);
     }
+  }
+  if (machine.nccl_variables == NcclVariables() || FollowsVariables(path, evidence.notes, [&] {
+        Predictor(system, measurements).Costs(system);
+      })) {
+    evidence.measurements.insert(evidence.measurements.end(), measurements.begin(),
+                                 measurements.end());
   }
 }
 

@@ -25,7 +25,8 @@ double MedianError(const std::vector<double>& errors) {
 System::Calibrated WhatWasSeen(const System& system, std::span<const Measurement> measurements,
                                std::span<const double> predicted_us) {
   System::Calibrated seen{.domains = 1, .fabric = system.network.fabric};
-  std::set<std::string> ops;
+  std::set<std::string> ops_within;
+  std::set<std::string> ops_across;
   std::array<std::vector<double>, kSizeBands> within;
   std::array<std::vector<double>, kSizeBands> across;
   for (size_t index = 0; index < measurements.size(); ++index) {
@@ -36,12 +37,14 @@ System::Calibrated WhatWasSeen(const System& system, std::span<const Measurement
         (domains > 1 && shape.machine.fabric.value_or(seen.fabric) != seen.fabric))
       continue;
     seen.domains = std::max(seen.domains, domains);
-    ops.emplace(Name(shape.op));
+    (domains > 1 ? ops_across : ops_within).emplace(Name(shape.op));
     (domains > 1 ? across : within)
         .at(SizeBandOf(static_cast<double>(measurement.bytes)))
         .push_back(
             std::abs(std::log(std::max(predicted_us[index], kLeastTimeUs) / measurement.time_us)));
   }
+  // A run across domains uses the links within them too, but not the other way round.
+  const std::set<std::string>& ops = ops_across.empty() ? ops_within : ops_across;
   seen.ops = Join(std::vector(ops.begin(), ops.end()), ",");
   std::ranges::transform(within, seen.error_within.begin(), MedianError);
   std::ranges::transform(across, seen.error_across.begin(), MedianError);

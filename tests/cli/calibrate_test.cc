@@ -1,7 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
+#include <vector>
 
+#include "report/result.h"
 #include "tests/support/harness.h"
 
 namespace commreplay {
@@ -42,6 +45,59 @@ TEST(CalibrateCommand, LeavesOutOperationsThatSharedALaunch) {
   };
   EXPECT_EQ(status(1), 0);
   EXPECT_EQ(status(8), 2);
+}
+
+std::string LogWith(std::string_view variable, std::string_view value) {
+  return fmt::format(
+      "# Collective test starting: all_reduce_perf\n# nThread 1 nGpus 2\n"
+      "#  Rank  0 Pid 1 on node device  0 [0x01] B200\n"
+      "#  Rank  1 Pid 1 on node device  1 [0x02] B200\n"
+      "node:1:1 [0] NCCL INFO {} set by environment to {}\n"
+      "4096 1024 float sum -1 30 0.137 0.137 0 30 0.137 0.137 0\n",
+      variable, value);
+}
+
+TEST(CalibrateCommand, LeavesOutOnlyTheLogsWhoseVariablesItCannotFollow) {
+  const TempFolder folder;
+  const Outcome outcome =
+      RunCommreplay({"calibrate", folder.Write("old.log", LogWith("NCCL_ALGO", "Ring,CollNet")),
+                     folder.Write("sharp.log", LogWith("NCCL_ALGO", "CollNetDirect")),
+                     folder.Write("simple.log", LogWith("NCCL_PROTO", "Simple")), "--system",
+                     "b200", "-o", folder.PathOf("mine.toml"), "--format", "json"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(Mentions(outcome.out, {"measured_variables_not_followed", "old.log", "sharp.log",
+                                     "variables_unlike_measured", "NCCL_PROTO=Simple"}));
+}
+
+// One of four ranks, whose all_reduce of 256 MiB ran as a tree and took so long each time.
+std::string OneRank(const std::vector<int>& durations_us) {
+  std::vector<std::string> calls;
+  calls.reserve(durations_us.size());
+  for (const int duration_us : durations_us) {
+    calls.push_back(fmt::format(
+        R"({{"program": 0, "op": "all_reduce", "group_slot": 0, "dtype": "float32",
+             "bytes": 268435456, "algorithm": "tree", "protocol": "Simple", "channels": 8,
+             "start_ns": {}00000000, "duration_ns": {}000}})",
+        calls.size() + 1, duration_us));
+  }
+  return fmt::format(R"({{"commreplay_trace": 2, "world_size": 4, "clock": "device",
+                          "groups": [{{"name": "all", "members": [0, 1, 2, 3]}}],
+                          "ranks": [{{"rank": 0, "program": 0, "groups": [0]}}], "calls": [{}]}})",
+                     fmt::join(calls, ","));
+}
+
+TEST(CalibrateCommand, FitsOneRanksSteadyTimesWithTheChoiceThatWasRecorded) {
+  const TempFolder folder;
+  const std::string trace = folder.Write("rank0.json", OneRank({3000, 2950, 9000, 3000, 3020}));
+  const std::string fitted = folder.PathOf("mine.toml");
+  const Outcome outcome =
+      RunCommreplay({"calibrate", trace, "--system", "h100-sxm", "-o", fitted, "--format", "json"});
+  EXPECT_TRUE(Mentions(outcome.out, {"steady_times_used", "\"measured_us\": 3000"})) << outcome.err;
+  const Result result = ParseResult(
+      RunCommreplay({"simulate", trace, "--system", fitted, "--format", "json"}).out, "result");
+  EXPECT_NEAR(result.collectives(0).sizes(0).latency_us().p50(), 3000, 150);
+
+  EXPECT_EQ(Calibrated("rank0.json", OneRank({3000, 5000, 9000, 4000, 7000}), "text").status, 2);
 }
 
 }  // namespace

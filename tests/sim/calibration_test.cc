@@ -4,6 +4,7 @@
 
 #include "sim/calibration/calibrate.h"
 #include "sim/calibration/csv.h"
+#include "sim/calibration/seen.h"
 #include "sim/engine.h"
 #include "sim/error_band.h"
 #include "tests/sim/systems.h"
@@ -188,6 +189,26 @@ TEST(Calibrate, NarrowsTheRangesNearItsRunsAndKeepsTheirNccl) {
   EXPECT_GT(width(system, 2, Op::kAllToAll), width(system, 2));
   const Overrides roce{.fabric = Fabric::kRoce};
   EXPECT_EQ(width(WithOverrides(system, roce), 2), width(WithOverrides(base, roce), 2));
+}
+
+TEST(Calibrate, AnOpWithinANodeSaysLittleOfItAcrossNodes) {
+  const System base = RoundSystem();
+  const std::vector<Measurement> times = Measure(base, {{Op::kAllToAll, 8}, {Op::kAllReduce, 16}});
+  const std::vector<double> predicted_us(times.size(), 1);
+  EXPECT_EQ(WhatWasSeen(base, times, predicted_us).ops, "all_reduce");
+}
+
+TEST(Predictor, ChoosesAsTheMeasuredCallDid) {
+  const auto algorithm = [](const Measurement& measurement) {
+    const System system = RoundSystem();
+    return Predictor(system, std::array{measurement}).Costs(system)[0].choice.algorithm;
+  };
+  const Shape node{Op::kAllReduce, 8};
+  constexpr int64_t kBytes = 1 << 30;
+  EXPECT_EQ(algorithm({node, kBytes}), Algorithm::kNvls);
+  EXPECT_EQ(algorithm({.shape = node, .bytes = kBytes, .dtype = Dtype::kInt8}), Algorithm::kRing);
+  EXPECT_EQ(algorithm({.shape = node, .bytes = kBytes, .recorded = {Algorithm::kTree}}),
+            Algorithm::kTree);
 }
 
 std::vector<Measurement> Parsed(std::string_view text) {
