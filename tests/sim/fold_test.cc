@@ -157,6 +157,23 @@ TEST(Fold, KeepsTheResultOfTrainingSteps) { ExpectForSeeds(30, DrawLlm); }
 TEST(Fold, KeepsTheResultOfSweeps) { ExpectForSeeds(60, DrawSweep); }
 TEST(Fold, KeepsTheResultOfReplicasOfAnyJob) { ExpectForSeeds(40, DrawReplicas); }
 
+TEST(Fold, KeepsTheResultOnPcieAndOverTcp) {
+  constexpr int kSeeds = 24;
+  int folded = 0;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Draw draw(seed);
+    const Trace trace = draw.OneOf({DrawLlm, DrawSweep, DrawReplicas})(draw);
+    // With an odd number of ranks on a node, its last bridge has one GPU.
+    System system = WithOverrides(LoadSystem(draw.OneOf({"l40s-pcie", "rtxpro6000-pcie"})),
+                                  {.gpus_per_node = draw.OneOf({3, 4, 8}),
+                                   .fabric = draw.OneOf({Fabric::kRoce, Fabric::kTcp})});
+    system.node.gpus_per_bridge = draw.OneOf({2, 2, 3, 4});
+    folded += ExpectFoldingChangesNothing(trace, system, draw) ? 1 : 0;
+  }
+  EXPECT_GE(folded, kSeeds / 4);
+}
+
 TEST(Fold, KeepsTheResultOfARecordedRankThatIsGrown) {
   for (const char* file : {"traces/fsdp-nccl/rank0.json.gz", "traces/ddp-gloo/rank0.json.gz"}) {
     const Trace trace = FitToRanks(ReadTrace(std::vector{SourcePath(file)}), 32, {});
