@@ -81,18 +81,22 @@ std::vector<std::string> BlocksFrom(const Arguments& arguments, const BlockTree&
   return names;
 }
 
-std::map<Op, Dtype> CastsFrom(const Arguments& arguments) {
-  std::map<Op, Dtype> casts;
-  for (const std::string& word : arguments.List("cast")) {
+// From a list of OP=VALUE.
+template <typename Value>
+std::map<Op, Value> ValuesByOp(const Arguments& arguments, std::string_view flag,
+                               std::optional<Value> (*parse)(std::string_view),
+                               std::string_view expected) {
+  std::map<Op, Value> values;
+  for (const std::string& word : arguments.List(flag)) {
     const std::vector<std::string_view> parts = Split(word, '=');
-    const std::optional<Dtype> dtype = ParseDtype(parts.back());
-    if (parts.size() != 2 || !dtype) {
-      throw Error("--cast takes an op and a type, such as all_reduce=bfloat16, not \"{}\"", word);
+    const Value value = parse(parts.back()).value_or(Value::kUnknown);
+    if (parts.size() != 2 || value == Value::kUnknown) {
+      throw Error("--{} takes an op and {}, not \"{}\"", flag, expected, word);
     }
-    const Op op = ParseOps(std::array{std::string(parts.front())}, "cast").front();
-    if (!casts.emplace(op, *dtype).second) throw Error("--cast names {} twice", Name(op));
+    const Op op = ParseOps(std::array{std::string(parts.front())}, flag).front();
+    if (!values.emplace(op, value).second) throw Error("--{} names {} twice", flag, Name(op));
   }
-  return casts;
+  return values;
 }
 
 int64_t SizeFrom(const std::string& text) {
@@ -142,6 +146,11 @@ FlagGroup WhatIfFlags() {
        {"without-stragglers", "", "Give each stretch of work its typical time among the ranks."},
        {"bucket-mb", "N", "Fill DDP's buckets as bucket_cap_mb=N would."},
        {"cast", "OP=DTYPE,...", "Send an op's floating-point data in this type.", {}, kRepeatable},
+       {"reduction",
+        "OP=NAME,...",
+        "Have an op compute the sum, product, max, min or avg.",
+        {},
+        kRepeatable},
        {"fuse-below", "SIZE", "Make one call of neighbouring calls smaller than this."},
        {"overlap", "OP,...", "Run blocking calls beside the compute after them.", {}, kRepeatable},
        {"grow", "replicas|GROUP",
@@ -154,14 +163,17 @@ WhatIfs WhatIfsFrom(const Arguments& arguments) {
   if (policy && Lowercase(*policy) != "equal") {
     throw Error("--rebalance has one policy, equal, not \"{}\"", *policy);
   }
-  WhatIfs what_ifs{.rebalance = policy.has_value(),
-                   .without_stragglers = arguments.Has("without-stragglers"),
-                   .scale = {.compute = arguments.Real("compute-scale", 0, kMaxScale).value_or(1),
-                             .host = arguments.Real("host-scale", 0, kMaxScale).value_or(1)},
-                   .casts = CastsFrom(arguments),
-                   .overlap = OpsFrom(arguments, "overlap"),
-                   .ranks = CountFrom(arguments, "ranks", kMaxRanks),
-                   .grow = arguments.Text("grow").value_or("")};
+  WhatIfs what_ifs{
+      .rebalance = policy.has_value(),
+      .reductions = ValuesByOp(arguments, "reduction", ParseReduction,
+                               "sum, product, max, min or avg, such as reduce_scatter=avg"),
+      .without_stragglers = arguments.Has("without-stragglers"),
+      .scale = {.compute = arguments.Real("compute-scale", 0, kMaxScale).value_or(1),
+                .host = arguments.Real("host-scale", 0, kMaxScale).value_or(1)},
+      .casts = ValuesByOp(arguments, "cast", ParseDtype, "a type, such as all_reduce=bfloat16"),
+      .overlap = OpsFrom(arguments, "overlap"),
+      .ranks = CountFrom(arguments, "ranks", kMaxRanks),
+      .grow = arguments.Text("grow").value_or("")};
   if (const auto mb = arguments.Real("bucket-mb", 0, kMaxBucketMb)) what_ifs.bucket_mb = *mb;
   if (const auto size = arguments.Text("fuse-below")) {
     what_ifs.fuse_below_bytes = SizeFrom(*size);

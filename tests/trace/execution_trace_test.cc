@@ -127,6 +127,21 @@ TEST(ExecutionTrace, EveryLayoutGivesTheSameCalls) {
   }
 }
 
+TEST(ExecutionTrace, StoragesShowWhetherAGatherIsInPlace) {
+  const auto tensor = [](int storage, int offset, int elements) {
+    return Value{"Tensor(float)",
+                 fmt::format(R"([7, {}, {}, {}, 4, "cuda:0"])", storage, offset, elements)};
+  };
+  TraceWriter writer;
+  for (const Value& input : {tensor(8, 110, 10), tensor(8, 120, 10), tensor(9, 110, 10)}) {
+    writer.Node("c10d::_allgather_base_", kRoot, {tensor(8, 100, 20), input});
+  }
+  std::vector<Buffers> found;
+  const Trace trace = writer.Read();
+  for (const Call& call : trace.programs[0].calls) found.push_back(call.buffers);
+  EXPECT_EQ(found, (std::vector{Buffers::kInPlace, Buffers::kOutOfPlace, Buffers::kOutOfPlace}));
+}
+
 TEST(ExecutionTrace, AWaitNamesItsCallWhichMayLieBeforeTheWindow) {
   TraceWriter writer(true);
   const auto wait = [&](int sequence) {

@@ -150,6 +150,7 @@
   NOTE(kSizesRoundedUp, "sizes_rounded_up", kAssumed) \
   NOTE(kRootAssumed, "root_assumed", kAssumed) \
   NOTE(kReductionAssumed, "reduction_assumed", kAssumed) \
+  NOTE(kFsdpAverages, "fsdp_averages", kAssumed) \
   NOTE(kReduceScatterCut, "reduce_scatter_cut", kAssumed) \
   NOTE(kEqualSplitsAssumed, "equal_splits_assumed", kAssumed) \
   NOTE(kSplitsFromTotals, "splits_from_totals", kAssumed) \
@@ -177,6 +178,7 @@
   NOTE(kRebucketed, "rebucketed", kChanged) \
   NOTE(kGradientsInterpolated, "gradients_interpolated", kAssumed) \
   NOTE(kCast, "cast", kChanged) \
+  NOTE(kReductionSet, "reduction_set", kChanged) \
   NOTE(kCallsFused, "calls_fused", kChanged) \
   NOTE(kCallsOverlapped, "calls_overlapped", kChanged) \
   NOTE(kNothingToChange, "nothing_to_change", kCaution) \
@@ -252,6 +254,9 @@
   NOTE(kColumnUnused, "column_unused", kSkipped) \
   /* The replay */ \
   NOTE(kStreamsSerialised, "streams_serialised", kChanged) \
+  NOTE(kNcclBuildUnknown, "nccl_build_unknown", kCaution) \
+  NOTE(kIssuedOutOfPlace, "issued_out_of_place", kChanged) \
+  NOTE(kNoSymmetricKernels, "no_symmetric_kernels", kCaution) \
   NOTE(kGroupTimedAsOne, "group_timed_as_one", kCaution) \
   NOTE(kGpuShared, "gpu_shared", kCaution) \
   NOTE(kTransfersNotCoalesced, "transfers_not_coalesced", kChanged) \

@@ -11,19 +11,22 @@
 #include "trace/edit.h"
 #include "trace/export/chakra.h"
 #include "trace/export/param.h"
+#include "trace/formats/common/pytorch_buffers.h"
 #include "trace/formats/ctrace/ctrace.h"
 #include "trace/formats/ctrace/json.h"
 
 namespace commreplay {
 namespace {
 
-// Summed over ranks.
-int64_t CountCallsThatSayHowTheyRan(const Trace& trace) {
+// Summed over ranks. PARAM's format implies PyTorch's buffers.
+int64_t CountCallsThatSayHowTheyRan(const Trace& trace, ExportFormat format) {
   std::vector<int64_t> by_program;
   by_program.reserve(trace.programs.size());
   for (const Program& program : trace.programs) {
-    by_program.push_back(std::ranges::count_if(program.calls, [](const Call& call) {
-      return call.choice != Choice() || call.buffers != Buffers::kUnknown;
+    by_program.push_back(std::ranges::count_if(program.calls, [&](const Call& call) {
+      const bool is_implied =
+          format == ExportFormat::kParam && call.buffers == BuffersInPytorch(call.op);
+      return call.choice != Choice() || (call.buffers != Buffers::kUnknown && !is_implied);
     }));
   }
   int64_t count = 0;
@@ -61,7 +64,7 @@ Notes ExportTrace(const Trace& trace, ExportFormat format, const std::string& pa
       NoteId::kExportedWithoutChoices,
       "The files do not say what NCCL chose for a call, or whether it ran in place; a .ctrace "
       "keeps that.",
-      CountCallsThatSayHowTheyRan(trace));
+      CountCallsThatSayHowTheyRan(trace, format));
   WriteFolder(path, [&](const std::string& folder) {
     if (format == ExportFormat::kParam) {
       WriteParam(trace, folder, notes);

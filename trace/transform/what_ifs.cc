@@ -17,6 +17,7 @@
 #include "trace/transform/fuse.h"
 #include "trace/transform/overlap.h"
 #include "trace/transform/rebalance.h"
+#include "trace/transform/reductions.h"
 #include "trace/transform/stragglers.h"
 
 namespace commreplay {
@@ -29,19 +30,23 @@ std::vector<Setting> SettingsOf(const WhatIfs& what_ifs) {
   const auto add = [&](const char* flag, const auto& value) {
     settings.emplace_back(flag, fmt::format("{}", value));
   };
-  std::vector<std::string> casts;
-  for (const auto& [op, dtype] : what_ifs.casts) {
-    casts.push_back(fmt::format("{}={}", Name(op), Name(dtype)));
-  }
+  const auto add_by_op = [&](const char* flag, const auto& values) {
+    std::vector<std::string> words;
+    for (const auto& [op, value] : values) {
+      words.push_back(fmt::format("{}={}", Name(op), Name(value)));
+    }
+    if (!words.empty()) add(flag, Join(words, ","));
+  };
   std::vector<std::string> overlapped;
   for (const Op op : what_ifs.overlap) overlapped.emplace_back(Name(op));
 
   if (what_ifs.rebalance) add("rebalance", "equal");
+  add_by_op("reduction", what_ifs.reductions);
   if (what_ifs.without_stragglers) add("without-stragglers", "");
   if (what_ifs.scale.compute != 1) add("compute-scale", what_ifs.scale.compute);
   if (what_ifs.scale.host != 1) add("host-scale", what_ifs.scale.host);
   if (what_ifs.bucket_mb) add("bucket-mb", *what_ifs.bucket_mb);
-  if (!casts.empty()) add("cast", Join(casts, ","));
+  add_by_op("cast", what_ifs.casts);
   if (what_ifs.fuse_below_bytes) add("fuse-below", *what_ifs.fuse_below_bytes);
   if (!overlapped.empty()) add("overlap", Join(overlapped, ","));
   if (what_ifs.ranks) add("ranks", *what_ifs.ranks);
@@ -140,6 +145,7 @@ std::vector<std::string> FlagsOf(const WhatIfs& what_ifs) {
 
 Trace ApplyWhatIfs(Trace trace, const WhatIfs& what_ifs) {
   if (what_ifs.rebalance) trace = RebalanceEqually(std::move(trace));
+  for (const auto& [op, reduction] : what_ifs.reductions) SetReduction(op, reduction, trace);
   if (NeedsPacing(what_ifs) || what_ifs.bucket_mb || !what_ifs.casts.empty() ||
       what_ifs.fuse_below_bytes) {
     trace = ChangeJob(std::move(trace), what_ifs);

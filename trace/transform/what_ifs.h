@@ -16,6 +16,7 @@ inline constexpr const char* kGrowReplicas = "replicas";
 // Changes to the job itself, in the order in which they are made; docs/what-if.md gives the rules.
 struct WhatIfs {
   bool rebalance = false;
+  std::map<Op, Reduction> reductions;
   bool without_stragglers = false;
   WorkScale scale;
   Maybe<double> bucket_mb;  // As DDP's bucket_cap_mb: of 2^20 bytes, before any cast.

@@ -76,4 +76,11 @@ Choice ChoiceInKernelName(std::string_view name) {
   return {};
 }
 
+// Only symmetric kernels are built for each reduction. The others say "Sum" whatever they compute.
+Reduction ReductionInKernelName(std::string_view name) {
+  if (ChoiceInKernelName(name).algorithm != Algorithm::kSymmetric) return Reduction::kUnknown;
+  if (Contains(name, "_avg_")) return Reduction::kAverage;
+  return Contains(name, "_sum_") ? Reduction::kSum : Reduction::kUnknown;
+}
+
 }  // namespace commreplay

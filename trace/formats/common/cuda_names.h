@@ -25,4 +25,7 @@ std::optional<Op> OpInKernelName(std::string_view name);
 // The algorithm of a call that has such a kernel to itself, where the name is sure to tell it.
 Choice ChoiceInKernelName(std::string_view name);
 
+// Likewise its reduction.
+Reduction ReductionInKernelName(std::string_view name);
+
 }  // namespace commreplay

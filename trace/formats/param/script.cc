@@ -10,6 +10,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
+#include "trace/formats/common/pytorch_buffers.h"
 #include "trace/formats/param/entry.h"
 #include "trace/json/records.h"
 
@@ -166,7 +167,7 @@ class ScriptParser {
 
   void ReadCall(const ParamEntry& entry, const Action& action) {
     ParsedCall parsed{
-        .call = {.op = action.op},
+        .call = {.op = action.op, .buffers = BuffersInPytorch(action.op)},
         .time = {StartNs(entry.start_time_ns), LatencyNs(entry)},
         .issue = {.returns_at_once = action.returns_at_once, .request = RequestOf(entry.req)}};
     Call& call = parsed.call;

@@ -188,6 +188,7 @@ HostCall PieceOf(const HostCall& call, const CallFields& parsed, int32_t root) {
     return piece;
   }
   fields.peer = root;
+  fields.buffers = Buffers::kOutOfPlace;
   fields.in_elements = fields.out_elements =
       fields.own_position == root ? own_share : Maybe<int64_t>();
   FillIn(fields, parsed);

@@ -187,6 +187,8 @@ void FillIn(CallFields& fields, const CallFields& other) {
   fill(&CallFields::group);
   fill(&CallFields::splits);
   if (fields.dtype == Dtype::kUnknown) fields.dtype = other.dtype;
+  if (fields.reduction == Reduction::kUnknown) fields.reduction = other.reduction;
+  if (fields.buffers == Buffers::kUnknown) fields.buffers = other.buffers;
   if (fields.collective_name.empty()) fields.collective_name = other.collective_name;
   fields.origin = std::max(fields.origin, other.origin);
   fields.blocking = fields.blocking || other.blocking;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "trace/base/maybe.h"
+#include "trace/call.h"
 #include "trace/choice.h"
 #include "trace/dtype.h"
 #include "trace/library.h"
@@ -73,7 +74,9 @@ struct CallFields {
   Origin origin = Origin::kTorchDistributed;
   Dtype dtype = Dtype::kUnknown;
   Library library = Library::kBackend;
-  Choice choice;  // From a kernel's name.
+  Choice choice;  // These two are from a kernel's name.
+  Reduction reduction = Reduction::kUnknown;
+  Buffers buffers = Buffers::kUnknown;  // From an execution trace's storages.
   bool blocking = false;
   bool takes_tensor_per_peer = false;
   // Known only since PyTorch numbers sends and receives apart from collectives.

@@ -129,6 +129,7 @@ bool TakeTimesFromProfile(HostRank& trace, std::span<const HostRank> profiles) {
     call.place = profiled->place;
     call.stream = profiled->stream;
     call.fields.choice = profiled->fields.choice;
+    call.fields.reduction = profiled->fields.reduction;
     call.fields.blocking = call.fields.blocking || profiled->fields.blocking;
     if (profiled->launched) call.coalesced = profiled->coalesced;
     if (!call.step) call.step = profiled->step;

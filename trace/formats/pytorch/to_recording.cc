@@ -8,6 +8,7 @@
 #include "trace/compute/profile/graph.h"
 #include "trace/formats/pytorch/call_waits.h"
 #include "trace/formats/pytorch/host_rank.h"
+#include "trace/formats/pytorch/implied.h"
 
 namespace commreplay {
 namespace {
@@ -96,10 +97,12 @@ Call ToCall(const HostCall& from, Op op, const Group& group, Program& program) {
             .library = from.fields.library,
             // One kernel runs all the calls of a launch, and is named after any of them.
             .choice = from.coalesced ? Choice() : from.fields.choice,
+            .buffers = from.fields.buffers,
             .stream = from.stream,
             .coalesced = from.coalesced,
             .step = from.step,
             .block = from.block};
+  if (Reduces(op) && !from.coalesced) call.reduction = from.fields.reduction;
   if (!IsPointToPoint(op)) call.sequence = from.fields.sequence;
   if (HasRoot(op) || IsPointToPoint(op)) {
     const Maybe<int32_t> rank = from.fields.peer_rank;
@@ -180,6 +183,7 @@ RankRecording ToRecording(HostRank rank, Notes& notes) {
     program.calls.push_back(ToCall(from, op, recording.groups[slots[index]], program));
     program.calls.back().group_slot = slots[index];
   }
+  FillImpliedArguments(rank, recording, notes);
   DropSharedCounters(rank, program.calls);
   PlaceWaits(rank, program.calls, notes);
   SetTimes(rank, recording, notes);

@@ -11,6 +11,7 @@ namespace {
 using Kind = Argument::Kind;
 
 constexpr int64_t kMaxId = int64_t{1} << 61;
+constexpr int64_t kMaxElementBytes = 16;
 
 // The type in "Tensor(c10::Half)" or "GenericList[Tensor(float),Tensor(float)]", if there is one
 // and it is known.
@@ -32,7 +33,6 @@ void CollectTensors(JsonValue value, bool in_bytes, std::vector<int64_t>& counts
     for (const JsonValue& item : value) CollectTensors(item, in_bytes, counts);
     return;
   }
-  constexpr int64_t kMaxElementBytes = 16;
   const int64_t elements = value.at(3).Integer(0, kMaxMessageBytes);
   counts.push_back(in_bytes ? elements * value.at(4).Integer(0, kMaxElementBytes) : elements);
 }
@@ -69,12 +69,45 @@ Argument ReadArgument(std::string_view type, JsonValue value) {
   return {.kind = Kind::kList, .numbers = std::move(numbers)};
 }
 
+// The bytes of a storage that a tensor takes.
+struct StorageRange {
+  int64_t storage = 0;
+  int64_t first_byte = 0;
+  int64_t end_byte = 0;
+};
+
+// Of a bare tensor only: PyTorch copies a list's tensors to or from a buffer of its own.
+std::optional<StorageRange> RangeOf(JsonValue tensor) {
+  const auto number = [&](size_t index) { return tensor.at(index).IfInteger().value_or(-1); };
+  const int64_t storage = number(1);
+  const int64_t offset = number(2);
+  const int64_t elements = number(3);
+  const int64_t element_bytes = number(4);
+  if (!tensor.at(5).is_string() || storage <= 0 || offset < 0 || offset > kMaxMessageBytes ||
+      elements <= 0 || elements > kMaxMessageBytes || element_bytes <= 0 ||
+      element_bytes > kMaxElementBytes) {
+    return std::nullopt;
+  }
+  return StorageRange{storage, offset * element_bytes, (offset + elements) * element_bytes};
+}
+
+Buffers BuffersOf(JsonValue one_tensor, JsonValue other_tensor) {
+  const std::optional<StorageRange> a = RangeOf(one_tensor);
+  const std::optional<StorageRange> b = RangeOf(other_tensor);
+  if (!a || !b) return Buffers::kUnknown;
+  const bool overlap =
+      a->storage == b->storage && a->first_byte < b->end_byte && b->first_byte < a->end_byte;
+  return overlap ? Buffers::kInPlace : Buffers::kOutOfPlace;
+}
+
+JsonValue ValuesOf(JsonValue side) { return side.is_object() ? side["values"] : side; }
+
 std::vector<Argument> ReadArguments(JsonValue node, std::string_view key,
                                     std::string_view flat_types_key) {
   const JsonValue side = node[key];
   JsonValue::Iterator type = (side.is_object() ? side["types"] : node[flat_types_key]).begin();
   std::vector<Argument> arguments;
-  for (const JsonValue& value : side.is_object() ? side["values"] : side) {
+  for (const JsonValue& value : ValuesOf(side)) {
     arguments.push_back(ReadArgument((*type).IfString(), value));
     if (type != JsonValue::end()) ++type;
   }
@@ -102,15 +135,19 @@ JsonValue TraceNode::Field(std::string_view key) const {
   return node_[key];
 }
 
-JsonValue TraceNode::InputValues() const {
-  const JsonValue inputs = node_["inputs"];
-  return inputs.is_object() ? inputs["values"] : inputs;
-}
+JsonValue TraceNode::InputValues() const { return ValuesOf(node_["inputs"]); }
 
 std::optional<ParsedEvent> TraceNode::Parse() const {
   std::optional<ParsedEvent> parsed =
       ParseEvent(name(), ReadArguments(node_, "inputs", "input_types"));
-  if (!parsed || parsed->role != Role::kParamComms) return parsed;
+  if (!parsed) return parsed;
+  if (parsed->fields.op == Op::kAllGather || parsed->fields.op == Op::kReduceScatter) {
+    // An operator's output is its first argument.
+    const JsonValue other =
+        parsed->role == Role::kOperator ? InputValues().at(1) : ValuesOf(node_["outputs"]).at(0);
+    parsed->fields.buffers = BuffersOf(InputValues().at(0), other);
+  }
+  if (parsed->role != Role::kParamComms) return parsed;
   const std::vector<Argument> outputs = ReadArguments(node_, "outputs", "output_types");
   if (!outputs.empty() && outputs.front().kind == Kind::kTensors) {
     // Away from the root, a scatter has no input to give the type.

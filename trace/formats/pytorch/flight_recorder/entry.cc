@@ -7,6 +7,7 @@
 #include "trace/base/limits.h"
 #include "trace/base/text.h"
 #include "trace/formats/common/printed_lists.h"
+#include "trace/formats/common/pytorch_buffers.h"
 
 namespace commreplay {
 namespace {
@@ -102,6 +103,7 @@ void SetCall(JsonValue value, DumpEntry& entry) {
     return;
   }
   entry.call.op = *op;
+  entry.call.buffers = function.ends_with("_oop") ? Buffers::kOutOfPlace : BuffersInPytorch(*op);
   if (op != Op::kBarrier) SetSizes(value, entry);
   if (IsPointToPoint(*op)) SetEnds(name.substr(function.size()), entry);
 }

@@ -125,6 +125,7 @@ ParsedEvent ParseKernel(std::string_view name, JsonValue args) {
   if (!collective.empty()) ReadMetadata(args, parsed);
   if (!parsed.fields.op) parsed = {.fields = {.op = OpInKernelName(name)}};
   parsed.fields.choice = ChoiceInKernelName(name);
+  parsed.fields.reduction = ReductionInKernelName(name);
   return parsed;
 }
 
