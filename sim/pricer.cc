@@ -107,6 +107,11 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
   const Placement& placement = *group.placement;
   const int64_t bytes = Bytes(call).value_or(0);
 
+  // NCCL launches nothing for it, unless it has to scale an average.
+  if (placement.members == 1 && call.buffers == Buffers::kInPlace &&
+      call.reduction != Reduction::kAverage) {
+    return {{kLeastTimeUs, {Algorithm::kLocal, Protocol::kSimple}}, placement.footprint};
+  }
   if (!IsExchange(call.op)) {
     const CollectiveCall collective = CollectiveCallOf(operation);
     if (std::exchange(group.last_call, collective) != collective) {

@@ -54,6 +54,16 @@ Call Coalesced(Call call) {
   return call;
 }
 
+TEST(Engine, AGroupOfOneCostsNothingInPlace) {
+  std::vector calls(3, Collective(Op::kAllReduce, kBytes, 1));
+  calls[1].buffers = calls[2].buffers = Buffers::kInPlace;
+  calls[2].reduction = Reduction::kAverage;
+  const Timings timings = Simulated(TraceOf({calls}));
+  EXPECT_GE(LatencyUs(timings, 0, 0), 10);
+  EXPECT_EQ(LatencyUs(timings, 0, 1), 0);
+  EXPECT_EQ(LatencyUs(timings, 0, 2), LatencyUs(timings, 0, 0));
+}
+
 TEST(Engine, AnOperationStartsWhenItsLastMemberArrives) {
   const Trace trace = TraceOf(
       {{SendTo(1, kBytes)}, {RecvFrom(0, kBytes), SendTo(2, kBytes)}, {RecvFrom(1, kBytes)}});
