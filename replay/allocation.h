@@ -11,7 +11,8 @@ namespace commreplay {
 BufferLayout AllocateBuffers(Job& job, Backend& backend, const RankPlan& plan);
 
 // Zeros cost a processor nothing extra, unlike the subnormal numbers in random bytes, and writing
-// them makes the system back every page.
+// them makes the system back every page. They also stay zeros, however often they are reduced in
+// place.
 void ClearBuffers(Backend& backend, const BufferLayout& layout, Progress& progress);
 
 }  // namespace commreplay

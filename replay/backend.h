@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "replay/gpu_health.h"
+#include "replay/plan/memory.h"
 #include "replay/plan/plan.h"
 #include "trace/timings.h"
 
@@ -52,9 +53,11 @@ class Backend {
   virtual void Describe(Timings& timings) = 0;
   virtual void Connect() = 0;
   [[nodiscard]] virtual Memory QueryMemory() const = 0;
-  virtual void Allocate(int64_t bytes) = 0;
+  virtual void Allocate(const BufferLayout& layout) = 0;
+  // Once all ranks have their memory, since it waits for them.
+  virtual void RegisterBuffers() {}
 
-  // While nothing is in flight.
+  // While nothing is in flight, and within one area.
   virtual void Fill(BufferPart part, uint8_t value) = 0;
   virtual void Write(int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void Read(int64_t offset, std::span<std::byte> bytes) = 0;

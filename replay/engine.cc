@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace commreplay {
@@ -47,9 +48,9 @@ RankTimes TimesFrom(std::span<const CallSpan> intervals, const ReplayOptions& op
   return times;
 }
 
-// From this launch on, or the number of launches.
-int32_t NextDelayed(const RankPlan& plan, int32_t launch) {
-  while (launch < LaunchCount(plan) && plan.launches[launch].delay_ns == 0) ++launch;
+// From this launch on, or `end_launch`.
+int32_t NextDelayed(const RankPlan& plan, int32_t launch, int32_t end_launch) {
+  while (launch < end_launch && plan.launches[launch].delay_ns == 0) ++launch;
   return launch;
 }
 
@@ -89,22 +90,27 @@ PassReport Engine::RunPass() {
   return report;
 }
 
-// A launch with a delay is staged alone, and the others in runs.
 void Engine::IssueChained() {
-  int32_t end = NextDelayed(plan_, 0);
-  backend_.Stage(0, end);
-  progress_.At(Progress::kNowhere);
+  int32_t first = 0;
+  for (const int32_t end : plan_.window_ends) IssueWindow(std::exchange(first, end), end);
+}
+
+// A launch with a delay is staged alone, and the others in runs.
+void Engine::IssueWindow(int32_t first_launch, int32_t end_launch) {
+  int32_t end = NextDelayed(plan_, first_launch, end_launch);
+  backend_.Stage(first_launch, end);
+  if (first_launch == 0) progress_.At(Progress::kNowhere);
   job_.Barrier();
   backend_.Start();
-  for (int32_t first = end; first < LaunchCount(plan_); first = end) {
-    end = std::max(first + 1, NextDelayed(plan_, first));
+  for (int32_t first = end; first < end_launch; first = end) {
+    end = std::max(first + 1, NextDelayed(plan_, first, end_launch));
     backend_.Stage(first, end);
     StartStaged(first);
   }
 }
 
 void Engine::IssueDrained() {
-  if (NextDelayed(plan_, 0) == 0) {  // The clock must run before a delay does.
+  if (NextDelayed(plan_, 0, LaunchCount(plan_)) == 0) {  // The clock must run before a delay does.
     backend_.Stage(0, 0);
     backend_.Start();
   }

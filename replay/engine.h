@@ -31,6 +31,7 @@ class Engine {
 
  private:
   void IssueChained();
+  void IssueWindow(int32_t first_launch, int32_t end_launch);
   void IssueDrained();
   // Returns the end of the rank's work.
   int64_t IssuePaced();

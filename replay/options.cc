@@ -16,6 +16,12 @@ void CheckOptions(const ReplayOptions& options) {
         "--cuda-graph needs --mode chained and at least --warmup 2: one pass connects, and the "
         "next loads the graph");
   }
+  if (options.runs_products && options.backend != BackendKind::kNccl) {
+    throw Error("--compute gemm runs cuBLAS on a GPU, so it needs --backend nccl");
+  }
+  if (options.runs_products && options.mode != Mode::kPaced) {
+    throw Error("--compute gemm fills the recorded kernels, which only --mode paced plays");
+  }
   if (!options.time_calls && options.mode == Mode::kDrained) {
     throw Error("--mode drained times each call alone, so it cannot go with --no-call-timing");
   }

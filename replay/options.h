@@ -10,6 +10,13 @@ namespace commreplay {
 
 enum class BackendKind : uint8_t { kNccl, kMpi };
 
+// Which calls' buffers are registered with NCCL.
+enum class RegisteredBuffers : uint8_t {
+  kAsRecorded,  // Those that ran as symmetric kernels.
+  kAll,
+  kNone,
+};
+
 struct ReplayOptions {
   BackendKind backend = BackendKind::kNccl;
   Mode mode = Mode::kChained;
@@ -35,6 +42,9 @@ struct ReplayOptions {
   std::string nccl_library;  // If empty, the one that the dynamic linker finds.
   bool cuda_graph = false;
   bool share_gpu = false;
+  RegisteredBuffers registered_buffers = RegisteredBuffers::kAsRecorded;
+  bool runs_products = false;  // cuBLAS keeps the GPU busy wherever paced work has kernels.
+  std::string cublas_library;  // If empty, the newest that the driver runs.
 };
 
 // An Error if they do not go together.

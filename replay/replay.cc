@@ -46,7 +46,8 @@ enum class Purpose : uint8_t { kReplay, kDryRun };
 std::string PackWhatRanksShare(Purpose purpose, const ReplayOptions& options) {
   return Pack(purpose, options.backend, options.mode, options.warmup_passes, options.timed_passes,
               options.validate, options.time_calls, options.calls_per_batch, options.coalesce,
-              options.cuda_graph, options.share_gpu);
+              options.cuda_graph, options.share_gpu, options.registered_buffers,
+              options.runs_products);
 }
 
 bool HasPeersInMpi(const std::optional<LaunchedAs>& launched) {
@@ -157,6 +158,7 @@ class Session {
     backend_->Connect();
     progress_.Enter(Phase::kAllocating);
     RunOnAllRanks(*job_, [&] { layout_ = AllocateBuffers(*job_, *backend_, plan_); });
+    backend_->RegisterBuffers();
   }
 
   // See replay/distribution.h.

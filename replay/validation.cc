@@ -22,8 +22,9 @@ class Validator {
     progress_.At(launch.first_call);
     std::vector<Pattern> patterns;
     for (const Transfer& transfer : TransfersOf(plan_, launch)) {
-      WriteInputs(patterns.emplace_back(plan_, transfer));
+      // In this order, since the input may lie in the output.
       backend_.Fill({transfer.out_offset, transfer.out_bytes}, kPoisonByte);
+      WriteInputs(patterns.emplace_back(plan_, transfer));
     }
     backend_.Stage(index, index + 1);
     backend_.Start();

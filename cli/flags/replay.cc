@@ -47,7 +47,15 @@ FlagGroup NcclFlags() {
   return {"With --backend nccl",
           {{"nccl-library", "PATH", "Load this libnccl.so.2, not the one on the library path."},
            {"cuda-graph", "", "Capture a chained pass as a CUDA graph, and launch that."},
-           {"share-gpu", "", "Let ranks share a GPU, to check a trace where GPUs are few."}}};
+           {"share-gpu", "", "Let ranks share a GPU, to check a trace where GPUs are few."},
+           {"register-buffers", "",
+            "Register all buffers with NCCL, in symmetric windows where it has them. By default, "
+            "only those of calls that were recorded as symmetric kernels."},
+           {"no-register-buffers", "", "Register none."},
+           {"compute", "none|gemm",
+            "gemm: run cuBLAS products for as long as the recorded kernels ran, so that calls "
+            "compete for the GPU. It implies --mode paced."},
+           {"cublas-library", "PATH", "Load this libcublas.so, not one on the library path."}}};
 }
 
 FlagGroup ParamFlags() {
@@ -65,6 +73,15 @@ void Forbid(const Arguments& arguments, const FlagGroup& group, std::string_view
   }
 }
 
+RegisteredBuffers RegisteredBuffersFrom(const Arguments& arguments) {
+  const bool none = arguments.Has("no-register-buffers");
+  if (!arguments.Has("register-buffers")) {
+    return none ? RegisteredBuffers::kNone : RegisteredBuffers::kAsRecorded;
+  }
+  if (none) throw Error("--register-buffers and --no-register-buffers disagree; give one");
+  return RegisteredBuffers::kAll;
+}
+
 ReplayOptions OptionsAsGiven(const Arguments& arguments) {
   ReplayOptions options{
       .backend = arguments.Text("backend") == "mpi" ? BackendKind::kMpi : BackendKind::kNccl,
@@ -77,7 +94,10 @@ ReplayOptions OptionsAsGiven(const Arguments& arguments) {
       .shown_variables = arguments.All("show-env"),
       .nccl_library = arguments.Text("nccl-library").value_or(""),
       .cuda_graph = arguments.Has("cuda-graph"),
-      .share_gpu = arguments.Has("share-gpu")};
+      .share_gpu = arguments.Has("share-gpu"),
+      .registered_buffers = RegisteredBuffersFrom(arguments),
+      .runs_products = arguments.Text("compute") == "gemm",
+      .cublas_library = arguments.Text("cublas-library").value_or("")};
   options.warmup_passes = static_cast<int32_t>(
       arguments.Integer("warmup", 0, kMostPasses).value_or(options.warmup_passes));
   options.timed_passes = CountFrom(arguments, "passes", kMostPasses).value_or(options.timed_passes);
@@ -90,6 +110,9 @@ void CheckCombination(const Arguments& arguments, const ReplayOptions& options) 
   Forbid(arguments, SimulateFlags(), "--dry-run");
   if (options.backend != BackendKind::kNccl) Forbid(arguments, NcclFlags(), "--backend nccl");
   CheckOptions(options);
+  if (arguments.Has("cublas-library") && !options.runs_products) {
+    throw Error("--cublas-library needs --compute gemm");
+  }
   if (!options.time_calls && (arguments.Has("output-path") || arguments.Has("timeline"))) {
     throw Error("--output-path and --timeline need the times that --no-call-timing leaves out");
   }
@@ -108,6 +131,7 @@ Mode ReplayModeFrom(const Arguments& arguments) {
   if (modes.size() > 1) {
     throw Error("--mode, --blocking (drained) and --use-timestamp (paced) disagree; give one");
   }
+  if (modes.empty() && arguments.Text("compute") == "gemm") return Mode::kPaced;
   return modes.empty() ? ModeFrom(arguments) : CheckedMode(arguments, *modes.begin());
 }
 

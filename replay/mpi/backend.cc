@@ -44,7 +44,8 @@ class MpiBackend : public Backend {
     return {.is_host = true, .free_bytes = FreeHostBytes()};
   }
 
-  void Allocate(int64_t bytes) override {
+  void Allocate(const BufferLayout& layout) override {
+    const int64_t bytes = std::max<int64_t>(layout.total_bytes(), 1);
     try {
       memory_ = Mapping(bytes);
     } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 #include "replay/mpi/calls.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "replay/numbers.h"
 
@@ -141,6 +142,7 @@ int MpiCalls::Issue(int32_t call, std::byte* memory, Request... request) const {
   // MPI refuses an input and an output at one address, even if it will not use one of them.
   void* in = transfer.in_bytes > 0 ? memory + transfer.in_offset : nullptr;
   void* out = transfer.out_bytes > 0 ? memory + transfer.out_offset : nullptr;
+  if (transfer.in_place) (transfer.op == Op::kScatter ? out : in) = MPI_IN_PLACE;
   switch (transfer.op) {
     case Op::kAllReduce:
       return EITHER(MPI_Allreduce, MPI_Iallreduce)(in, out, count, type, op, group);
@@ -158,6 +160,8 @@ int MpiCalls::Issue(int32_t call, std::byte* memory, Request... request) const {
       }
       return EITHER(MPI_Alltoall, MPI_Ialltoall)(in, count, type, out, count, type, group);
     case Op::kBroadcast:
+      // MPI's has one buffer, so a root that has two copies as NCCL would.
+      if (in != nullptr && out != nullptr) std::memcpy(out, in, transfer.in_bytes);
       return EITHER(MPI_Bcast, MPI_Ibcast)(in != nullptr ? in : out, count, type, peer, group);
     case Op::kReduce:
       return EITHER(MPI_Reduce, MPI_Ireduce)(in, out, count, type, op, peer, group);

@@ -1,5 +1,9 @@
 #include "replay/nccl/api.h"
 
+#include <cstdio>
+#include <fstream>
+#include <string_view>
+
 #include "trace/base/error.h"
 
 namespace commreplay {
@@ -36,6 +40,26 @@ Nccl::Nccl(const std::string& path)
 
 std::string NcclVersionName(int version) {
   return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+// No function tells it, but the library holds the line that it logs: "NCCL
+// version 2.26.2+cuda12.2".
+Maybe<int32_t> CudaVersionOfNcclBuild(const std::string& path) {
+  // Its strings come in the first few megabytes, and hundreds of kernels after them.
+  constexpr size_t kMostReadBytes = 32 << 20;
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  for (size_t read_bytes = 0; read_bytes < kMostReadBytes && std::getline(file, text, '\0');
+       read_bytes += text.size() + 1) {
+    const size_t mark = text.find("+cuda", text.find("NCCL version "));
+    int major = 0;
+    int minor = 0;
+    if (mark != std::string::npos &&
+        std::sscanf(&text[mark], "+cuda%3d.%2d", &major, &minor) == 2) {
+      return 1000 * major + 10 * minor;
+    }
+  }
+  return {};
 }
 
 }  // namespace commreplay

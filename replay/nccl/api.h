@@ -6,6 +6,7 @@
 #include <string>
 
 #include "replay/nccl/shared_library.h"
+#include "trace/base/maybe.h"
 
 // The little that a replay uses of CUDA's driver interface and of NCCL. Both keep their binary
 // interfaces stable, so declaring it here lets the project build without either. A comment gives
@@ -24,7 +25,6 @@ using DevicePointer = std::byte*;                  // CUdeviceptr
 using GpuUuid = std::array<unsigned char, 16>;     // CUuuid
 
 struct Cuda {
-  static constexpr int kOutOfMemory = 2;             // CUDA_ERROR_OUT_OF_MEMORY
   static constexpr int kNoDevice = 100;              // CUDA_ERROR_NO_DEVICE
   static constexpr int kNotReady = 600;              // CUDA_ERROR_NOT_READY
   static constexpr int kL2CacheBytesAttribute = 38;  // CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
@@ -148,7 +148,37 @@ struct Nccl {
   Message recv{library, "ncclRecv"};
 };
 
+using NcclWindow = struct NcclWindowState*;  // ncclWindow_t
+
+// What only later versions have.
+struct NcclRegistration {
+  static constexpr int kOldestVersion = 21900;
+
+  explicit NcclRegistration(const Nccl& nccl) : library(nccl.library) {}
+
+  const SharedLibrary& library;
+  Function<void**, size_t> allocate{library, "ncclMemAlloc"};
+  Function<void*> free{library, "ncclMemFree"};
+  Function<NcclCommunicator, void*, size_t, void**> add{library, "ncclCommRegister"};
+  Function<NcclCommunicator, void*> remove{library, "ncclCommDeregister"};
+};
+
+struct NcclSymmetricWindows {
+  static constexpr int kOldestVersion = 22700;
+  static constexpr int kSameOffsets = 1;  // NCCL_WIN_COLL_SYMMETRIC
+
+  explicit NcclSymmetricWindows(const Nccl& nccl) : library(nccl.library) {}
+
+  const SharedLibrary& library;
+  Function<NcclCommunicator, void*, size_t, NcclWindow*, int> add{library,
+                                                                  "ncclCommWindowRegister"};
+  Function<NcclCommunicator, NcclWindow> remove{library, "ncclCommWindowDeregister"};
+};
+
 // "2.28.9".
 std::string NcclVersionName(int version);
+
+// The CUDA that the NCCL in this file was built with, as 1000 * major + 10 * minor.
+Maybe<int32_t> CudaVersionOfNcclBuild(const std::string& path);
 
 }  // namespace commreplay

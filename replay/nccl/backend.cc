@@ -10,15 +10,14 @@
 #include "replay/clock.h"
 #include "replay/nccl/inventory.h"
 #include "replay/nccl/overlap.h"
+#include "replay/nccl/products.h"
 #include "replay/nccl/streams.h"
-#include "trace/base/error.h"
+#include "replay/plan/windows.h"
 #include "trace/base/note_ids.h"
-#include "trace/base/units.h"
 
 namespace commreplay {
 namespace {
 
-constexpr int64_t kCallsPerWindow = 64;
 // The driver stops the host once a stream holds about a thousand launches and events. Stopping
 // short of that keeps the host out of the driver, where it could neither see an error nor abort.
 constexpr int32_t kMostLaunchesAhead = 256;
@@ -34,7 +33,10 @@ class NcclBackend : public Backend {
         monitor_(gpu_.BusId()),
         reduces_float8_(nccl_.version >= Nccl::kFloat8Version &&
                         gpu_.Attribute(Cuda::kCapabilityMajorAttribute) >= 9),
-        gate_(cuda_) {
+        gate_(cuda_),
+        memory_(cuda_, nccl_, options.registered_buffers) {
+    cuda_.get_version(&driver_version_);
+    if (options.runs_products) products_.emplace(cuda_, options.cublas_library, driver_version_);
     if (options.share_gpu) LetRanksShareGpus(job.place());
   }
 
@@ -51,20 +53,17 @@ class NcclBackend : public Backend {
     plan_ = &plan;
     calls_.emplace(nccl_, plan);
     times_.calls.resize(plan.transfers.size());
-    int driver_version = 0;
-    cuda_.get_version(&driver_version);
-    overlap_ = ArrangeOverlap(plan, nccl_.version, driver_version, options_.cuda_graph);
+    overlap_ = ArrangeOverlap(plan, nccl_, driver_version_, options_.cuda_graph);
+    if (products_) products_->Adopt(plan);
   }
 
   void Describe(Timings& timings) override {
     timings.clock = Clock::kDevice;
     timings.environment.backend = "nccl";
     if (options_.cuda_graph) timings.environment.settings["cuda-graph"] = "on";
-    timings.notes.Add(NoteId::kStreamsSerialised,
-                      "Streams that overlap in the trace ran one after the other. To overlap "
-                      "communicators safely takes NCCL 2.26 and a driver for CUDA 12.3, or 2.27 "
-                      "and 12.9 in a graph.",
-                      job_.Min(overlap_ == Overlap::kNone ? 0 : 1) == 0 ? 1 : 0);
+    if (products_) timings.environment.settings["compute"] = "gemm";
+    memory_.Describe(*plan_, timings);
+    NoteLostOverlap(job_, overlap_, timings.notes);
     const bool has_groups = job_.Min(plan_->launches.size() < plan_->transfers.size() ? 0 : 1) == 0;
     timings.notes.Add(NoteId::kGroupTimedAsOne,
                       "NCCL runs coalesced calls as one, so each has the whole launch's time.",
@@ -82,42 +81,37 @@ class NcclBackend : public Backend {
             .cache_bytes = gpu_.Attribute(Cuda::kL2CacheBytesAttribute)};
   }
 
-  void Allocate(int64_t bytes) override {
-    DevicePointer memory = nullptr;
-    const int code = cuda_.allocate.Try(&memory, bytes);
-    if (code == Cuda::kOutOfMemory) {
-      throw Error("the buffers need {}, which the GPU refuses; is another process using it?",
-                  FormatBytes(bytes));
-    }
-    cuda_.allocate.Check(code);
-    memory_ = Owned(memory, cuda_.free);
+  void Allocate(const BufferLayout& layout) override {
+    memory_.Allocate(layout);
     const int64_t calls_per_window = options_.cuda_graph ? std::numeric_limits<int64_t>::max()
-                                     : options_.mode == Mode::kChained ? kCallsPerWindow
+                                     : options_.mode == Mode::kChained ? kNcclCallsPerWindow
                                                                        : 0;
-    streams_.emplace(
-        cuda_, *plan_, *calls_, memory,
-        NcclStreams::Shape{calls_per_window, overlap_ == Overlap::kNone, options_.cuda_graph});
+    streams_.emplace(cuda_, *plan_, *calls_, memory_,
+                     NcclStreams::Shape{calls_per_window, overlap_.overlap == Overlap::kNone,
+                                        options_.cuda_graph});
   }
+
+  void RegisterBuffers() override { calls_->Register(memory_, progress_); }
 
   // These two may return before the device has the data.
   void Fill(BufferPart part, uint8_t value) override {
-    cuda_.fill(memory_.get() + part.offset, value, part.bytes);
+    cuda_.fill(memory_.At(part.offset), value, part.bytes);
     cuda_.synchronize();
   }
   void Write(int64_t offset, std::span<const std::byte> bytes) override {
-    cuda_.copy_to_device(memory_.get() + offset, bytes.data(), bytes.size());
+    cuda_.copy_to_device(memory_.At(offset), bytes.data(), bytes.size());
     cuda_.synchronize();
   }
   void Read(int64_t offset, std::span<std::byte> bytes) override {
-    cuda_.copy_to_host(bytes.data(), memory_.get() + offset, bytes.size());
+    cuda_.copy_to_host(bytes.data(), memory_.At(offset), bytes.size());
   }
 
   void BeginPass() override {
     has_origin_ = false;
-    host_origin_ns_ = {};
     next_launch_ = oldest_launch_ = retired_launches_ = 0;
+    if (products_) products_->BeginPass();
     if (!is_warm_) {
-      calls_->ConnectPeers(memory_.get(), streams_->first_stream());
+      calls_->ConnectPeers(memory_.At(0), streams_->first_stream());
       PollUntil([&] { return streams_->IsIdle(); });
     }
     if (options_.cuda_graph && is_warm_ && !graph_) graph_ = streams_->Capture();
@@ -141,6 +135,7 @@ class NcclBackend : public Backend {
   }
 
   void Poll() override {
+    if (products_ && host_origin_ns_) products_->Advance(*streams_, NowNs() - *host_origin_ns_);
     job_.Idle();
     sched_yield();  // NCCL's own threads drive the network, and may be bound to this core.
     if (NowNs() < next_health_check_ns_) return;
@@ -156,8 +151,10 @@ class NcclBackend : public Backend {
     PollUntil([&] { return streams_->IsIdle(); });
     calls_->CheckHealth();
     times_.gpu = monitor_.Sample();  // At once, before the clocks of an idle GPU drop.
+    host_origin_ns_ = {};
+    if (products_) PollUntil([&] { return products_->IsIdle(); });
     if (has_origin_) streams_->ReadTimes(times_.calls);
-    LeaveOutQueueing(*plan_, overlap_, times_.calls);
+    LeaveOutQueueing(*plan_, overlap_.overlap, times_.calls);
     if (std::exchange(has_delayed_, false)) CountDelays();
     times_.early_starts = early_starts_.exchange(0);
     is_warm_ = true;
@@ -271,16 +268,19 @@ class NcclBackend : public Backend {
   GpuMonitor monitor_;
   bool reduces_float8_;
   Gate gate_;
-  Owned<DevicePointer> memory_;
   std::optional<NcclCalls> calls_;
+  DeviceMemory memory_;
+  std::optional<ProductFiller> products_;
   std::optional<NcclStreams> streams_;
   Owned<CudaGraphExec> graph_;
 
   const RankPlan* plan_ = nullptr;
-  Overlap overlap_ = Overlap::kFree;
+  int driver_version_ = 0;
+  OverlapChoice overlap_;
   bool is_warm_ = false;  // A pass has run, so NCCL has connected and loaded all that it needs.
   bool has_origin_ = false;
-  Maybe<int64_t> host_origin_ns_;  // When the pass's clock started, by NowNs(), at the latest.
+  // When the pass's clock started, by NowNs(), at the latest. Only a paced pass needs it.
+  Maybe<int64_t> host_origin_ns_;
   bool has_delayed_ = false;
   int32_t first_staged_ = 0;
   int32_t end_staged_ = 0;

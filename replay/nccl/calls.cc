@@ -3,6 +3,8 @@
 #include <set>
 #include <thread>
 
+#include "replay/plan/windows.h"
+
 namespace commreplay {
 namespace {
 
@@ -32,19 +34,12 @@ NcclOp OpOf(Reduction reduction) {
   return reduction == Reduction::kAverage ? NcclOp::kAverage : NcclOp::kSum;
 }
 
-// These become a group of sends and receives, which is also what NCCL 2.28's own calls for them do.
-bool IsMadeOfMessages(Op op) {
-  return op == Op::kAllToAll || op == Op::kGather || op == Op::kScatter || op == Op::kPermute;
-}
-
 }  // namespace
 
 int64_t CountNcclCalls(const RankPlan& plan, const PlannedLaunch& launch) {
   int64_t count = 0;
   for (const Transfer& transfer : TransfersOf(plan, launch)) {
-    const int64_t peers =
-        transfer.op == Op::kPermute ? 1 : plan.communicators[transfer.communicator].size;
-    count += IsMadeOfMessages(transfer.op) ? 2 * peers : 1;
+    count += CountNcclCalls(transfer.op, plan.communicators[transfer.communicator].size);
   }
   return count;
 }
@@ -78,7 +73,16 @@ void NcclCalls::ConnectPeers(DevicePointer memory, CudaStream stream) {
   }
 }
 
-void NcclCalls::Issue(const PlannedLaunch& launch, DevicePointer memory, CudaStream stream) {
+// A symmetric window waits for all members, so they come in the order in which they connected.
+void NcclCalls::Register(DeviceMemory& memory, Progress& progress) {
+  for (int32_t index = 0; index < std::ssize(communicators_); ++index) {
+    progress.Beat();
+    const std::lock_guard lock(in_nccl_);
+    memory.RegisterWith(index, communicators_[index].get());
+  }
+}
+
+void NcclCalls::Issue(const PlannedLaunch& launch, const DeviceMemory& memory, CudaStream stream) {
   const std::span<const Transfer> transfers = TransfersOf(plan_, launch);
   const bool is_group = transfers.size() > 1 || IsMadeOfMessages(transfers.front().op);
   const std::lock_guard lock(in_nccl_);
@@ -87,14 +91,15 @@ void NcclCalls::Issue(const PlannedLaunch& launch, DevicePointer memory, CudaStr
   if (is_group) nccl_.end_group();
 }
 
-void NcclCalls::IssueCall(const Transfer& transfer, DevicePointer memory, CudaStream stream) const {
+void NcclCalls::IssueCall(const Transfer& transfer, const DeviceMemory& memory,
+                          CudaStream stream) const {
   const NcclCommunicator group = communicators_[transfer.communicator].get();
   const NcclType type = TypeOf(transfer.arithmetic.dtype);
   const NcclOp op = OpOf(transfer.arithmetic.reduction);
   const size_t count = transfer.share_bytes / ElementBytes(transfer.arithmetic.dtype);
   // A rank with one buffer passes it for both, as PyTorch does.
-  DevicePointer in = memory + (transfer.in_bytes > 0 ? transfer.in_offset : transfer.out_offset);
-  DevicePointer out = transfer.out_bytes > 0 ? memory + transfer.out_offset : in;
+  DevicePointer in = memory.At(transfer.in_bytes > 0 ? transfer.in_offset : transfer.out_offset);
+  DevicePointer out = transfer.out_bytes > 0 ? memory.At(transfer.out_offset) : in;
   switch (transfer.op) {
     case Op::kAllReduce:
     case Op::kBarrier:
@@ -116,11 +121,12 @@ void NcclCalls::IssueCall(const Transfer& transfer, DevicePointer memory, CudaSt
   }
 }
 
-void NcclCalls::IssueMessages(const Transfer& transfer, DevicePointer memory,
+void NcclCalls::IssueMessages(const Transfer& transfer, const DeviceMemory& memory,
                               CudaStream stream) const {
+  const int32_t own_position = plan_.communicators[transfer.communicator].position;
   const auto post = [&](const Nccl::Message& function, BufferPart part, int32_t peer) {
-    if (part.bytes == 0) return;
-    function(memory + part.offset, part.bytes, NcclType::kUint8, peer,
+    if (part.bytes == 0 || (transfer.in_place && peer == own_position)) return;
+    function(memory.At(part.offset), part.bytes, NcclType::kUint8, peer,
              communicators_[transfer.communicator].get(), stream);
   };
   const Op op = transfer.op;

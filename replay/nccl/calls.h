@@ -6,6 +6,7 @@
 
 #include "replay/job.h"
 #include "replay/nccl/api.h"
+#include "replay/nccl/memory.h"
 
 namespace commreplay {
 
@@ -22,7 +23,10 @@ class NcclCalls {
   // first along every route, in one group for each communicator.
   void ConnectPeers(DevicePointer memory, CudaStream stream);
 
-  void Issue(const PlannedLaunch& launch, DevicePointer memory, CudaStream stream);
+  // Called on all ranks.
+  void Register(DeviceMemory& memory, Progress& progress);
+
+  void Issue(const PlannedLaunch& launch, const DeviceMemory& memory, CudaStream stream);
   // An Error if a call that was issued has failed since.
   void CheckHealth();
 
@@ -31,8 +35,8 @@ class NcclCalls {
   void Abort();
 
  private:
-  void IssueCall(const Transfer& transfer, DevicePointer memory, CudaStream stream) const;
-  void IssueMessages(const Transfer& transfer, DevicePointer memory, CudaStream stream) const;
+  void IssueCall(const Transfer& transfer, const DeviceMemory& memory, CudaStream stream) const;
+  void IssueMessages(const Transfer& transfer, const DeviceMemory& memory, CudaStream stream) const;
 
   const Nccl& nccl_;
   const RankPlan& plan_;

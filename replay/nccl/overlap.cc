@@ -1,19 +1,42 @@
 #include "replay/nccl/overlap.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "trace/base/note_ids.h"
 
 namespace commreplay {
 namespace {
 
 constexpr const char* kOrderVariable = "NCCL_LAUNCH_ORDER_IMPLICIT";
 
-// Before these, NCCL has no launch order, or keeps it by running one kernel at a time.
-bool OrdersOverlappingKernels(int nccl_version, int driver_version, bool in_graph) {
-  return in_graph ? nccl_version >= 22700 && driver_version >= 12090
-                  : nccl_version >= 22600 && driver_version >= 12030;
+std::string CudaName(int version) {
+  return fmt::format("CUDA {}.{}", version / 1000, version / 10 % 100);
+}
+
+// Before these versions NCCL has no launch order, or keeps it by running one kernel at a time.
+std::string ObstacleToOverlap(int nccl_version, Maybe<int32_t> built_with, int driver_version,
+                              bool in_graph) {
+  constexpr int kCudaWithLaunchEvents = 12030;
+  const int least_nccl = in_graph ? 22700 : 22600;
+  const int least_driver = in_graph ? 12090 : kCudaWithLaunchEvents;
+  if (nccl_version < least_nccl) {
+    return fmt::format("NCCL {}, not {}", NcclVersionName(least_nccl),
+                       NcclVersionName(nccl_version));
+  }
+  if (driver_version < least_driver) {
+    return fmt::format("a driver for {}, not {}", CudaName(least_driver), CudaName(driver_version));
+  }
+  if (built_with && *built_with < kCudaWithLaunchEvents) {
+    return fmt::format("an NCCL that was built with {}, not {}", CudaName(kCudaWithLaunchEvents),
+                       CudaName(*built_with));
+  }
+  return "";
 }
 
 // NCCL drops an empty collective, and only copies for a group of one.
@@ -24,13 +47,31 @@ bool HasKernel(const RankPlan& plan, const Transfer& transfer) {
 
 }  // namespace
 
-Overlap ArrangeOverlap(const RankPlan& plan, int nccl_version, int driver_version, bool in_graph) {
-  if (!plan.communicators_overlap) return Overlap::kFree;
+OverlapChoice ArrangeOverlap(const RankPlan& plan, const Nccl& nccl, int driver_version,
+                             bool in_graph) {
+  if (!plan.communicators_overlap) return {};
   const char* chosen = std::getenv(kOrderVariable);
-  if (chosen != nullptr && std::string_view(chosen) == "0") return Overlap::kFree;
-  if (!OrdersOverlappingKernels(nccl_version, driver_version, in_graph)) return Overlap::kNone;
+  if (chosen != nullptr && std::string_view(chosen) == "0") return {};
+  const Maybe<int32_t> built_with = CudaVersionOfNcclBuild(nccl.library.Path());
+  std::string obstacle = ObstacleToOverlap(nccl.version, built_with, driver_version, in_graph);
+  if (!obstacle.empty()) return {Overlap::kNone, std::move(obstacle)};
   setenv(kOrderVariable, "1", /*replace=*/1);
-  return Overlap::kInLaunchOrder;
+  return {.overlap = Overlap::kInLaunchOrder, .is_unsure = !built_with};
+}
+
+void NoteLostOverlap(Job& job, const OverlapChoice& choice, Notes& notes) {
+  const std::string obstacle = job.FirstOf(choice.obstacle);
+  notes.Add(NoteId::kStreamsSerialised,
+            fmt::format("Streams that overlap in the trace ran one after the other, since to "
+                        "overlap communicators safely takes {}. Upgrade, or set {}=0 to "
+                        "overlap them as most jobs do, at the risk of a deadlock.",
+                        obstacle, kOrderVariable),
+            obstacle.empty() ? 0 : 1);
+  notes.Add(NoteId::kNcclBuildUnknown,
+            fmt::format("This NCCL does not say which CUDA it was built with. If that was before "
+                        "12.3, it ran overlapping calls one at a time; {}=0 avoids that.",
+                        kOrderVariable),
+            job.Min(choice.is_unsure ? 0 : 1) == 0 ? 1 : 0);
 }
 
 void LeaveOutQueueing(const RankPlan& plan, Overlap overlap, std::span<CallSpan> calls) {

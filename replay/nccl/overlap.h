@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "replay/backend.h"
+#include "replay/job.h"
+#include "replay/nccl/api.h"
 
 namespace commreplay {
 
@@ -15,9 +18,19 @@ enum class Overlap : uint8_t {
   kNone,           // All go on one stream, since this NCCL or driver would not overlap them.
 };
 
+struct OverlapChoice {
+  Overlap overlap = Overlap::kFree;
+  std::string obstacle;    // For kNone: what is too old.
+  bool is_unsure = false;  // NCCL's file does not say which CUDA it was built with.
+};
+
 // Turns NCCL's order on where it is needed, so it must come before the first communicator. The
 // driver's version counts as 1000 * major + 10 * minor.
-Overlap ArrangeOverlap(const RankPlan& plan, int nccl_version, int driver_version, bool in_graph);
+OverlapChoice ArrangeOverlap(const RankPlan& plan, const Nccl& nccl, int driver_version,
+                             bool in_graph);
+
+// Called on all ranks.
+void NoteLostOverlap(Job& job, const OverlapChoice& choice, Notes& notes);
 
 // An event sees a call reach the head of its stream, but NCCL may hold it there: until the call
 // before it on its communicator has ended, and for the launch order. That is other calls' time, so

@@ -1,6 +1,7 @@
 #include "replay/nccl/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "trace/base/error.h"
 
@@ -13,6 +14,11 @@ SharedLibrary::SharedLibrary(std::string title, const std::string& path, std::st
       explain_(std::move(explain)),
       handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
   if (handle_ == nullptr) throw Error("{} is missing ({}); {}", title_, dlerror(), remedy_);
+}
+
+std::string SharedLibrary::Path() const {
+  link_map* loaded = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0 ? loaded->l_name : "";
 }
 
 void* SharedLibrary::Require(const char* function) const {

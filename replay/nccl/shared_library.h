@@ -17,6 +17,8 @@ class SharedLibrary {
   SharedLibrary(const SharedLibrary&) = delete;
   SharedLibrary& operator=(const SharedLibrary&) = delete;
 
+  // Where the dynamic linker found it.
+  [[nodiscard]] std::string Path() const;
   [[nodiscard]] void* Require(const char* function) const;
   [[noreturn]] void ThrowFailure(const char* function, int code) const;
 

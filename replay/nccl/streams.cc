@@ -4,19 +4,9 @@
 #include <cmath>
 
 namespace commreplay {
-namespace {
-
-template <typename Handle>
-bool IsReady(const Function<Handle>& query, Handle handle) {
-  const int code = query.Try(handle);
-  if (code != Cuda::kNotReady) query.Check(code);
-  return code == 0;
-}
-
-}  // namespace
 
 NcclStreams::NcclStreams(const Cuda& cuda, const RankPlan& plan, NcclCalls& calls,
-                         DevicePointer memory, const Shape& shape)
+                         const DeviceMemory& memory, const Shape& shape)
     : cuda_(cuda), plan_(plan), calls_(calls), memory_(memory) {
   while (std::ssize(streams_) < (shape.on_one_stream ? 1 : plan.streams)) {
     streams_.push_back(Make(cuda.create_stream, cuda.destroy_stream, Cuda::kStreamNonBlocking));
@@ -32,7 +22,8 @@ void NcclStreams::CutWindows(int64_t calls_per_window) {
   std::vector<int32_t> previous_on_stream(streams_.size(), kNobody);
   for (int32_t first = 0, end = 0; first < LaunchCount(plan_); first = end) {
     int64_t calls = CountNcclCalls(plan_, plan_.launches[end++]);
-    for (; end < LaunchCount(plan_); ++end) {
+    for (const int32_t planned_end = *std::ranges::upper_bound(plan_.window_ends, first);
+         end < planned_end; ++end) {
       calls += CountNcclCalls(plan_, plan_.launches[end]);
       // The host keeps a launch's delay, so such a launch has a window to itself.
       const bool is_delayed =

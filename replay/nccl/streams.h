@@ -7,14 +7,24 @@
 #include "replay/backend.h"
 #include "replay/nccl/calls.h"
 #include "replay/nccl/gate.h"
+#include "replay/nccl/memory.h"
 
 namespace commreplay {
+
+// Asks whether a stream's or an event's work is done.
+template <typename Handle>
+bool IsReady(const Function<Handle>& query, Handle handle) {
+  const int code = query.Try(handle);
+  if (code != Cuda::kNotReady) query.Check(code);
+  return code == 0;
+}
 
 // A plan's CUDA streams, and the pool of events that order and time its launches. All are made up
 // front and used again in every pass.
 //
-// Launches are issued a window at a time. Within one, a launch that follows another on its stream
-// starts when that ends, so that one event serves both.
+// Launches are issued a window at a time: the plan's, cut further where they are too long. Within
+// one, a launch that follows another on its stream starts when that ends, so that one event serves
+// both.
 class NcclStreams {
  public:
   struct Shape {
@@ -23,7 +33,7 @@ class NcclStreams {
     bool for_graph = false;
   };
 
-  NcclStreams(const Cuda& cuda, const RankPlan& plan, NcclCalls& calls, DevicePointer memory,
+  NcclStreams(const Cuda& cuda, const RankPlan& plan, NcclCalls& calls, const DeviceMemory& memory,
               const Shape& shape);
 
   [[nodiscard]] CudaStream first_stream() const { return streams_.front().get(); }
@@ -41,6 +51,8 @@ class NcclStreams {
   // A graph of the origin and all launches.
   Owned<CudaGraphExec> Capture();
 
+  // In this pass.
+  [[nodiscard]] int32_t issued_launches() const { return issued_launches_; }
   // For a launch that was issued in this pass. May also wait for later launches on its stream.
   [[nodiscard]] bool HasEnded(int32_t launch) const;
   [[nodiscard]] bool IsIdle() const;
@@ -75,7 +87,7 @@ class NcclStreams {
   const Cuda& cuda_;
   const RankPlan& plan_;
   NcclCalls& calls_;
-  DevicePointer memory_;
+  const DeviceMemory& memory_;
   std::vector<Owned<CudaStream>> streams_;
   std::vector<Owned<CudaEvent>> events_;
   CudaEvent origin_ = nullptr;

@@ -11,22 +11,35 @@
 namespace commreplay {
 namespace {
 
-// A broadcast's root sends from its input and has no output, as in PyTorch.
-void DropUnusedBuffers(Transfer& transfer, int32_t position) {
+// A broadcast's root sends from its input, and has an output only if the job's had one.
+void DropUnusedBuffers(Transfer& transfer, Buffers buffers, int32_t position) {
   const bool is_root = transfer.peer == position;
   const Op op = transfer.op;
   if ((op == Op::kBroadcast || op == Op::kScatter) && !is_root) transfer.in_bytes = 0;
   if ((op == Op::kReduce || op == Op::kGather) && !is_root) transfer.out_bytes = 0;
-  if (op == Op::kBroadcast && is_root) transfer.out_bytes = 0;
+  if (op == Op::kBroadcast && is_root && buffers != Buffers::kOutOfPlace) transfer.out_bytes = 0;
   if (op == Op::kPermute && transfer.peer == kNobody) transfer.in_bytes = 0;
   if (op == Op::kPermute && transfer.source == kNobody) transfer.out_bytes = 0;
 }
 
-Transfer TransferOf(const Call& call, const OperationPlan& agreed, const Membership& membership) {
+// The smaller buffer is the rank's own share of the larger, but MPI leaves a reduce_scatter's
+// result at the start.
+void PutInPlace(Transfer& transfer, int32_t position, BackendKind backend) {
+  transfer.in_place = transfer.in_bytes > 0 && transfer.out_bytes > 0;
+  const bool is_at_start = transfer.op == Op::kReduceScatter && backend == BackendKind::kMpi;
+  if (transfer.in_place && transfer.in_bytes != transfer.out_bytes && !is_at_start) {
+    transfer.inset_bytes = position * transfer.share_bytes;
+  }
+}
+
+Transfer TransferOf(const Call& call, const OperationPlan& agreed, BackendKind backend,
+                    const RankPlan& plan) {
+  const Membership& membership = plan.communicators[agreed.communicator];
   Transfer transfer{.op = call.op,
                     .arithmetic = agreed.arithmetic,
                     .exclusive = agreed.exclusive,
                     .aligned = agreed.aligned,
+                    .pooled = agreed.pooled,
                     .communicator = agreed.communicator,
                     .peer = call.peer.value_or(kNobody),
                     .source = call.source.value_or(kNobody),
@@ -39,7 +52,8 @@ Transfer TransferOf(const Call& call, const OperationPlan& agreed, const Members
   if (call.op == Op::kBarrier) {
     transfer.share_bytes = transfer.in_bytes = transfer.out_bytes = kBarrierBytes;
   }
-  DropUnusedBuffers(transfer, membership.position);
+  DropUnusedBuffers(transfer, agreed.buffers, membership.position);
+  if (agreed.buffers == Buffers::kInPlace) PutInPlace(transfer, membership.position, backend);
   return transfer;
 }
 
@@ -94,18 +108,19 @@ RankPlan MakePlan(const Program& program, const RankAssignment& assignment,
                   const ReplayOptions& options) {
   RankPlan plan{.rounds = assignment.rounds,
                 .communicators_overlap = assignment.communicators_overlap,
+                .has_pools = assignment.has_pools,
                 .communicators = assignment.communicators,
+                .window_ends = assignment.window_ends,
                 .work = assignment.work};
   plan.transfers.reserve(program.calls.size());
   for (size_t call = 0; call < program.calls.size(); ++call) {
-    const OperationPlan& agreed = assignment.operations[call];
     plan.transfers.push_back(
-        TransferOf(program.calls[call], agreed, plan.communicators[agreed.communicator]));
+        TransferOf(program.calls[call], assignment.operations[call], options.backend, plan));
   }
   for (const UnsizedCall& unsized : assignment.unsized_calls) {
     const OperationPlan& agreed = assignment.operations[unsized.call];
-    plan.transfers[unsized.call] = TransferOf(StandInFor(program.calls[unsized.call]), agreed,
-                                              plan.communicators[agreed.communicator]);
+    plan.transfers[unsized.call] =
+        TransferOf(StandInFor(program.calls[unsized.call]), agreed, options.backend, plan);
   }
   for (const Splits& splits : program.splits) {
     plan.splits.push_back({Offsets(splits.send_bytes), Offsets(splits.recv_bytes)});

@@ -14,8 +14,10 @@ struct OperationPlan {
   OperationId operation = 0;
   int32_t communicator = 0;  // Into RankAssignment::communicators.
   Arithmetic arithmetic;
-  bool exclusive = false;
-  bool aligned = false;
+  Buffers buffers = Buffers::kUnknown;
+  bool exclusive : 1 = false;
+  bool aligned : 1 = false;
+  bool pooled : 1 = false;
 };
 
 // A call without a size; see Schedule::KeptNs.
@@ -26,9 +28,11 @@ struct UnsizedCall {
 
 // What a rank cannot tell from its own calls, and so hears from rank 0.
 struct RankAssignment {
-  int32_t rounds = 0;  // These three are as in RankPlan.
+  int32_t rounds = 0;  // These five are as in RankPlan.
   bool communicators_overlap = false;
+  bool has_pools = false;
   std::vector<Membership> communicators;
+  std::vector<int32_t> window_ends;
 
   std::vector<OperationPlan> operations;  // One for each of the rank's calls.
   std::vector<UnsizedCall> unsized_calls;
@@ -37,8 +41,8 @@ struct RankAssignment {
   std::optional<PacedWork> work;  // If paced.
 
   static void Fields(auto& self, const auto& visit) {
-    visit(self.rounds, self.communicators_overlap, self.communicators, self.operations,
-          self.unsized_calls, self.merged_launches, self.work);
+    visit(self.rounds, self.communicators_overlap, self.has_pools, self.communicators,
+          self.window_ends, self.operations, self.unsized_calls, self.merged_launches, self.work);
   }
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "replay/plan/kernels.h"
 #include "trace/compute/pacing.h"
 
 namespace commreplay {
@@ -13,9 +15,10 @@ struct PacedWork {
   Pacing pacing;
   int64_t start_ns = 0;
   std::vector<Maybe<int64_t>> recorded_starts_ns;  // By launch, or empty.
+  std::optional<KernelPacing> kernels;             // With --compute gemm.
 
   static void Fields(auto& self, const auto& visit) {
-    visit(self.pacing, self.start_ns, self.recorded_starts_ns);
+    visit(self.pacing, self.start_ns, self.recorded_starts_ns, self.kernels);
   }
 };
 

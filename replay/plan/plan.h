@@ -30,6 +30,10 @@ struct Transfer {
   bool exclusive = false;
   // Drained: the members meet before they start it.
   bool aligned = false;
+  // The smaller buffer lies `inset_bytes` into the larger. Only a member with both is in place.
+  bool in_place = false;
+  // Its buffers are in its communicator's pool, at the same offsets on all members.
+  bool pooled = false;
   int32_t communicator = 0;  // Into RankPlan::communicators.
   int32_t peer = kNobody;    // These two are as in Call, by position in the communicator.
   int32_t source = kNobody;
@@ -37,11 +41,12 @@ struct Transfer {
   OperationId operation = 0;
   int64_t share_bytes = 0;  // See SetBuffers.
 
-  // Within the rank's one allocation. A buffer that this rank does not use is empty.
+  // Within the rank's memory; see BufferLayout. A buffer that this rank does not use is empty.
   int64_t in_bytes = 0;
   int64_t out_bytes = 0;
   int64_t in_offset = 0;
   int64_t out_offset = 0;
+  int64_t inset_bytes = 0;
 };
 
 // A launch, with what the back ends need to order and time it.
@@ -66,9 +71,11 @@ struct Membership {
   int32_t position = 0;
   bool is_pair = false;  // It joins two members of a larger group.
   std::string description;
+  int64_t pool_bytes = 0;  // The least that its pooled calls need. All members have the same.
 
   static void Fields(auto& self, const auto& visit) {
-    visit(self.id, self.round, self.size, self.position, self.is_pair, self.description);
+    visit(self.id, self.round, self.size, self.position, self.is_pair, self.description,
+          self.pool_bytes);
   }
 };
 
@@ -80,8 +87,9 @@ struct SplitOffsets {
 
 // All that one rank needs to play its part.
 struct RankPlan {
-  int32_t rounds = 0;  // These two are the same on all ranks.
+  int32_t rounds = 0;  // These three are the same on all ranks.
   bool communicators_overlap = false;
+  bool has_pools = false;
 
   std::vector<Membership> communicators;  // In order of round.
   std::vector<Transfer> transfers;        // One for each of the rank's calls.
@@ -89,8 +97,9 @@ struct RankPlan {
   int32_t streams = 1;
   std::vector<PlannedLaunch> launches;
   std::vector<int32_t> waits;
-  LaunchLists awaited;            // As in LaunchGraph.
-  std::optional<PacedWork> work;  // If paced.
+  std::vector<int32_t> window_ends;  // See replay/plan/windows.h. The last is the end of the pass.
+  LaunchLists awaited;               // As in LaunchGraph.
+  std::optional<PacedWork> work;     // If paced.
 };
 
 inline int32_t LaunchCount(const RankPlan& plan) {
@@ -105,7 +114,7 @@ inline std::span<const int32_t> WaitsOf(const RankPlan& plan, const PlannedLaunc
   return std::span(plan.waits).subspan(launch.first_wait, launch.end_wait - launch.first_wait);
 }
 
-// A part of a buffer, by its offset in the rank's allocation.
+// A part of a buffer, by its offset in the rank's memory.
 struct BufferPart {
   int64_t offset = 0;
   int64_t bytes = 0;

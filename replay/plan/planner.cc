@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "replay/plan/alignment.h"
+#include "replay/plan/windows.h"
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/compute/infer.h"
@@ -92,11 +93,37 @@ Planner::Planner(const Schedule& schedule, const ReplayOptions& options,
   }
   communicators_ = AssignCommunicators(schedule, FindOverlaps());
   ChooseArithmetic(substitute, notes);
+  buffers_ = ChooseBuffers(schedule, options, notes);
+  has_pools_ = std::ranges::any_of(buffers_, &BufferChoice::pooled);
+  if (has_pools_) SizePools(schedule, launches_, buffers_, communicators_);
+  CutWindows();
   NoteStandIns(schedule, options, notes);
+}
+
+// Meetings keep hosts' time out of calls and batches, and would only add to a pass that is timed
+// whole. Where hosts keep calls' recorded times, they would make each wait for the others'.
+void Planner::CutWindows() {
+  if (options_.backend == BackendKind::kNccl && options_.mode == Mode::kChained &&
+      !options_.cuda_graph && (options_.time_calls || options_.calls_per_batch > 0) &&
+      !schedule_.has_unsized_calls()) {
+    window_ends_ = CutIntoWindows(schedule_, launches_);
+    return;
+  }
+  for (const std::vector<Launch>& launches : launches_) {
+    window_ends_.push_back({static_cast<int32_t>(launches.size())});
+  }
 }
 
 void Planner::ReduceWork() {
   const Trace& trace = schedule_.trace;
+  const auto has_kernels = [](const WorkGraph& graph) {
+    return std::ranges::any_of(graph.activities, IsKernel);
+  };
+  if (options_.runs_products && std::ranges::none_of(trace.work, has_kernels)) {
+    throw Error(
+        "--compute gemm needs the times of the compute, which the trace lacks; record the job with "
+        "PyTorch's profiler, with both CPU and CUDA activities");
+  }
   work_starts_ns_ = WorkStartsNs(trace);
   std::map<std::tuple<int32_t, int32_t, int32_t>, int32_t> indices;
   for (const RankTrace& rank : trace.ranks) {
@@ -105,6 +132,9 @@ void Planner::ReduceWork() {
     const auto [entry, is_new] = indices.try_emplace(
         {*rank.work, rank.program, options_.coalesce ? rank.rank : 0}, pacings_.size());
     if (is_new) pacings_.push_back(PacingOf(trace.work[*rank.work], launches));
+    if (is_new && options_.runs_products) {
+      kernel_pacings_.push_back(KernelPacingOf(trace.work[*rank.work]));
+    }
     pacing_of_rank_.push_back(entry->second);
     AwaitAsPaced(pacings_[entry->second], launches);
   }
@@ -155,7 +185,9 @@ void Planner::ChooseArithmetic(const Substitute& substitute, Notes& notes) {
 RankAssignment Planner::AssignmentOf(int32_t rank) const {
   RankAssignment assignment{.rounds = communicators_.rounds,
                             .communicators_overlap = streams_overlap_ && communicators_.rounds > 1,
-                            .communicators = communicators_.of_rank[rank]};
+                            .has_pools = has_pools_,
+                            .communicators = communicators_.of_rank[rank],
+                            .window_ends = window_ends_[rank]};
   std::map<int32_t, int32_t> index_of_id;
   for (const Membership& own : assignment.communicators)
     index_of_id.emplace(own.id, index_of_id.size());
@@ -169,14 +201,17 @@ RankAssignment Planner::AssignmentOf(int32_t rank) const {
         {.operation = operation,
          .communicator = index_of_id.at(communicators_.of_operation[operation]),
          .arithmetic = arithmetic_[operation],
+         .buffers = buffers_[operation].buffers,
          .exclusive = exclusive_[operation],
-         .aligned = aligned_[operation]});
+         .aligned = aligned_[operation],
+         .pooled = buffers_[operation].pooled});
   }
   if (options_.coalesce) assignment.merged_launches = launches_[rank];
   if (options_.mode == Mode::kPaced) {
     const int64_t start_ns = work_starts_ns_[rank];
     assignment.work = {pacings_[pacing_of_rank_[rank]], start_ns,
                        RecordedStartsNs(schedule_.trace.ranks[rank], start_ns, launches_[rank])};
+    if (options_.runs_products) assignment.work->kernels = kernel_pacings_[pacing_of_rank_[rank]];
   }
   return assignment;
 }

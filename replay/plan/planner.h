@@ -6,6 +6,7 @@
 
 #include "replay/options.h"
 #include "replay/plan/assignment.h"
+#include "replay/plan/buffers.h"
 #include "replay/plan/coalesce.h"
 #include "replay/plan/communicators.h"
 
@@ -26,6 +27,7 @@ class Planner {
 
  private:
   void ReduceWork();
+  void CutWindows();
   // Returns, by operation, whether it is a lone send and receive that may overlap other streams.
   std::vector<bool> FindOverlaps();
   void ChooseArithmetic(const Substitute& substitute, Notes& notes);
@@ -33,13 +35,17 @@ class Planner {
   const Schedule& schedule_;
   const ReplayOptions& options_;
   LaunchesByRank launches_;
-  std::vector<Pacing> pacings_;  // These three are for paced mode. Many ranks may share a pacing.
+  std::vector<Pacing> pacings_;  // These four are for paced mode. Many ranks may share a pacing.
+  std::vector<KernelPacing> kernel_pacings_;  // As `pacings_`, or empty.
   std::vector<int32_t> pacing_of_rank_;
   std::vector<int64_t> work_starts_ns_;
   bool streams_overlap_ = false;
-  std::vector<bool> exclusive_;  // These three are by operation.
+  bool has_pools_ = false;
+  std::vector<std::vector<int32_t>> window_ends_;  // By rank.
+  std::vector<bool> exclusive_;                    // These four are by operation.
   std::vector<bool> aligned_;
   std::vector<Arithmetic> arithmetic_;
+  std::vector<BufferChoice> buffers_;
   Communicators communicators_;
 };
 

@@ -16,6 +16,7 @@ constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
 constexpr int kNotReady = 600;
 constexpr size_t kMemoryBytes = size_t{1} << 30;
+constexpr size_t kLittleMemoryBytes = 256 << 10;
 constexpr int kL2CacheBytes = 64 << 10;
 
 struct Event {
@@ -132,7 +133,8 @@ int cuCtxSynchronize() {
 }
 
 int cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
-  *free_bytes = *total_bytes = kMemoryBytes;
+  *total_bytes = kMemoryBytes;
+  *free_bytes = IsChosen("STAND_IN_FULL_RANK") ? kLittleMemoryBytes : kMemoryBytes;
   return 0;
 }
 

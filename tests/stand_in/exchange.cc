@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "tests/stand_in/arithmetic.h"
+#include "tests/stand_in/registration.h"
 #include "tests/stand_in/settings.h"
 
 namespace stand_in {
@@ -42,8 +43,8 @@ Exchange::Exchange(const Call& call, const std::string& grouping) : call_(call) 
     (sends ? outgoing_paths_ : incoming_paths_).push_back(next_path(sends, call.peer));
     return;
   }
-  terms_ += fmt::format(", {}, reduction {}, root {}, {}", call.name, call.reduction, call.peer,
-                        grouping);
+  terms_ += fmt::format(", {}, reduction {}, root {}, {}, {}", call.name, call.reduction, call.peer,
+                        grouping, OffsetsInWindow(call));
   for (int member = 0; member < group.size; ++member) {
     outgoing_paths_.push_back(next_path(true, member));
     incoming_paths_.push_back(next_path(false, member));
@@ -87,9 +88,10 @@ void Exchange::Deliver() {
   }
 }
 
-std::vector<std::string> Meet(const Communicator& communicator, const std::string& own_words) {
+std::vector<std::string> Meet(Communicator& communicator, const std::string& own_words) {
+  const int meeting = communicator.meetings++;
   const auto path = [&](int from, int to) {
-    return PathOf(fmt::format("{}.meeting.{}.{}", communicator.id, from, to));
+    return PathOf(fmt::format("{}.meeting.{}.{}.{}", communicator.id, meeting, from, to));
   };
   for (int member = 0; member < communicator.size; ++member) {
     Post(path(communicator.position, member), own_words);

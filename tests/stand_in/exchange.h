@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,6 +11,12 @@
 #include <vector>
 
 namespace stand_in {
+
+struct Registration {
+  const char* start = nullptr;
+  size_t bytes = 0;
+  bool is_window = false;
+};
 
 struct Communicator {
   std::string id;
@@ -23,6 +30,8 @@ struct Communicator {
   int64_t ended_launches = 0;
   void* profiler_context = nullptr;
   int64_t unreported_kernels = 0;
+  int meetings = 0;
+  std::list<Registration> registrations;
 };
 
 struct Call {
@@ -41,6 +50,12 @@ struct Call {
   void* profiler_handle = nullptr;
 
   [[nodiscard]] bool is_message() const { return name == "send" || name == "recv"; }
+  // As NCCL defines it: the smaller buffer is the member's own share of the larger.
+  [[nodiscard]] bool is_in_place() const {
+    if (name == "all_gather") return in == out + communicator->position * in_bytes;
+    if (name == "reduce_scatter") return out == in + communicator->position * out_bytes;
+    return in == out;
+  }
 };
 
 // One run of a call. Each message is a file, which its receiver removes.
@@ -66,6 +81,6 @@ class Exchange {
 };
 
 // Returns what each member says, once all have.
-std::vector<std::string> Meet(const Communicator& communicator, const std::string& own_words);
+std::vector<std::string> Meet(Communicator& communicator, const std::string& own_words);
 
 }  // namespace stand_in

@@ -10,13 +10,14 @@ namespace {
 using commreplay::MpiCount;
 
 // Returns an error code to fail with, or 0.
-int Spy(const void* in, MpiCount count, MPI_Datatype type) {
+int Spy(const void* in, const void* out, MpiCount count, MPI_Datatype type) {
   static int calls = 0;
-  if (in == MPI_IN_PLACE) return 0;  // The ranks are agreeing on something.
+  const bool in_place = in == MPI_IN_PLACE;
+  if (in_place) in = out;
   int element_bytes = 0;
   PMPI_Type_size(type, &element_bytes);
   const auto bytes = static_cast<size_t>(count) * element_bytes;
-  stand_in::Log(fmt::format("launch all_reduce bytes={} in={}", bytes, in));
+  stand_in::Log(fmt::format("launch all_reduce bytes={} in_place={} in={}", bytes, in_place, in));
   if (bytes > 0 && stand_in::IsChosen("STAND_IN_CORRUPT_RANK")) {
     const_cast<char*>(static_cast<const char*>(in))[bytes - 1] ^= 1;
   }
@@ -29,14 +30,14 @@ int Spy(const void* in, MpiCount count, MPI_Datatype type) {
 
 int COMMREPLAY_MPI_LARGE(MPI_Allreduce)(const void* in, void* out, MpiCount count,
                                         MPI_Datatype type, MPI_Op op, MPI_Comm group) {
-  if (const int code = Spy(in, count, type); code != 0) return code;
+  if (const int code = Spy(in, out, count, type); code != 0) return code;
   return COMMREPLAY_MPI_LARGE(PMPI_Allreduce)(in, out, count, type, op, group);
 }
 
 int COMMREPLAY_MPI_LARGE(MPI_Iallreduce)(const void* in, void* out, MpiCount count,
                                          MPI_Datatype type, MPI_Op op, MPI_Comm group,
                                          MPI_Request* request) {
-  if (const int code = Spy(in, count, type); code != 0) return code;
+  if (const int code = Spy(in, out, count, type); code != 0) return code;
   return COMMREPLAY_MPI_LARGE(PMPI_Iallreduce)(in, out, count, type, op, group, request);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <list>
 #include <memory>
@@ -11,6 +12,7 @@
 #include "tests/stand_in/device.h"
 #include "tests/stand_in/exchange.h"
 #include "tests/stand_in/profiler.h"
+#include "tests/stand_in/registration.h"
 #include "tests/stand_in/settings.h"
 
 namespace stand_in {
@@ -55,6 +57,12 @@ void RequireApart(const Call& a, const Call& b) {
           "calls that are in flight together share a buffer");
 }
 
+// All processes of a host have the same steady clock.
+void LogTimeIfAHostIsSlow(const char* what) {
+  if (Setting("STAND_IN_SLOW_HOST_RANK", -1) < 0) return;
+  Log(fmt::format("{} {}", what, std::chrono::steady_clock::now().time_since_epoch().count()));
+}
+
 bool TryToStart(Kernel& kernel) {
   if (HasImplicitOrder() && kernel.number != started_kernels) return false;
   for (const auto& [communicator, turn] : kernel.turns) {
@@ -71,6 +79,7 @@ bool TryToStart(Kernel& kernel) {
     }
   }
   ++started_kernels;
+  LogTimeIfAHostIsSlow("started");
   kernel.profile.Start();
   running_kernels.push_back(&kernel);
   return kernel.has_started = true;
@@ -110,6 +119,7 @@ void Enqueue(const std::vector<Call>& calls, Stream* stream, bool is_replay) {
   }
   kernel->profile.Launch(calls, is_replay);
   ++TheDevice().unfinished_kernels;
+  LogTimeIfAHostIsSlow("queued");
   stream->tasks.emplace_back([kernel] { return Advance(*kernel); });
 }
 
@@ -126,8 +136,9 @@ void LaunchGroup() {
   }
   for (Call& call : calls) call.new_directions = new_directions[{call.communicator, call.peer}];
   device.has_communicated = true;
-  Log(fmt::format("launch {} calls={} bytes={} held={} in={}", calls[0].name, calls.size(),
-                  calls[0].in_bytes, group_stream->is_held(),
+  Log(fmt::format("launch {} calls={} bytes={} held={} in_place={} reduction={} memory={} in={}",
+                  calls[0].name, calls.size(), calls[0].in_bytes, group_stream->is_held(),
+                  calls[0].is_in_place(), calls[0].reduction, MemoryOf(calls[0]),
                   static_cast<const void*>(calls[0].in)));
   device.Submit(group_stream,
                 [calls, stream = group_stream, is_captured = device.capture != nullptr] {
@@ -148,6 +159,7 @@ void AwaitRoom(const Stream& stream) {
 // The buffers hold so many times `count` elements.
 int Issue(Call call, size_t in_shares, size_t out_shares, Stream* stream) {
   AwaitRoom(*stream);
+  if (IsChosen("STAND_IN_SLOW_HOST_RANK")) usleep(2000);
   const auto lock = LockDevice();
   Device& device = TheDevice();
   Require(!call.communicator->is_aborted, "an aborted communicator is used");
@@ -158,8 +170,7 @@ int Issue(Call call, size_t in_shares, size_t out_shares, Stream* stream) {
   call.out_bytes = out_shares * call.count * ElementBytes(call.type);
   device.RequireAllocated(call.in, call.in_bytes);
   device.RequireAllocated(call.out, call.out_bytes);
-  Require(!Overlap(call.in, call.in_bytes, call.out, call.out_bytes) ||
-              (call.in == call.out && in_shares == out_shares),
+  Require(!Overlap(call.in, call.in_bytes, call.out, call.out_bytes) || call.is_in_place(),
           "an input overlaps an output");
   Require(group_calls.empty() || stream == group_stream, "a group spans streams");
   group_stream = stream;
@@ -186,7 +197,7 @@ const char* ncclGetLastError(Communicator* /*unused*/) { return ""; }
 
 int ncclGetUniqueId(UniqueId* id) {
   static int made = 0;
-  if (std::getenv("NCCL_DEBUG") != nullptr) std::puts("NCCL version of the stand-in");
+  if (std::getenv("NCCL_DEBUG") != nullptr) std::puts("NCCL version of the stand-in+cuda12.9");
   std::snprintf(id->text, sizeof id->text, "%d-%d", getpid(), made++);
   return 0;
 }
@@ -214,6 +225,7 @@ int ncclCommDestroy(Communicator* communicator) {
   const auto lock = LockDevice();
   Require(communicator->launches == communicator->ended_launches,
           "a busy communicator is destroyed");
+  Require(communicator->registrations.empty(), "a registration outlives its communicator");
   ProfileDestroy(*communicator);
   delete communicator;
   return 0;
