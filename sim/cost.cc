@@ -27,8 +27,8 @@ Cost CopyCost(const System& system, double bytes) {
 }  // namespace
 
 std::string_view Name(Limit limit) {
-  return std::array{"latency", "local copy", "channels",    "GPU link",  "PCIe bridge", "NIC",
-                    "uplink",  "CPU",        "shared link", "last node", "as recorded"}
+  return std::array{"latency", "local copy",  "channels",    "GPU link",  "PCIe bridge", "NIC",
+                    "uplink",  "PCIe or CPU", "shared link", "last node", "as recorded"}
       .at(static_cast<size_t>(limit));
 }
 

@@ -24,7 +24,7 @@ enum class Limit : uint8_t {
   kBridge,
   kNic,
   kUplink,
-  kCpu,
+  kFeed,
   kSharing,
   kLastNode,
   kRecordedTime  // It has no size, and so no price.

@@ -119,6 +119,7 @@ ParameterTable NetworkTable(System::Network& network) {
       {"fabric", KeywordOf(network.fabric, kFabricNames), kNoNumber, kFact, "ib, roce, efa, slingshot or tcp (--fabric)."},
       {"nics_per_node", &network.nics_per_node, {1, kMaxNicsPerNode}, kFact, "(--nics-per-node)"},
       {"nic_gbps", &network.nic_gbps, {kMinNicGbps, kMaxNicGbps}, kFact, "One NIC's line rate in gigabits a second (--nic-gbps)."},
+      {"gpu_gb_per_s", &network.gpu_gb_per_s, {0, 1e6}, kFact, "The most that a GPU's PCIe link passes to NICs; 0 for no limit."},
       {"rails", &network.rails, kNoNumber, kFact, "Each of a node's NICs goes to another leaf switch."},
       {"nodes_per_leaf", &network.nodes_per_leaf, {1, kMaxRanks}, kFact, "Nodes under one leaf switch."},
       {"oversubscription", &network.oversubscription, {1, kMaxOversubscription}, kFact, "A leaf's rate down over its rate up (--oversubscription)."},

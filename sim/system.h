@@ -118,6 +118,7 @@ struct System {
     Fabric fabric = Fabric::kInfiniBand;
     int32_t nics_per_node = 1;
     double nic_gbps = 0;
+    double gpu_gb_per_s = 0;
     bool rails = false;
     int32_t nodes_per_leaf = 1;
     double oversubscription = 1;

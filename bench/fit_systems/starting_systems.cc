@@ -49,6 +49,7 @@ System Common() {
                .nic_chunk_share = 0.8},
       .network = {.nics_per_node = 8,
                   .nic_gbps = 400,
+                  .gpu_gb_per_s = 55,
                   .rails = true,
                   .nodes_per_leaf = 32,
                   .ramp_us = 2,
@@ -73,16 +74,16 @@ struct Entry {
   bool has_own_fabric = false;
 };
 
-// The rates are about 80% of the links' specified rates in one direction.
+// The rates are about 80% of the links' specified rates in one direction, and 85% of PCIe's.
 constexpr auto kEntries = std::to_array<Entry>({
     {"v100-sxm", "common", "8 NVIDIA V100 in an NVLink cube mesh", R"(
       node = {mesh = true, gpu = "volta"}
       link.gb_per_s = 130
-      network = {nics_per_node = 4, nic_gbps = 100})"},
+      network = {nics_per_node = 4, nic_gbps = 100, gpu_gb_per_s = 14})"},
     {"a100-sxm", "common", "8 NVIDIA A100 on NVSwitch", R"(
       node = {gpu = "ampere", cpu = "amd"}
       link.gb_per_s = 240
-      network.nic_gbps = 200)"},
+      network = {nic_gbps = 200, gpu_gb_per_s = 27})"},
     {"a100-hgx4", "a100-sxm", "4 NVIDIA A100 in an NVLink mesh", R"(
       node = {gpus = 4, mesh = true}
       network = {fabric = "slingshot", nics_per_node = 2, rails = false})",
@@ -101,10 +102,10 @@ constexpr auto kEntries = std::to_array<Entry>({
       node.gpu = "blackwell"
       nvls.available = true
       link.gb_per_s = 720)"},
-    {"b300", "b200", "8 NVIDIA B300 on NVSwitch", "network.nic_gbps = 800"},
+    {"b300", "b200", "8 NVIDIA B300 on NVSwitch", "network = {nic_gbps = 800, gpu_gb_per_s = 110}"},
     {"gb200-nvl72", "b200", "18 nodes of 4 NVIDIA GB200 on NVSwitch", R"(
       node = {gpus = 4, nodes_per_domain = 18, cpu = "arm"}
-      network = {nics_per_node = 4, nodes_per_leaf = 18})"},
+      network = {nics_per_node = 4, gpu_gb_per_s = 110, nodes_per_leaf = 18})"},
     {"gb300-nvl72", "gb200-nvl72", "18 nodes of 4 NVIDIA GB300 on NVSwitch",
      "network.nic_gbps = 800"},
     {"mi300x", "common", "8 AMD MI300X in an Infinity Fabric mesh", R"(
@@ -117,7 +118,7 @@ constexpr auto kEntries = std::to_array<Entry>({
       node = {gpus_per_bridge = 2, gpu = "ampere", cpu = "amd"}
       kernel.copy_ratio = 20
       link = {gb_per_s = 21, bridge_gb_per_s = 10}
-      network = {fabric = "roce", nics_per_node = 2, nic_gbps = 200, rails = false})"},
+      network = {fabric = "roce", nics_per_node = 2, nic_gbps = 200, gpu_gb_per_s = 27, rails = false})"},
     {"rtxpro6000-pcie", "common", "8 NVIDIA RTX PRO 6000 on PCIe 5, in pairs", R"(
       node = {gpus_per_bridge = 2, gpu = "blackwell", cpu = "amd"}
       kernel.copy_ratio = 20

@@ -268,7 +268,7 @@ NcclCommunicator MakeNcclCommunicator(const System& system, const GroupLayout& l
   const Search search(system, layout, made.release);
   made.ring = search.Rings();
   made.tree = search.Trees(made.ring);
-  made.nvls = search.Nvls();
+  if (ReleaseOf(system).minor >= 17) made.nvls = search.Nvls();
   SetChannels(search, system.nccl.variables, made);
 
   // The EFA cards that came with Ampere and before do not keep writes in order, which LL needs.

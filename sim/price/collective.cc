@@ -80,7 +80,7 @@ class Collective {
       const double nics = std::min<double>(communicator_.layout.nics, MostNics());
       const double held_bytes = system_.tree.nic_chunk_share * chunk_bytes * channels_;
       const double chunk_us = std::max(
-          held_bytes / (nics * NicRate(system_) * FlowOfProtocol().nic_share), CpusUs(held_bytes));
+          held_bytes / (nics * NicRate(system_) * FlowOfProtocol().nic_share), FeedsUs(held_bytes));
       // Every level but the root's has two children to send to.
       const double children = 2 - 1 / depth_;
       hops_us += 2 * depth_ * (NetworkHopUs(bytes_, children) + children * chunk_us);
@@ -176,8 +176,8 @@ class Collective {
   [[nodiscard]] double MostNics() const { return channels_ * system_.nics_per_gpu(); }
 
   // For the bytes that leave a domain, which its members share. LL's flags double them.
-  [[nodiscard]] double CpusUs(double bytes) const {
-    return CpuUs(system_, (protocol_ == Protocol::kLl ? 2 : 1) * bytes / local_);
+  [[nodiscard]] double FeedsUs(double bytes) const {
+    return FeedUs(system_, (protocol_ == Protocol::kLl ? 2 : 1) * bytes / local_);
   }
 
   [[nodiscard]] Flow FlowOfProtocol() const {
@@ -205,8 +205,8 @@ class Collective {
                             flow.network_ramp_us),
                      Limit::kNic);
     const double algorithm_share = flow.nic_share / FlowOfProtocol().nic_share;
-    transfer.AtLeast(Ramped(CpusUs(flow.network_bytes) / algorithm_share, flow.network_ramp_us),
-                     Limit::kCpu);
+    transfer.AtLeast(Ramped(FeedsUs(flow.network_bytes) / algorithm_share, flow.network_ramp_us),
+                     Limit::kFeed);
     return transfer;
   }
 

@@ -39,9 +39,14 @@ Cost PriceWith(Choice choice, const System& system, const NcclCommunicator& comm
     const double nic_us = Ramped(transfer.busy_us[kNic] / fabric.p2p_share, system.network.ramp_us);
     transfer.AtLeast(Overlapped(nic_us, channels_us),
                      nic_us > channels_us ? Limit::kNic : Limit::kChannels);
-    transfer.AtLeast(Ramped(CpuUs(system, scale * exchange.rank_network_bytes) / fabric.p2p_share,
-                            system.network.ramp_us),
-                     Limit::kCpu);
+    // A sender may spread its bytes over its neighbours' PCIe links, but not over their CPU time.
+    double fed_bytes = exchange.rank_network_bytes;
+    if (fabric.rank_gb_per_s == 0) {
+      fed_bytes = std::min(fed_bytes, exchange.footprint.busiest[kNic] * system.nics_per_gpu());
+    }
+    transfer.AtLeast(
+        Ramped(FeedUs(system, scale * fed_bytes) / fabric.p2p_share, system.network.ramp_us),
+        Limit::kFeed);
   }
   return CostOf(latency_us + transfer.time_us, choice, transfer);
 }

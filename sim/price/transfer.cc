@@ -13,9 +13,11 @@ double NicRate(const System& system) {
   return system.network.nic_gbps / 8 * system.fabric().nic_share * kBytesPerUsAtGbPerS;
 }
 
-double CpuUs(const System& system, double bytes) {
-  const double gb_per_s = system.fabric().rank_gb_per_s;
-  return gb_per_s > 0 ? bytes / (gb_per_s * kBytesPerUsAtGbPerS) : 0;
+double FeedUs(const System& system, double bytes) {
+  const auto time_us = [&](double gb_per_s) {
+    return gb_per_s > 0 ? bytes / (gb_per_s * kBytesPerUsAtGbPerS) : 0;
+  };
+  return std::max(time_us(system.network.gpu_gb_per_s), time_us(system.fabric().rank_gb_per_s));
 }
 
 double ChannelRate(const System& system, Protocol protocol) {

@@ -17,8 +17,8 @@ inline double CopyUs(const System& system, double bytes) {
 // One NIC's payload.
 double NicRate(const System& system);
 
-// To pass one rank's bytes to the network, on a fabric whose NICs do not fetch them themselves.
-double CpuUs(const System& system, double bytes);
+// To pass one rank's bytes to its NICs: over its GPU's PCIe link, and with sockets through the CPU.
+double FeedUs(const System& system, double bytes);
 
 // What one thread block moves.
 double ChannelRate(const System& system, Protocol protocol);

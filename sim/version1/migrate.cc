@@ -27,6 +27,7 @@ void TakeWiring(const System& from, System& system) {
   system.network.fabric = from.network.fabric;
   system.network.nics_per_node = from.network.nics_per_node;
   system.network.nic_gbps = from.network.nic_gbps;
+  system.network.gpu_gb_per_s = 0;  // That model had no such limit.
   system.network.rails = from.network.rails;
   system.network.nodes_per_leaf = from.network.nodes_per_leaf;
   system.network.oversubscription = from.network.oversubscription;

@@ -187,8 +187,9 @@ TEST(Calibrate, NarrowsTheRangesNearItsRunsAndKeepsTheirNccl) {
   EXPECT_LT(width(base, 8), width(base, 1024));
   EXPECT_EQ(width(system, 1), width(base, 1)) << "no run stayed within a node";
   EXPECT_GT(width(system, 2, Op::kAllToAll), width(system, 2));
-  const Overrides roce{.fabric = Fabric::kRoce};
-  EXPECT_EQ(width(WithOverrides(system, roce), 2), width(WithOverrides(base, roce), 2));
+  for (const Overrides& other : {Overrides{.fabric = Fabric::kRoce}, Overrides{.nic_gbps = 100}}) {
+    EXPECT_EQ(width(WithOverrides(system, other), 2), width(WithOverrides(base, other), 2));
+  }
 }
 
 TEST(Calibrate, AnOpWithinANodeSaysLittleOfItAcrossNodes) {

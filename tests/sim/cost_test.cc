@@ -124,8 +124,16 @@ TEST(Cost, OverTcpTheCpuSetsThePace) {
 TEST(Cost, OverTcpReceivingTakesTheCpuAsSendingDoes) {
   const Overrides tcp{.fabric = Fabric::kTcp};
   const Cost gather = CostOf(RoundSystem(), {Op::kGather, 16, 1, tcp});
-  EXPECT_EQ(gather.limit, Limit::kCpu);
+  EXPECT_EQ(gather.limit, Limit::kFeed);
   EXPECT_DOUBLE_EQ(gather.time_us, CostOf(RoundSystem(), {Op::kScatter, 16, 1, tcp}).time_us);
+}
+
+TEST(Cost, AGpuFeedsItsNicsNoFasterThanItsPcieLink) {
+  System system = WithOverrides(PlainSystem(), {.nic_gbps = 8000});
+  system.network.gpu_gb_per_s = 5;
+  EXPECT_EQ(TransferUs(system, {Op::kBroadcast, 16}), 32000 / 8);
+  EXPECT_EQ(TransferUs(system, {Op::kAllToAll, 16}), 32000 / 2);
+  EXPECT_EQ(CostOf(system, {Op::kAllToAll, 16}).limit, Limit::kFeed);
 }
 
 TEST(Cost, ALongRingWaitsForTheNetworkAtEveryHopPastItsBuffers) {
