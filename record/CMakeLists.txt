@@ -16,12 +16,12 @@ target_link_libraries(commreplay_record_job PRIVATE commreplay_record_writer com
 target_link_libraries(commreplay PRIVATE commreplay_record_job)
 
 # Makes the folder `name` the library `file`, in the build tree's and the installation's
-# lib/commreplay. It exports the symbols that match `exported` and have default visibility.
-function(commreplay_record_library name file exported)
+# lib/commreplay. `exports` is its version script.
+function(commreplay_record_library name file exports)
   set(target commreplay_record_${name})
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
-  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${exported}; local: *; };\n")
+  file(CONFIGURE OUTPUT ${script} CONTENT "${exports}\n")
   add_library(${target} MODULE ${sources})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} LINK_DEPENDS ${script}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/commreplay)
@@ -29,14 +29,15 @@ function(commreplay_record_library name file exported)
   target_link_libraries(${target} PRIVATE commreplay_record_writer Boost::headers ${CMAKE_DL_LIBS})
   # Signal handlers point into it, so it must stay when NCCL unloads it.
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
-    LINKER:--version-script=${script},--gc-sections,--as-needed,-z,nodelete,-z,defs)
+    LINKER:--version-script=${script},--exclude-libs,ALL,--gc-sections,--as-needed,-z,nodelete,-z,defs)
   add_dependencies(commreplay ${target})
   install(TARGETS ${target} DESTINATION lib/commreplay)
 endfunction()
 
-commreplay_record_library(mpi commreplay-mpi "MPI_*; PMPI_*")
-commreplay_record_library(nccl nccl-profiler-commreplay "ncclProfiler_v*")
-commreplay_record_library(tuner nccl-tuner-commreplay "ncclTunerPlugin_v*")
+# MPI's functions keep no version, so that they replace those of any. See MPI4 in entry_points.cc.
+commreplay_record_library(mpi commreplay-mpi "LINKED { local: _*; };")
+commreplay_record_library(nccl nccl-profiler-commreplay "{ global: ncclProfiler_v*; local: *; };")
+commreplay_record_library(tuner nccl-tuner-commreplay "{ global: ncclTunerPlugin_v*; local: *; };")
 
 add_executable(nccl_plugin_cost EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/nccl_plugin_cost.cc)
 target_compile_options(nccl_plugin_cost PRIVATE ${COMMREPLAY_WARNINGS})

@@ -60,8 +60,8 @@ int EnterLarge(NextFunction& next, NextFunction& plain, Handler* handler, Invoca
 }  // namespace
 
 // clang-format off
-#define ENTRY(name, plain_name, arity, handler, kind, how, large)                                 \
-  extern "C" [[gnu::visibility("default")]] int name(BOOST_PP_ENUM_PARAMS(arity, Word word)) {    \
+#define DEFINE(symbol, name, plain_name, arity, handler, kind, how, large)                        \
+  extern "C" [[gnu::visibility("default")]] int symbol(BOOST_PP_ENUM_PARAMS(arity, Word word)) {  \
     static constinit NextFunction next(#name);                                                    \
     std::array<Word, arity> words = {BOOST_PP_ENUM_PARAMS(arity, word)};                          \
     Invocation call{words.data(), ForwarderOf(std::make_index_sequence<arity>()), nullptr, arity, \
@@ -70,20 +70,31 @@ int EnterLarge(NextFunction& next, NextFunction& plain, Handler* handler, Invoca
     return large ? EnterLarge(next, plain, handler, call) : Enter(next, handler, call);           \
   }
 
-#define PLAIN(name, arity, handler, kind, how)                    \
+#define MPI3(name, ...) DEFINE(name, name, __VA_ARGS__)
+
+// The job's MPI may lack a function of MPI 4, and a program that asks dlsym must then not find ours.
+// dlsym skips a version that is not the default, while a linked call takes the library's first.
+#define MPI4(name, ...)                      \
+  DEFINE(_linked_##name, name, __VA_ARGS__)  \
+  asm(".symver _linked_" #name ", " #name "@LINKED");
+
+#define PLAIN_OF(ENTRY, name, arity, handler, kind, how)          \
   ENTRY(MPI_##name, MPI_##name, arity, handler, kind, how, false) \
   ENTRY(PMPI_##name, PMPI_##name, arity, handler, kind, how, false)
 
-// With MPI 4's large-count form.
-#define COUNTED(name, arity, handler, kind, how)                     \
-  PLAIN(name, arity, handler, kind, how)                             \
+// With the large-count form, for which the plain one can stand in.
+#define COUNTED_OF(ENTRY, name, arity, handler, kind, how)           \
+  PLAIN_OF(ENTRY, name, arity, handler, kind, how)                   \
   ENTRY(MPI_##name##_c, MPI_##name, arity, handler, kind, how, true) \
   ENTRY(PMPI_##name##_c, PMPI_##name, arity, handler, kind, how, true)
+
+#define PLAIN(...) PLAIN_OF(MPI3, __VA_ARGS__)
+#define COUNTED(...) COUNTED_OF(MPI3, __VA_ARGS__)
 
 #define COLLECTIVE(name, non_blocking, arity, handler, kind)                 \
   COUNTED(name, arity, handler, kind, kBlocking)                             \
   COUNTED(non_blocking, BOOST_PP_ADD(arity, 1), handler, kind, kNonBlocking) \
-  COUNTED(name##_init, BOOST_PP_ADD(arity, 2), handler, kind, kPersistent)
+  COUNTED_OF(MPI4, name##_init, BOOST_PP_ADD(arity, 2), handler, kind, kPersistent)
 
 #define SEND(name, non_blocking, kind)                 \
   COUNTED(name, 6, OnSend, kind, kBlocking)            \
@@ -102,7 +113,7 @@ HANDLED(Type_free, 1, OnTypeFree, kBlocking)
 
 PLAIN(Barrier, 1, OnCollective, kBarrier, kBlocking)
 PLAIN(Ibarrier, 2, OnCollective, kBarrier, kNonBlocking)
-PLAIN(Barrier_init, 3, OnCollective, kBarrier, kPersistent)
+PLAIN_OF(MPI4, Barrier_init, 3, OnCollective, kBarrier, kPersistent)
 COLLECTIVE(Bcast, Ibcast, 5, OnCollective, kBcast)
 COLLECTIVE(Reduce, Ireduce, 7, OnCollective, kReduce)
 COLLECTIVE(Allreduce, Iallreduce, 6, OnCollective, kAllreduce)
@@ -133,9 +144,9 @@ COUNTED(Recv, 7, OnRecv, kRecv, kBlocking)
 COUNTED(Irecv, 7, OnRecv, kRecv, kNonBlocking)
 COUNTED(Recv_init, 7, OnRecv, kRecv, kPersistent)
 COUNTED(Sendrecv, 12, OnSendrecv, kSend, kBlocking)
-COUNTED(Isendrecv, 12, OnSendrecv, kSend, kNonBlocking)
+COUNTED_OF(MPI4, Isendrecv, 12, OnSendrecv, kSend, kNonBlocking)
 COUNTED(Sendrecv_replace, 9, OnSendrecvReplace, kSend, kBlocking)
-COUNTED(Isendrecv_replace, 9, OnSendrecvReplace, kSend, kNonBlocking)
+COUNTED_OF(MPI4, Isendrecv_replace, 9, OnSendrecvReplace, kSend, kNonBlocking)
 PLAIN(Probe, 4, OnProbe, kProbe, kBlocking)
 PLAIN(Iprobe, 5, OnProbe, kProbe, kNonBlocking)
 PLAIN(Mprobe, 5, OnMatchingProbe, kProbe, kBlocking)
@@ -158,7 +169,7 @@ HANDLED(Request_free, 1, OnRequestFree, kBlocking)
 HANDLED(Comm_dup, 2, OnNewCommunicator, kBlocking)
 HANDLED(Comm_dup_with_info, 3, OnNewCommunicator, kBlocking)
 HANDLED(Comm_idup, 3, OnNewCommunicator, kNonBlocking)
-HANDLED(Comm_idup_with_info, 4, OnNewCommunicator, kNonBlocking)
+PLAIN_OF(MPI4, Comm_idup_with_info, 4, OnNewCommunicator, kMakeCommunicator, kNonBlocking)
 HANDLED(Comm_create, 3, OnNewCommunicator, kBlocking)
 HANDLED(Comm_split, 4, OnNewCommunicator, kBlocking)
 HANDLED(Comm_split_type, 5, OnNewCommunicator, kBlocking)
@@ -168,7 +179,7 @@ HANDLED(Graph_create, 6, OnNewCommunicator, kBlocking)
 HANDLED(Dist_graph_create, 9, OnNewCommunicator, kBlocking)
 HANDLED(Dist_graph_create_adjacent, 10, OnNewCommunicator, kBlocking)
 HANDLED(Comm_create_group, 4, OnNewGroupCommunicator, kBlocking)
-HANDLED(Comm_create_from_group, 5, OnNewGroupCommunicator, kBlocking)
+PLAIN_OF(MPI4, Comm_create_from_group, 5, OnNewGroupCommunicator, kMakeCommunicator, kBlocking)
 HANDLED(Intercomm_create, 6, OnNewGroupCommunicator, kBlocking)
 HANDLED(Intercomm_merge, 3, OnNewGroupCommunicator, kBlocking)
 HANDLED(Comm_free, 1, OnCommunicatorFree, kBlocking)
@@ -207,11 +218,11 @@ TIMED(Win_flush_all, 1, kOneSided)
 TIMED(Win_flush_local, 2, kOneSided)
 TIMED(Win_flush_local_all, 1, kOneSided)
 
-TIMED(Psend_init, 9, kPartitioned)
-TIMED(Precv_init, 9, kPartitioned)
-TIMED(Pready, 2, kPartitioned)
-TIMED(Pready_range, 3, kPartitioned)
-TIMED(Pready_list, 3, kPartitioned)
+PLAIN_OF(MPI4, Psend_init, 9, OnUnreplayable, kPartitioned, kBlocking)
+PLAIN_OF(MPI4, Precv_init, 9, OnUnreplayable, kPartitioned, kBlocking)
+PLAIN_OF(MPI4, Pready, 2, OnUnreplayable, kPartitioned, kBlocking)
+PLAIN_OF(MPI4, Pready_range, 3, OnUnreplayable, kPartitioned, kBlocking)
+PLAIN_OF(MPI4, Pready_list, 3, OnUnreplayable, kPartitioned, kBlocking)
 
 #define FILE_ACCESS(verb)                             \
   TIMED_COUNTED(File_##verb, 5, kFile)                \

@@ -16,6 +16,7 @@ endif()
 
 # Plays an MPI of a third kind, which a program loads as Python would.
 add_library(other_mpi MODULE programs/other_mpi.cc)
+target_link_libraries(other_mpi PRIVATE ${CMAKE_DL_LIBS})
 add_executable(load_other_mpi programs/load_other_mpi.cc)
 target_link_libraries(load_other_mpi PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(record_test other_mpi load_other_mpi)

@@ -1,6 +1,9 @@
 // An MPI that is neither MPICH nor Open MPI, with a job that uses it.
+#include <dlfcn.h>
+
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 
 extern "C" {
 
@@ -21,6 +24,9 @@ int MPI_Bcast(void* /*data*/, int count, int /*type*/, int /*root*/, int /*commu
 [[gnu::weak]] int MPI_Bcast_c(void* data, int64_t count, int type, int root, int communicator);
 
 int RunJob() {
+  for (const char* lacked : {"MPI_Allreduce_init", "PMPI_Isendrecv_c", "MPI_Psend_init"}) {
+    if (dlsym(RTLD_DEFAULT, lacked) != nullptr) return 1;
+  }
   const int communicator = 40;
   const int code = MPI_Init(nullptr, nullptr);
   return code + MPI_Barrier(&communicator) +
