@@ -44,14 +44,17 @@ std::array<char, sizeof(FileHeader::host)> HostName() {
   return name;
 }
 
-void MakeFolders(std::string folder) {
+// Returns 0, or why one of them could not be made.
+int MakeFolders(std::string folder) {
+  int error = 0;
+  folder += '/';
   for (size_t end = folder.find('/', 1); end != std::string::npos;
        end = folder.find('/', end + 1)) {
     folder[end] = '\0';
-    mkdir(folder.c_str(), 0777);
+    if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST && errno != ENOENT) error = errno;
     folder[end] = '/';
   }
-  mkdir(folder.c_str(), 0777);
+  return error;
 }
 
 // Containers may share a host name and a pid, and a file is never written over.
@@ -112,10 +115,11 @@ bool CallHandler(const struct sigaction& action, int signal, siginfo_t* info, vo
 
 Writer* Writer::Open(Source source, const Settings& settings) {
   const KeepErrno keep_errno;
-  MakeFolders(settings.folder);
+  const int folder_error = MakeFolders(settings.folder);
   std::array<char, PATH_MAX> path{};
   const int file = CreateFile(settings.folder, source, path);
   int error = file < 0 ? errno : WriteZeros(file, 0, sizeof(FileHeader));
+  if (error == ENOENT && folder_error != 0) error = folder_error;
   const auto max_bytes = static_cast<uint64_t>(settings.max_bytes) / kRecordBytes * kRecordBytes;
   Writer* writer = nullptr;
   if (error == 0) {

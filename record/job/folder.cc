@@ -149,6 +149,7 @@ constexpr std::string_view kNothingRecorded =
     "  the job communicates through something else, such as gloo\n"
     "  the ranks did not get our variables; put `commreplay record` after the launcher, or inside "
     "the container\n"
+    "  the ranks could not write to the folder, and have said so\n"
     "  the ranks ran on hosts that do not share the folder, and their files lie there";
 
 }  // namespace
@@ -157,8 +158,10 @@ void MakeFolder(const std::string& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK | X_OK) != 0) error = {errno, std::generic_category()};
-  if (error)
-    throw Error("{}: cannot hold a recording: {}; give another -o", folder, error.message());
+  // One host's bad disk must not end a job that has started. Its ranks will say why they go
+  // unrecorded.
+  if (!error || IsUnderLauncher()) return;
+  throw Error("{}: cannot hold a recording: {}; give another -o", folder, error.message());
 }
 
 void RefuseToMix(const std::string& folder) {

@@ -6,7 +6,7 @@
 // The folder of a recording, before, during and after the job.
 namespace commreplay::record {
 
-// An Error if the folder cannot be made or written.
+// An Error if the folder cannot be made or written, unless a launcher has already started the job.
 void MakeFolder(const std::string& folder);
 
 // An Error if the folder holds another job's recording.

@@ -200,6 +200,13 @@ TEST_F(RecordMpi, UnderTheLauncherRanksShareAFolderButNotWithAnEarlierJob) {
   EXPECT_EQ(Read(), first);
 }
 
+TEST_F(RecordMpi, UnderTheLauncherAFolderThatCannotBeMadeLeavesTheJobRunning) {
+  const Words record = {BuildPath("commreplay"), "record", "-o", "/dev/null/trace", "--"};
+  const Outcome outcome = RunProgram(Mpiexec(2) + record + Job("collectives"));
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_TRUE(Mentions(outcome.err, {"/dev/null/trace", "Not a directory"}));
+}
+
 TEST_F(RecordMpi, EachRunOfAScriptGetsAFolder) {
   EXPECT_EQ(
       RunProgram(Record() + Words{"sh", "-c", R"("$@" collectives && "$@" communicators)", "sh"} +
