@@ -173,6 +173,16 @@ TEST(RecordedMpi, WorkOverlapsWhatIsNotAwaitedAndLeavesOutWaits) {
   EXPECT_EQ(LaunchesOf(Read({halo(1)}), 0), "[recv4 send4]");
 }
 
+TEST(RecordedMpi, AnExchangeAsksForItsMessagesBeforeItSends) {
+  const auto sendrecv = [](int32_t rank, int64_t start) {
+    return File(rank, 2)
+        .Blocking(kSend, 1 - rank, 0, 100'000, start, 50)
+        .Blocking(kRecv, 1 - rank, 0, 100'000, start, 50);
+  };
+  const Trace trace = Read({sendrecv(0, 10), sendrecv(1, 30)});
+  for (const int32_t rank : {0, 1}) EXPECT_EQ(LaunchesOf(trace, rank), "[recv100000 send100000]");
+}
+
 TEST(RecordedMpi, TimeInAProbeIsWaitingForItsMessage) {
   const Trace trace =
       Read({File(0, 2).Blocking(kProbe, 1, 0, 4, 1, 50).Blocking(kRecv, 1, 0, 4, 52, 53),
@@ -188,6 +198,15 @@ TEST(RecordedMpi, AKilledJobShowsWhoWaitsForWhom) {
   const Check check = CheckTrace(Read(files));
   ASSERT_EQ(check.waits().listed_size(), 1);
   EXPECT_TRUE(Mentions(check.waits().listed(0), {"rank 0", "for rank 2"}));
+}
+
+TEST(RecordedMpi, AReceiveFromAnySourceWaitsForAllOthers) {
+  std::vector<File> files = {File(0, 3), File(1, 3), File(2, 3)};
+  for (File& file : files) file.Barrier(1, 2).header.exited_ns = 0;
+  files[0].Blocking(kRecv, record::mpi::kAny, 0, 4, 3, 0);
+  const Check check = CheckTrace(Read(files));
+  ASSERT_EQ(check.waits().listed_size(), 1);
+  EXPECT_TRUE(Mentions(check.waits().listed(0), {"rank 0", "any of ranks 1-2"}));
 }
 
 // Each rank posts its messages in an order of its own, and waits for them some time later.

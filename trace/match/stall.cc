@@ -17,6 +17,7 @@ struct Wait {
   std::vector<int32_t> waiting;
   std::vector<int32_t> missing;  // Ranks that have yet to reach the operation, with a dump or not.
   bool others_finished = false;
+  bool is_for_any = false;  // One of the missing ranks would do.
 };
 
 // Finds the operation at which each rank stood, and who kept it from ending.
@@ -29,6 +30,7 @@ class WaitFinder {
                                       [&](const Call& call) { return IsUnfinished(trace_, call); });
       first_unfinished_.push_back(static_cast<int32_t>(first - calls.begin()));
       for (const Call& call : calls) {
+        if (call.op == Op::kSend && !call.peer) knows_peers_ = false;
         if (IsPointToPoint(call.op) || !call.sequence) continue;
         first_sequence_.try_emplace({rank.groups[call.group_slot], rank.rank}, *call.sequence);
       }
@@ -75,6 +77,9 @@ class WaitFinder {
       missing.insert(members.begin(), members.end());
     } else if (call.peer && !members.empty()) {
       missing.insert(members[*call.peer]);
+    } else if (call.op == Op::kRecv && knows_peers_) {  // As with MPI_ANY_SOURCE.
+      missing.insert(members.begin(), members.end());
+      wait.is_for_any = true;
     }
     for (const CallRef member : MembersOf(matched_, operation)) {
       if (WasReached(member)) missing.erase(trace_.ranks[member.rank_index].rank);
@@ -92,6 +97,7 @@ class WaitFinder {
 
   const MatchedTrace& matched_;
   const Trace& trace_;
+  bool knows_peers_ = true;
   std::vector<int32_t> first_unfinished_;  // By rank index; the number of calls if there is none.
   std::map<std::pair<GroupId, int32_t>, int64_t> first_sequence_;  // By group and rank.
 };
@@ -100,8 +106,9 @@ std::string DescribeWait(const Trace& trace, const Wait& wait) {
   const CallRef ref = wait.first_call;
   const char* const operation = wait.others_finished ? "an operation that others have finished"
                                                      : "an operation that nobody is missing from";
-  return fmt::format("{} {} for {}: {}, on {}", FormatRanks(wait.waiting),
+  return fmt::format("{} {} for {}{}: {}, on {}", FormatRanks(wait.waiting),
                      wait.waiting.size() == 1 ? "waits" : "wait",
+                     wait.is_for_any && wait.missing.size() > 1 ? "any of " : "",
                      wait.missing.empty() ? operation : FormatRanks(wait.missing),
                      DescribeCall(trace, ref),
                      Describe(GroupOf(trace, trace.ranks[ref.rank_index], CallAt(trace, ref))));

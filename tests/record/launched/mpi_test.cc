@@ -160,7 +160,7 @@ TEST_F(RecordMpi, DerivedTypesAndLargeCounts) {
   Words expected = {"broadcast 240 float32 0", "broadcast 24 0", "broadcast 80 float32 0"};
   if (!Contains(outcome_.out, "MPI 3")) {
     expected = expected + Words{"broadcast 20 int16 0", "all_to_all 4,4 4,8",
-                                "all_reduce 12 int32 sum", "send 7 int8 1", "recv 7 int8 1"};
+                                "all_reduce 12 int32 sum", "recv 7 int8 1", "send 7 int8 1"};
   }
   EXPECT_EQ(CallsOfRank(trace, 0), expected);
 }

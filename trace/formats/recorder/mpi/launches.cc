@@ -45,7 +45,8 @@ bool MayShareLaunch(const MpiCall& a, const MpiCall& b) {
 }
 
 // Which of a launch's operations met first is chance, so the order of posting is restored, as far
-// as the pairing of each peer's messages allows.
+// as the pairing of each peer's messages allows. Receives come first: MPI writes a large message
+// only when its peer has answered, so no receive of the launch is held up by the launch's own data.
 void SortLaunch(const Process& process, std::span<const int32_t> posts, std::span<int32_t> calls) {
   if (calls.size() < 2) return;
   const auto channel_of = [&](int32_t index) {
@@ -57,7 +58,9 @@ void SortLaunch(const Process& process, std::span<const int32_t> posts, std::spa
     int32_t& first = first_posts.try_emplace(channel_of(call), posts[call]).first->second;
     first = std::min(first, posts[call]);
   }
-  std::ranges::stable_sort(calls, {}, [&](int32_t call) { return first_posts[channel_of(call)]; });
+  std::ranges::stable_sort(calls, {}, [&](int32_t call) {
+    return std::pair(IsSend(process.calls[call].function), first_posts[channel_of(call)]);
+  });
 }
 
 }  // namespace
