@@ -8,6 +8,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/traces.h"
 #include "trace/base/note_ids.h"
+#include "trace/fill/schedule.h"
 #include "trace/match/join.h"
 #include "trace/match/stall.h"
 
@@ -126,10 +127,10 @@ std::vector<PluginRecords> JobOf(int32_t size) {
   return job;
 }
 
-Trace Read(std::span<const PluginRecords> job) {
+Trace Read(std::span<const PluginRecords> job, const ReadOptions& options = {}) {
   std::vector<NamedContents> files;
   for (const PluginRecords& process : job) files.push_back(process.File());
-  return ReadFiles(files);
+  return ReadFiles(files, options);
 }
 
 std::string Spell(const Trace& trace, int32_t rank) {
@@ -306,6 +307,19 @@ TEST(NcclRecords, ShowWhereAKilledJobStood) {
   const Stall stall = ExplainStall(JoinCalls(trace).matched);
   ASSERT_EQ(stall.waits.listed.size(), 1);
   EXPECT_TRUE(Mentions(stall.waits.listed[0], {"ranks 0-1", "for rank 2", "all_gather"}));
+}
+
+TEST(NcclRecords, OfAKilledJobAreSalvagedAsFarAsAllRanksCame) {
+  std::vector<PluginRecords> job = JobOf(2);
+  for (PluginRecords& process : job) {
+    process.header.exited_ns = 0;
+    process.Launch({Launched(nccl::kAllReduce, 1, 0)}, 10, 20);
+  }
+  job[0].Launch({Transfer(nccl::kSend, 1, 2)}, 30, 40);
+  job[0].Launch({Launched(nccl::kAllReduce, 3, 1)}, 50);
+  EXPECT_TRUE(Mentions(std::string(MismatchCaveat(JoinCalls(Read(job)))), {"--salvage"}));
+  const Schedule schedule = PrepareToRun(Read(job, {.salvage = true}));
+  for (const int32_t rank : {0, 1}) EXPECT_EQ(Spell(schedule.trace, rank), "all_reduce:4");
 }
 
 TEST(NcclRecords, PairTransfersByNumberInALateWindow) {

@@ -80,6 +80,10 @@ std::string_view MismatchCaveat(const Joined& joined) {
            "--salvage keeps what all ranks have logged. Processes that share one NCCL_DEBUG_FILE "
            "overwrite each other, which looks the same; put %h and %p in its name.";
   }
+  if (trace.coverage.end == RecordingEnd::kSnapshot &&
+      trace.notes.Find(NoteId::kRecordedProcessesKilled) != nullptr) {
+    return "The job was killed or is still running; --salvage keeps what all ranks have reached.";
+  }
   return {};
 }
 

@@ -109,7 +109,8 @@ Trace JoinPluginFiles(std::vector<PluginFile> files, const ReadOptions& options)
     processes.push_back(std::move(file.process));
     std::ranges::move(file.gpus, std::back_inserter(gpus));
   }
-  const RecordingEnd end = NoteHowRecordingEnded(processes, notes);
+  RecordingEnd end = NoteHowRecordingEnded(processes, notes);
+  if (options.salvage && end == RecordingEnd::kSnapshot) end = RecordingEnd::kWindow;
   if (end == RecordingEnd::kSnapshot) {
     for (PluginGpu& gpu : gpus) FindUnfinished(gpu.calls);
   }
