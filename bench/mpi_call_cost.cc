@@ -1,9 +1,10 @@
-// Prints what an MPI call takes, in nanoseconds, in each of three loops on one rank. No other rank
-// is waited for, so the difference under `commreplay record` is what recording costs.
+// Prints what an MPI call takes, in nanoseconds elapsed and of CPU time, in each of three loops on
+// one rank. No other rank is waited for, so the difference under `commreplay record` is its cost.
 // Usage: mpi_call_cost CALLS
 #include <mpi.h>
 
 #include <array>
+#include <ctime>
 #include <iostream>
 #include <string>
 
@@ -12,8 +13,12 @@ namespace {
 void Time(const char* name, int calls, int calls_per_turn, const auto& turn) {
   const int turns = calls / calls_per_turn;
   const double begin_seconds = MPI_Wtime();
+  const std::clock_t begin_ticks = std::clock();
   for (int done = 0; done < turns; ++done) turn();
-  std::cout << name << '\t' << (MPI_Wtime() - begin_seconds) * 1e9 / (turns * calls_per_turn)
+  const double cpu_seconds = static_cast<double>(std::clock() - begin_ticks) / CLOCKS_PER_SEC;
+  const double elapsed_seconds = MPI_Wtime() - begin_seconds;
+  const double to_call_ns = 1e9 / (turns * calls_per_turn);
+  std::cout << name << '\t' << elapsed_seconds * to_call_ns << '\t' << cpu_seconds * to_call_ns
             << '\n';
 }
 

@@ -15,10 +15,12 @@ ROOT = Path(__file__).resolve().parent.parent
 LIMIT_NS = 150
 
 
-def call_ns(*command: object) -> dict[str, float]:
+def call_ns(*command: object) -> dict[str, list[float]]:
+    """By loop: the elapsed time and the CPU time."""
     output = subprocess.run([str(word) for word in command], check=True, capture_output=True,
                             text=True).stdout
-    return {name: float(ns) for name, ns in (line.split("\t") for line in output.splitlines())}
+    rows = (line.split("\t") for line in output.splitlines())
+    return {name: [float(ns) for ns in times] for name, *times in rows}
 
 
 def main() -> int:
@@ -35,13 +37,15 @@ def main() -> int:
         with tempfile.TemporaryDirectory(dir=options.build) as folder:
             recorder = (options.build / "commreplay", "record", "-o", folder, "--")
             recorded.append(call_ns(*recorder, *job))
-    print("| Loop | Unrecorded | Recorded | Cost of a call |")
-    print("|---|---:|---:|---:|")
+    print("| Loop | Unrecorded | Recorded | Cost of a call | In CPU time |")
+    print("|---|---:|---:|---:|---:|")
     costs_ns = []
     for loop in bare[0]:
-        before, after = (statistics.median(run[loop] for run in runs) for runs in (bare, recorded))
+        (before, cpu_before), (after, cpu_after) = (
+            map(statistics.median, zip(*(run[loop] for run in runs))) for runs in (bare, recorded))
         costs_ns.append(after - before)
-        print(f"| {loop} | {before:.0f} ns | {after:.0f} ns | {after - before:.0f} ns |")
+        print(f"| {loop} | {before:.0f} ns | {after:.0f} ns | {after - before:.0f} ns "
+              f"| {cpu_after - cpu_before:.0f} ns |")
     return int(max(costs_ns) > LIMIT_NS)
 
 

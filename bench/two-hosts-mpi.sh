@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs an MPI command as two ranks on the hosts of two-hosts.sh, with MPICH's or Open MPI's
-# launcher. The link lets only a few packets through at once, as a wire does.
+# launcher. Like a wire, the link saves up almost nothing while it is idle.
 # Usage: two-hosts-mpi.sh MBIT_PER_S MPIEXEC COMMAND...
 set -euo pipefail
 self=$(realpath "$0")
@@ -15,7 +15,9 @@ fi
 if [[ ${1-} != --launch ]]; then
   rate=$1
   shift
-  TWO_HOSTS_INSIDE=1 BURST=16kb exec "$(dirname "$self")/two-hosts.sh" "$rate" "$self" --launch "$@"
+  # What an idle link lets through at once: 128 us of its rate, and at least two packets.
+  export TWO_HOSTS_INSIDE=1 BURST=$((rate > 250 ? 16 * rate : 4000))b
+  exec "$(dirname "$self")/two-hosts.sh" "$rate" "$self" --launch "$@"
 fi
 
 [[ ${RANK:?} == 0 ]] || exit 0
