@@ -4,10 +4,11 @@ namespace commreplay {
 
 std::span<const Command> Commands() {
   static const Command commands[] = {
-      RecordCommand(),    StatsCommand(),         CheckCommand(),       SimulateCommand(),
-      AdviseCommand(),    PlanCommand(),          ReplayCommand(),      TuneCommand(),
-      ConvertCommand(),   GenerateSweepCommand(), GenerateLlmCommand(), SystemsCommand(),
-      CalibrateCommand(), ReportCommand(),        CompareCommand(),     ImbalanceCommand()};
+      RecordCommand(),   StatsCommand(),     CheckCommand(),         SimulateCommand(),
+      AdviseCommand(),   PlanCommand(),      ReplayCommand(),        TuneCommand(),
+      ProbeCommand(),    ConvertCommand(),   GenerateSweepCommand(), GenerateLlmCommand(),
+      SystemsCommand(),  CalibrateCommand(), ReportCommand(),        CompareCommand(),
+      ImbalanceCommand()};
   return commands;
 }
 

@@ -74,6 +74,7 @@ void ResultCollector::CheckpointIfDue() {
 void ResultCollector::Report(const std::optional<Failure>& failure) {
   const std::lock_guard lock(mutex_);
   if (const MatchedTrace* matched = std::exchange(matched_, nullptr)) {
+    if (failure && client_.blame) client_.blame(failure->faults);
     client_.report(*matched, WithOutcome(failure.value_or(Failure{kStatusOk, ""})));
   }
 }

@@ -50,9 +50,11 @@ std::string HostName() {
   return Printable(system.nodename);
 }
 
+std::string KernelIdentity() { return LineAfter("/proc/sys/kernel/random/boot_id", ""); }
+
 std::string HostIdentity() {
   std::error_code counts_as_empty;
-  return HostName() + LineAfter("/proc/sys/kernel/random/boot_id", "") +
+  return HostName() + KernelIdentity() +
          std::filesystem::read_symlink("/proc/self/ns/net", counts_as_empty).string();
 }
 

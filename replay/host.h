@@ -7,6 +7,9 @@ namespace commreplay {
 
 std::string HostName();
 
+// The same for all containers on one machine. Empty if the kernel does not say.
+std::string KernelIdentity();
+
 // The same for processes that share a name, a kernel and a network, and so not for containers on
 // different machines that have been given one name.
 std::string HostIdentity();

@@ -19,32 +19,39 @@ namespace {
 
 struct RankOnHost {
   std::string host_identity;
+  std::string kernel_identity;
   cpu_set_t cores{};  // A launcher may have bound each rank to cores of its own.
 
-  static void Fields(auto& self, const auto& visit) { visit(self.host_identity, self.cores); }
+  static void Fields(auto& self, const auto& visit) {
+    visit(self.host_identity, self.kernel_identity, self.cores);
+  }
 };
 
 std::vector<Place> PlacesOf(const std::vector<std::string>& gathered) {
-  struct Host {
+  // Containers on one machine are hosts of their own, but share its cores.
+  struct Machine {
     int32_t ranks = 0;
     cpu_set_t cores{};
   };
-  std::vector<Host> hosts;
+  std::map<std::string, Machine> machines;
   std::map<std::string, int32_t> numbers;
+  std::vector<int32_t> ranks_on_host;
   std::vector<Place> places;
   for (const std::string& bytes : gathered) {
     const auto rank = Unpack<RankOnHost>(bytes);
     const int32_t number = numbers.try_emplace(rank.host_identity, numbers.size()).first->second;
-    hosts.resize(numbers.size());
-    Host& host = hosts[number];
-    CPU_OR(&host.cores, &host.cores, &rank.cores);
+    ranks_on_host.resize(numbers.size());
+    Machine& machine = machines[rank.kernel_identity];
+    ++machine.ranks;
+    CPU_OR(&machine.cores, &machine.cores, &rank.cores);
     places.push_back({static_cast<int32_t>(places.size()), static_cast<int32_t>(gathered.size()),
-                      number, host.ranks++});
+                      number, ranks_on_host[number]++});
   }
-  const bool crowded = std::ranges::any_of(
-      hosts, [](const Host& host) { return CPU_COUNT(&host.cores) < host.ranks; });
+  const bool crowded = std::ranges::any_of(machines, [](const auto& entry) {
+    return CPU_COUNT(&entry.second.cores) < entry.second.ranks;
+  });
   for (Place& place : places) {
-    place.ranks_on_host = hosts[place.host].ranks;
+    place.ranks_on_host = ranks_on_host[place.host];
     place.crowded = crowded;
   }
   return places;
@@ -94,7 +101,8 @@ std::string Job::FirstOf(std::string text) {
 }
 
 void Job::Locate(const std::string& host_identity) {
-  RankOnHost own{host_identity};
+  const std::string kernel = KernelIdentity();
+  RankOnHost own{host_identity, kernel.empty() ? host_identity : kernel};
   sched_getaffinity(0, sizeof own.cores, &own.cores);
   const std::vector<Place> places = PlacesOf(Gather(Pack(own)));
   place_ = Unpack<std::vector<Place>>(Broadcast(Pack(places)))[place_.rank];

@@ -22,7 +22,7 @@ struct Place {
   int32_t host = 0;          // Hosts are numbered in order of their first ranks.
   int32_t rank_on_host = 0;  // It chooses the GPU. A launcher may give it, as LOCAL_RANK.
   int32_t ranks_on_host = 1;
-  // Some host has more ranks than cores, so whoever waits must yield.
+  // Some machine has more ranks than cores, so whoever waits must yield.
   bool crowded = false;
 };
 

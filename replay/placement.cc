@@ -27,13 +27,15 @@ struct HostOfRank {
 }  // namespace
 
 void DescribeHosts(Job& job, Environment& environment) {
+  std::map<std::string, int32_t> namesakes;
   for (const std::string& bytes : job.Gather(Pack(HostOfRank{job.place().host, HostName()}))) {
     const auto host = Unpack<HostOfRank>(bytes);
-    environment.places.push_back({.host = host.name});
     if (host.number == std::ssize(environment.hosts)) {
-      environment.hosts.push_back(host.name);
+      const int32_t count = ++namesakes[host.name];
+      environment.hosts.push_back(count == 1 ? host.name : fmt::format("{}#{}", host.name, count));
       environment.ranks_per_node.push_back(0);
     }
+    environment.places.push_back({.host = environment.hosts[host.number]});
     ++environment.ranks_per_node[host.number];
   }
   if (!job.is_leader()) return;

@@ -8,7 +8,8 @@
 
 namespace commreplay {
 
-// Called on all ranks. Gives rank 0's `environment` the hosts, and each rank's own.
+// Called on all ranks. Gives rank 0's `environment` the hosts, and each rank's own. Containers may
+// share a name; the second is then "name#2".
 void DescribeHosts(Job& job, Environment& environment);
 
 // Notes the ranks that the trace puts on one host and `places` on several. Ranks that were filled

@@ -131,6 +131,8 @@ class Session {
 
   void StartWatchdog() {
     channel_->Introduce(*job_);
+    DescribeHosts(*job_, hosts_);
+    if (job_->is_leader() && client_.placed) client_.placed(hosts_.places);
     if (job_->is_leader()) collector_.Expect(job_->place().ranks, options_.mode);
     watchdog_.emplace(*job_, *channel_, crash_reporter_, progress_, plan_, options_.timeout_seconds,
                       Watchdog::Hooks{.nudge = [this] { WithBackend(&Backend::Nudge); },
@@ -147,7 +149,7 @@ class Session {
       const std::lock_guard lock(backend_mutex_);
       backend_ = std::move(backend);
     });
-    Timings timings{.source = Source::kReplayed, .mode = options_.mode};
+    Timings timings{.source = Source::kReplayed, .mode = options_.mode, .environment = hosts_};
     MakePlans(timings.notes);
     DescribeJob(timings);
     RunOnAllRanks(*job_, [&] { backend_->Describe(timings); });
@@ -200,7 +202,6 @@ class Session {
   void DescribeJob(Timings& timings) {
     Environment& environment = timings.environment;
     environment.started_unix_s = started_unix_s_;
-    DescribeHosts(*job_, environment);
     DescribeVariables(*job_, options_.shown_variables, timings);
     if (job_->is_leader()) NoteSeparatedRanks(schedule_->trace, environment.places, timings.notes);
     if (const std::string mpi = job_->MpiVersion(); !mpi.empty()) environment.versions["mpi"] = mpi;
@@ -240,11 +241,17 @@ class Session {
   bool Validate() {
     progress_.Enter(Phase::kValidating);
     layout_->Rotate(plan_);
-    const std::optional<std::string> fault = ValidatePass(*backend_, plan_, progress_);
+    const auto [fault, wrong_calls] = ValidatePass(*backend_, plan_, progress_);
     const std::string first = job_->FirstOf(
         fault ? fmt::format("wrong data on rank {}, in {}", job_->place().rank, *fault) : "");
     if (first.empty()) return true;
     wrong_data_ = {kStatusWrongData, first};
+    const std::vector<std::string> gathered = job_->Gather(Pack(wrong_calls));
+    for (int32_t rank = 0; rank < std::ssize(gathered); ++rank) {
+      for (const int32_t call : Unpack<std::vector<int32_t>>(gathered[rank])) {
+        wrong_data_->faults.push_back({RankFault::kWrongData, rank, call});
+      }
+    }
     return false;
   }
 
@@ -309,6 +316,7 @@ class Session {
   ReplayOptions options_;
   Progress progress_;
   std::unique_ptr<Job> job_;
+  Environment hosts_;
   std::optional<Schedule> schedule_;  // These two are used on rank 0.
   ResultCollector collector_;
   RankPlan plan_;

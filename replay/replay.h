@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 
 #include "replay/options.h"
 #include "trace/base/error.h"
 #include "trace/base/progress.h"
 #include "trace/fill/schedule.h"
+#include "trace/rank_fault.h"
 #include "trace/timings.h"
 
 namespace commreplay {
@@ -32,6 +34,11 @@ struct ReplayClient {
   std::function<void(std::string_view)> print;
 
   ProgressCallback progress;  // Counts passes, and is called between them on rank 0.
+
+  // These may be empty, and are called on rank 0. `placed` is told each rank's host, before `load`
+  // and `report`. `blame` comes just before the `report` of a failure.
+  std::function<void(std::span<const RankPlace>)> placed;
+  std::function<void(std::span<const RankFault>)> blame;
 };
 
 // Replays a trace. Every process of a job calls this, once in its life and before it

@@ -75,18 +75,18 @@ class Validator {
 
 }  // namespace
 
-std::optional<std::string> ValidatePass(Backend& backend, const RankPlan& plan,
-                                        Progress& progress) {
+WrongData ValidatePass(Backend& backend, const RankPlan& plan, Progress& progress) {
   Validator validator(backend, plan, progress);
-  std::optional<std::string> first_fault;
+  WrongData wrong;
   backend.BeginPass();
   for (int32_t launch = 0; launch < LaunchCount(plan); ++launch) {
     std::optional<std::string> fault = validator.RunLaunch(launch);
-    if (!first_fault) first_fault = std::move(fault);
+    if (fault) wrong.calls.push_back(plan.launches[launch].first_call);
+    if (!wrong.first) wrong.first = std::move(fault);
   }
   backend.EndPass();
   progress.At(Progress::kNowhere);
-  return first_fault;
+  return wrong;
 }
 
 }  // namespace commreplay

@@ -1,9 +1,11 @@
 #include <filesystem>
+#include <optional>
 
 #include "cli/command.h"
 #include "cli/flags/output.h"
 #include "cli/flags/result.h"
 #include "report/overview/document.h"
+#include "report/probe/document.h"
 #include "report/run/document.h"
 #include "trace/base/archive.h"
 #include "trace/base/error.h"
@@ -20,6 +22,15 @@ bool AsksForSummary(const Arguments& arguments) {
          IsArchive(OpenStoredFile(paths.front()));
 }
 
+std::optional<Probe> LoneProbe(const Arguments& arguments) {
+  // A pipe could not be read again as something else.
+  const std::string& path = arguments.operands().front();
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent) || AsksForSummary(arguments))
+    return std::nullopt;
+  return ReadProbe(path);
+}
+
 ExitStatus RunReport(const Arguments& arguments) {
   const Output output = OutputFrom(arguments);
   const OverviewOptions options{
@@ -27,6 +38,10 @@ ExitStatus RunReport(const Arguments& arguments) {
       .max_slowdown = MaxSlowdownFrom(arguments).value_or(kDefaultMaxSlowdown)};
   const std::vector<std::string>& paths = arguments.operands();
   if (paths.empty()) throw Error("report needs results, nccl-tests logs, or folders of them");
+  if (const auto probe = LoneProbe(arguments)) {
+    WriteReport(output, {[&] { return DocumentOf(*probe); }, [&] { return ToJson(*probe); }});
+    return ExitStatus::kDone;
+  }
   const LoadedResults loaded = LoadResults(paths, LogAssumptionsFrom(arguments));
   if (loaded.results.empty()) RequireAllRead(loaded, paths);
 
@@ -54,7 +69,8 @@ Command ReportCommand() {
       .operands = "RESULTS...",
       .summary = "Render one result, or summarise many",
       .description =
-          "Takes results, nccl-tests logs, and folders of them at any depth. One file gets its "
+          "Takes results, nccl-tests logs, and folders of them at any depth. One file, also a "
+          "probe's, gets its "
           "full report. A folder or several files get a summary: a row for each run, with reruns "
           "collapsed to min, mean and max, and a scaling table if they differ in their number of "
           "ranks. It names the fastest configuration, slow hosts and links, and lasting changes "

@@ -123,6 +123,24 @@ void CheckCombination(const Arguments& arguments, const ReplayOptions& options) 
 
 std::vector<FlagGroup> ReplayFlags() { return {RunFlags(), NcclFlags(), ParamFlags()}; }
 
+FlagGroup BackendFlags() {
+  static const std::set<std::string_view> names = {"backend", "timeout", "interface",
+                                                   "nccl-library", "share-gpu"};
+  FlagGroup group{"The run"};
+  for (const FlagGroup& all : {RunFlags(), NcclFlags()}) {
+    for (const Flag& flag : all.flags) {
+      if (names.contains(flag.name)) group.flags.push_back(flag);
+    }
+  }
+  return group;
+}
+
+ReplayOptions BackendOptionsFrom(const Arguments& arguments) {
+  ReplayOptions options = OptionsAsGiven(arguments);
+  if (options.backend != BackendKind::kNccl) Forbid(arguments, NcclFlags(), "--backend nccl");
+  return options;
+}
+
 Mode ReplayModeFrom(const Arguments& arguments) {
   std::set<Mode> modes;
   if (arguments.Has("mode")) modes.insert(ModeFrom(arguments));

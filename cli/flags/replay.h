@@ -10,6 +10,11 @@ namespace commreplay {
 // The flags that only `replay` has, PARAM's among them.
 std::vector<FlagGroup> ReplayFlags();
 
+// Those of them that choose the back end and reach the ranks, for a command with its own traffic.
+FlagGroup BackendFlags();
+// Also reads --passes, if the command has it.
+ReplayOptions BackendOptionsFrom(const Arguments& arguments);
+
 // The mode, by --mode or by PARAM's flags for it.
 Mode ReplayModeFrom(const Arguments& arguments);
 

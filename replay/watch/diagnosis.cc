@@ -35,6 +35,23 @@ std::string_view StatusName(Trouble trouble, bool some_rank_is_silent) {
   return trouble == Trouble::kSignalled ? kStatusInterrupted : kStatusFailed;
 }
 
+std::vector<RankFault> FaultsOf(Trouble first, std::span<const std::optional<Datagram>> statuses) {
+  std::vector<RankFault> faults;
+  for (int32_t rank = 0; rank < std::ssize(statuses); ++rank) {
+    const std::optional<Datagram>& status = statuses[rank];
+    if (!status) {
+      faults.push_back({RankFault::kSilent, rank});
+    } else if (status->trouble == Trouble::kDied) {
+      faults.push_back({RankFault::kDied, rank, status->call});
+    } else if (status->trouble == Trouble::kFailed) {
+      faults.push_back({RankFault::kFailed, rank, status->call});
+    } else if (first == Trouble::kStalled) {
+      faults.push_back({RankFault::kStuck, rank, status->call});
+    }
+  }
+  return faults;
+}
+
 }  // namespace
 
 std::string Whereabouts(const Progress& progress, const RankPlan& plan) {
@@ -91,7 +108,7 @@ Failure Diagnose(const Datagram& first, std::span<const std::optional<Datagram>>
   if (!silent.empty()) places.emplace(places.begin(), kSilent, silent);
 
   Failure failure{std::string(StatusName(first.trouble, !silent.empty())),
-                  Cause(first, timeout_seconds)};
+                  Cause(first, timeout_seconds), FaultsOf(first.trouble, statuses)};
   for (size_t index = 0; index < std::min(places.size(), kMostPlacesListed); ++index) {
     failure.message +=
         fmt::format("\n  {}: {}", FormatRanks(places[index].second), places[index].first);

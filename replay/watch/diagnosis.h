@@ -4,10 +4,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "replay/plan/plan.h"
 #include "replay/watch/progress.h"
 #include "replay/watch/side_channel.h"
+#include "trace/rank_fault.h"
 
 namespace commreplay {
 
@@ -15,6 +17,7 @@ namespace commreplay {
 struct Failure {
   std::string status;  // As in Timings.
   std::string message;
+  std::vector<RankFault> faults;
 };
 
 // `in timed pass 3, call 17 (all_reduce of 4.00 MiB) on group "7" (ranks 0-3)`. The plan is not

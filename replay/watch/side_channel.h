@@ -28,6 +28,7 @@ struct Datagram {
   int32_t rank = 0;
   int64_t idle_ns = 0;
   uint64_t job_token = 0;
+  Maybe<int32_t> call;                  // The one that the rank is in.
   std::array<char, 320> whereabouts{};  // These two end in a zero.
   std::array<char, 800> detail{};
 };

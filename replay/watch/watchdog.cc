@@ -98,6 +98,10 @@ Datagram Watchdog::OwnStatus() {
 
   Datagram status{.rank = job_.place().rank,
                   .idle_ns = std::max<int64_t>(0, now_ns - own_progress_ns_ - allowed_ns)};
+  const bool is_in_pass =
+      progress_.phase() >= Phase::kValidating && progress_.phase() <= Phase::kTiming;
+  if (const int32_t call = progress_.item(); is_in_pass && call != Progress::kNowhere)
+    status.call = call;
   CopyText(Whereabouts(progress_, plan_), status.whereabouts);
   crash_reporter_.Remember(channel_.Seal(0, status));
   if (std::min(status.idle_ns, now_ns - job_progress_ns_) > timeout_ns_) {

@@ -20,6 +20,20 @@ std::string NameOfPart(const results::Suspect& suspect) {
   return "host " + suspect.host();
 }
 
+// "took 1.31x the normal time, in 3 of 3 runs".
+std::string EvidenceOn(const results::Suspect& suspect, std::string_view noun) {
+  std::string evidence =
+      suspect.has_slowdown()
+          ? fmt::format("took {} the normal time", FormatNumber(suspect.slowdown(), Unit::kRatio))
+          : "had " + suspect.symptom();
+  if (!suspect.slow_in().empty()) {
+    evidence += fmt::format(", in {} of {}", suspect.slow_in_size(),
+                            Plural(suspect.slow_in_size() + suspect.normal_in_size(), noun));
+  }
+  if (suspect.has_slowdown() && suspect.has_symptom()) evidence += ", and had " + suspect.symptom();
+  return evidence;
+}
+
 Value TextOrUnknown(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
 }  // namespace
@@ -29,11 +43,9 @@ std::vector<std::string> SentencesOn(const Suspects& suspects, std::string_view 
   std::vector<std::string> sentences;
   for (int first = 0; first < suspects.size(); first += std::max(suspects[first].candidates(), 1)) {
     const results::Suspect& suspect = suspects[first];
-    const std::string evidence = fmt::format(
-        "{} the normal time, in {} of {}", FormatNumber(suspect.slowdown(), Unit::kRatio),
-        suspect.slow_in_size(), Plural(suspect.slow_in_size() + suspect.normal_in_size(), noun));
+    const std::string evidence = EvidenceOn(suspect, noun);
     if (suspect.candidates() <= 1) {
-      sentences.push_back(fmt::format("Suspect: {} took {}.", NameOfPart(suspect), evidence));
+      sentences.push_back(fmt::format("Suspect: {} {}.", NameOfPart(suspect), evidence));
       continue;
     }
     std::vector<std::string> names;
@@ -43,9 +55,9 @@ std::vector<std::string> SentencesOn(const Suspects& suspects, std::string_view 
     if (suspect.candidates() > kMostNamed) {
       names.push_back(fmt::format("one of {} more", suspect.candidates() - kMostNamed));
     }
-    sentences.push_back(fmt::format(
-        "Suspect: {}. Together they took {}; run each with other partners to tell which.",
-        Join(names, " or "), evidence));
+    sentences.push_back(
+        fmt::format("Suspect: {}. Together they {}; run each with other partners to tell which.",
+                    Join(names, " or "), evidence));
   }
   return sentences;
 }
@@ -63,14 +75,16 @@ Table SuspectsTable(const Suspects& suspects) {
                           {"slowdown", "slowdown", Unit::kRatio},
                           {"slow", "slow", Unit::kCount},
                           {"normal", "normal", Unit::kCount},
-                          {"first_slow_in", "first slow in", Unit::kText, Column::kIfRoom}}};
+                          {"first_slow_in", "first slow in", Unit::kText, Column::kIfRoom},
+                          {"symptom", "symptom"}}};
   for (const results::Suspect& suspect : suspects) {
-    table.rows.push_back({static_cast<double>(suspect.finding()), suspect.part(), suspect.host(),
-                          TextOrUnknown(suspect.gpu()), TextOrUnknown(suspect.rail()),
-                          TextOrUnknown(suspect.peer_host()), suspect.slowdown(),
-                          static_cast<double>(suspect.slow_in_size()),
-                          static_cast<double>(suspect.normal_in_size()),
-                          TextOrUnknown(suspect.slow_in().empty() ? "" : suspect.slow_in(0))});
+    table.rows.push_back(
+        {static_cast<double>(suspect.finding()), suspect.part(), suspect.host(),
+         TextOrUnknown(suspect.gpu()), TextOrUnknown(suspect.rail()),
+         TextOrUnknown(suspect.peer_host()), KnownIf(suspect.has_slowdown(), suspect.slowdown()),
+         static_cast<double>(suspect.slow_in_size()), static_cast<double>(suspect.normal_in_size()),
+         TextOrUnknown(suspect.slow_in().empty() ? "" : suspect.slow_in(0)),
+         TextOrUnknown(suspect.symptom())});
   }
   return table;
 }

@@ -23,6 +23,8 @@ struct Observation {
   std::vector<UsedPart> parts;  // With exactly two hosts, it also tests the link between them.
   double time_us = 0;           // Ignored unless positive.
   Maybe<double> expected_us;    // If given, it is held against this as well as against its peers.
+  Maybe<double> most_expected_us;  // The top of that expectation's range.
+  double noise = 0;  // The standard error of the time's logarithm, if repeats have shown it.
 };
 
 }  // namespace commreplay

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "report/compare/significance.h"
+#include "report/statistics.h"
 
 namespace commreplay {
 namespace {
@@ -14,6 +15,9 @@ namespace {
 // The logarithms of the times that count as healthy.
 class HealthyTimes {
  public:
+  // `least_deviation` is what repeats of one observation show.
+  explicit HealthyTimes(double least_deviation) : least_deviation_(least_deviation) {}
+
   void Add(double value) {
     const double before = value - mean_;
     mean_ += before / ++count_;
@@ -25,10 +29,12 @@ class HealthyTimes {
   // By how much another healthy one exceeds the mean with probability `tail`.
   [[nodiscard]] double Margin(double tail) const {
     const Noise noise = WithPrior({squares_, count_ - 1}, Prior().drift);
-    return StudentQuantile(noise.degrees, tail) * std::sqrt(noise.variance * (1 + 1 / count_));
+    const double deviation = std::max(std::sqrt(noise.variance), least_deviation_);
+    return StudentQuantile(noise.degrees, tail) * deviation * std::sqrt(1 + 1 / count_);
   }
 
  private:
+  double least_deviation_;
   double count_ = 0;
   double mean_ = 0;
   double squares_ = 0;
@@ -36,11 +42,11 @@ class HealthyTimes {
 
 // Takes the fastest `sure` for healthy, and then each next one until it stands out. A median and
 // its deviation would fail among four hosts, where one bad host slows half of the pairs.
-HealthyTimes FindHealthy(std::vector<double> logs, size_t sure, double least_margin) {
+HealthyTimes FindHealthy(std::vector<double> logs, size_t sure, double least_margin, double noise) {
   constexpr double kTailToJoin = 0.001;
   constexpr double kOddlyFast = 1.5;
   std::ranges::sort(logs);
-  HealthyTimes healthy;
+  HealthyTimes healthy(noise);
   for (size_t index = 0; index < logs.size(); ++index) {
     // Such a time would widen the noise enough to hide a slow one.
     if (logs[index] < logs[sure / 2] - std::log(kOddlyFast)) continue;
@@ -51,7 +57,31 @@ HealthyTimes FindHealthy(std::vector<double> logs, size_t sure, double least_mar
   return healthy;
 }
 
-// Half of them, or fewer if one bad host could slow more.
+// Those without a host whose every time is well over the typical host's best.
+size_t CountWithoutSlowHosts(std::span<const Observation> observations,
+                             std::span<const size_t> peers) {
+  constexpr double kWellOver = 1.25;
+  std::map<std::string_view, double> best_us;
+  for (const size_t index : peers) {
+    for (const UsedPart& part : observations[index].parts) {
+      double& best = best_us.try_emplace(part.host, INFINITY).first->second;
+      best = std::min(best, observations[index].time_us);
+    }
+  }
+  if (best_us.empty()) return peers.size();
+  std::vector<double> bests;
+  bests.reserve(best_us.size());
+  for (const auto& [host, best] : best_us) bests.push_back(best);
+  std::ranges::sort(bests);
+  const double limit_us = kWellOver * bests[(bests.size() - 1) / 2];
+  return std::ranges::count_if(peers, [&](size_t index) {
+    return std::ranges::all_of(observations[index].parts, [&](const UsedPart& part) {
+      return best_us[part.host] <= limit_us;
+    });
+  });
+}
+
+// Half of them, or fewer if one bad host could slow more, or several evidently do.
 size_t CountSurelyHealthy(std::span<const Observation> observations,
                           std::span<const size_t> peers) {
   std::map<std::string_view, size_t> uses;
@@ -60,7 +90,7 @@ size_t CountSurelyHealthy(std::span<const Observation> observations,
     for (const UsedPart& part : observations[index].parts) hosts.insert(part.host);
     for (const std::string_view host : hosts) ++uses[host];
   }
-  size_t sure = (peers.size() + 1) / 2;
+  size_t sure = std::min((peers.size() + 1) / 2, CountWithoutSlowHosts(observations, peers));
   for (const auto& [host, count] : uses) {
     if (count < peers.size()) sure = std::min(sure, peers.size() - count);
   }
@@ -68,8 +98,24 @@ size_t CountSurelyHealthy(std::span<const Observation> observations,
 }
 
 Standing StandingAt(double excess, double margin) {
-  if (excess > margin) return {Standing::kSlow, std::exp(excess)};
-  return {excess > margin / 2 ? Standing::kUnclear : Standing::kNormal, std::exp(excess)};
+  Standing standing{Standing::kNormal, std::exp(excess), std::exp(margin)};
+  if (excess > margin / 2) standing.state = excess > margin ? Standing::kSlow : Standing::kUnclear;
+  return standing;
+}
+
+void HoldAgainstExpected(const Observation& observation, const SuspectCriteria& criteria,
+                         bool has_peers, Standing& standing) {
+  const double expected_us = observation.expected_us.value_or(0);
+  if (expected_us <= 0) return;
+  const double slowdown = observation.time_us / expected_us;
+  const double slow_from =
+      std::max(criteria.least_over_expected,
+               criteria.least_slowdown * observation.most_expected_us.value_or(0) / expected_us);
+  if (slowdown > slow_from) {
+    standing = {Standing::kSlow, slowdown, slow_from, /*needs_no_peers=*/true};
+  } else if (!has_peers) {
+    standing = {Standing::kNormal, slowdown, slow_from};
+  }
 }
 
 }  // namespace
@@ -84,20 +130,19 @@ std::vector<Standing> StandingsOf(std::span<const Observation> observations,
   std::vector<Standing> standings(observations.size());
   for (const auto& [kind, peers] : by_kind) {
     std::vector<double> logs;
-    logs.reserve(peers.size());
-    for (const size_t index : peers) logs.push_back(std::log(observations[index].time_us));
+    std::vector<double> noises;
+    for (const size_t index : peers) {
+      logs.push_back(std::log(observations[index].time_us));
+      noises.push_back(observations[index].noise);
+    }
     const HealthyTimes healthy =
-        FindHealthy(logs, CountSurelyHealthy(observations, peers), least_margin);
+        FindHealthy(logs, CountSurelyHealthy(observations, peers), least_margin, Median(noises));
     const double tail = criteria.false_alarm_rate / static_cast<double>(observations.size());
     const double margin = std::max(least_margin, healthy.Margin(tail));
     for (const size_t index : peers) {
       const Observation& observation = observations[index];
       standings[index] = StandingAt(std::log(observation.time_us) - healthy.mean(), margin);
-      if (observation.expected_us.value_or(0) <= 0) continue;
-      const double slowdown = observation.time_us / *observation.expected_us;
-      if (slowdown > criteria.least_over_expected) {
-        standings[index] = {Standing::kSlow, slowdown, /*is_over_expected=*/true};
-      }
+      HoldAgainstExpected(observation, criteria, peers.size() > 1, standings[index]);
     }
   }
   return standings;

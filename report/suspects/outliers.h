@@ -20,7 +20,8 @@ struct Standing {
 
   State state = kUnclear;
   double slowdown = 1;
-  bool is_over_expected = false;  // It is slow even without peers.
+  double slow_from = 1;         // The slowdown that would be, or is, enough.
+  bool needs_no_peers = false;  // It is slow by a yardstick of its own.
 };
 
 // One for each observation.

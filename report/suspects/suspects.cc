@@ -19,8 +19,8 @@ namespace {
 // Something that may be to blame.
 struct Cause {
   // Where the evidence is the same, the earlier is named: nothing shows that the rest of it is
-  // well.
-  enum Scope : uint8_t { kHost, kGpu, kRail, kLink, kLinkOnRail };
+  // well. A GPU that is slow only on its rail has a slow NIC.
+  enum Scope : uint8_t { kHost, kRail, kGpu, kLink, kLinkOnRail };
 
   Scope scope = kHost;
   std::string_view host;
@@ -72,7 +72,7 @@ Candidates GatherEvidence(std::span<const Observation> observations,
       Evidence& evidence = candidates[cause];
       evidence.slow.push_back(index);
       evidence.kinds.insert(observations[index].kind);
-      evidence.has_yardstick = evidence.has_yardstick || standings[index].is_over_expected;
+      evidence.has_yardstick = evidence.has_yardstick || standings[index].needs_no_peers;
     }
   }
   std::map<std::string_view, size_t> normal_by_kind;
@@ -141,7 +141,7 @@ Suspect SuspectOf(const Candidate& candidate, std::span<const Observation> obser
   const auto& [cause, evidence] = candidate;
   Suspect suspect;
   suspect.set_host(std::string(cause.host));
-  suspect.set_part(std::array{"host", "gpu", "rail", "link", "link"}.at(cause.scope));
+  suspect.set_part(std::array{"host", "rail", "gpu", "link", "link"}.at(cause.scope));
   if (!cause.gpu.empty()) suspect.set_gpu(std::string(cause.gpu));
   if (!cause.rail.empty()) suspect.set_rail(std::string(cause.rail));
   if (!cause.peer_host.empty()) suspect.set_peer_host(std::string(cause.peer_host));
@@ -164,7 +164,11 @@ Suspect SuspectOf(const Candidate& candidate, std::span<const Observation> obser
 
 std::vector<Suspect> FindSuspects(std::span<const Observation> observations,
                                   const SuspectCriteria& criteria) {
-  const std::vector<Standing> standings = StandingsOf(observations, criteria);
+  return SuspectsBehind(observations, StandingsOf(observations, criteria));
+}
+
+std::vector<Suspect> SuspectsBehind(std::span<const Observation> observations,
+                                    std::span<const Standing> standings) {
   const Candidates candidates = GatherEvidence(observations, standings);
   std::vector<std::vector<Suspect>> findings;
   for (const Tie& tie : Explain(candidates, observations.size())) {

@@ -16,5 +16,8 @@ using results::Suspect;
 // A part is named only if it was slow more often than normal.
 std::vector<Suspect> FindSuspects(std::span<const Observation> observations,
                                   const SuspectCriteria& criteria = {});
+// The same, for observations that have been judged.
+std::vector<Suspect> SuspectsBehind(std::span<const Observation> observations,
+                                    std::span<const Standing> standings);
 
 }  // namespace commreplay

@@ -274,6 +274,12 @@
   NOTE(kValueAlreadySet, "value_already_set", kSkipped) \
   NOTE(kCandidatesSimulated, "candidates_simulated", kAssumed) \
   NOTE(kTunerUnavailable, "tuner_unavailable", kSkipped) \
+  /* Probing */ \
+  NOTE(kTooFewHosts, "too_few_hosts", kCaution) \
+  NOTE(kTestsNotJudged, "tests_not_judged", kSkipped) \
+  NOTE(kRailsDiffer, "rails_differ", kAssumed) \
+  NOTE(kRailSlowEverywhere, "rail_slow_everywhere", kCaution) \
+  NOTE(kNoHostAnswered, "no_host_answered", kCaution) \
   /* One run's report */ \
   NOTE(kUntimedOperations, "untimed_operations", kCaution) \
   NOTE(kPartlyTimedOperations, "partly_timed_operations", kCaution) \

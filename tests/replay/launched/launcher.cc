@@ -60,10 +60,11 @@ void Append(Words& words, const Words& more) {
 INSTANTIATE_TEST_SUITE_P(All, Backends, testing::ValuesIn(kBackends),
                          [](const auto& backend) { return backend.param; });
 
-Launcher::Launcher(std::string backend, const Trace& trace)
+Launcher::Launcher(std::string backend, const Trace& trace, std::string command)
     : ranks(trace.world_size),
       uses_mpiexec_(backend != "sockets" && HasMpi()),
-      backend_(backend == "sockets" ? "nccl" : std::move(backend)) {
+      backend_(backend == "sockets" ? "nccl" : std::move(backend)),
+      command_(std::move(command)) {
   folder_.Write("trace.ctrace", EncodeCtrace(trace));
   std::filesystem::create_directory(folder_.PathOf("run"));
 }
@@ -85,13 +86,15 @@ Words Launcher::RankCommand(const Words& flags) const {
                  "ASAN_OPTIONS=verify_asan_link_order=0"};
   if (uses_mpiexec_) words.push_back("LD_PRELOAD=" + BuildPath("stand_in/libmpi_spy.so"));
   Append(words, environment);
-  Append(words, {BuildPath("commreplay"), "replay", "--backend", backend_});
+  Append(words, {BuildPath("commreplay"), command_, "--backend", backend_});
   const auto unless_given = [&](const Words& spellings, const Words& otherwise) {
     if (std::ranges::find_first_of(flags, spellings) == flags.end()) Append(words, otherwise);
   };
   unless_given({"--format"}, {"-o", folder_.PathOf(kResultName)});
-  unless_given({"--trace-path"}, {folder_.PathOf("trace.ctrace")});
-  unless_given({"--warmup", "--warmup-iter"}, {"--warmup", "1"});
+  if (command_ == "replay") {
+    unless_given({"--trace-path"}, {folder_.PathOf("trace.ctrace")});
+    unless_given({"--warmup", "--warmup-iter"}, {"--warmup", "1"});
+  }
   unless_given({"--passes", "--num-replays"}, {"--passes", "2"});
   unless_given({"--timeout"}, {"--timeout", "60"});
   Append(words, flags);
@@ -143,6 +146,8 @@ void Launcher::Signal(int32_t rank, int signal) const {
   const std::string text = ContentsOf(folder_.PathOf(fmt::format("run/pid.{}", rank)));
   ASSERT_EQ(kill(static_cast<pid_t>(ParseInteger(Trim(text)).value()), signal), 0);
 }
+
+std::string Launcher::SavedPath() const { return folder_.PathOf(kResultName); }
 
 Result Launcher::SavedResult() const {
   return ParseResult(ContentsOf(folder_.PathOf(kResultName)), kResultName);

@@ -19,7 +19,7 @@ using Words = std::vector<std::string>;
 // and its like set. Rank R starts in the folder's "hostR", if a test has made one.
 class Launcher {
  public:
-  Launcher(std::string backend, const Trace& trace);
+  Launcher(std::string backend, const Trace& trace, std::string command = "replay");
 
   // These apply to the runs that follow.
   int32_t ranks;
@@ -36,6 +36,7 @@ class Launcher {
   void Signal(int32_t rank, int signal) const;
 
   // Of the latest run.
+  [[nodiscard]] std::string SavedPath() const;
   [[nodiscard]] Result SavedResult() const;
   [[nodiscard]] Words LogLines(int32_t rank, std::string_view start) const;
 
@@ -49,6 +50,7 @@ class Launcher {
  private:
   bool uses_mpiexec_;
   std::string backend_;
+  std::string command_;
   TempFolder folder_;
 };
 
