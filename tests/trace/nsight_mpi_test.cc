@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "tests/trace/nsight_inputs.h"
@@ -62,11 +63,12 @@ TEST(NsightMpi, ResolvesWildcardsAndTimesRequestsToTheirWait) {
         .Mpi("START_WAIT", "Waitall", 500, 600, "requestHandle", "71")
         .Mpi("START_WAIT", "Waitall", 500, 600, "requestHandle", "72");
   });
-  const Call& receive = CallsOf(trace, trace.ranks.at(0))[0];
-  EXPECT_EQ(receive.peer, 2);
-  EXPECT_EQ(receive.out_bytes, 82);
-  EXPECT_EQ(receive.wait_after, 1);
-  EXPECT_EQ(trace.ranks[0].times[0].duration_ns, 590'000);
+  const std::span<const Call> calls = CallsOf(trace, trace.ranks.at(0));
+  const auto receive = std::ranges::find(calls, Op::kRecv, &Call::op);
+  ASSERT_NE(receive, calls.end());
+  EXPECT_EQ(receive->peer, 2);
+  EXPECT_EQ(receive->out_bytes, 82);
+  EXPECT_EQ(trace.ranks[0].times[receive - calls.begin()].duration_ns, 590'000);
   EXPECT_EQ(trace.work.at(0).source, WorkSource::kCpuProfile);
   EXPECT_NO_THROW(PrepareToRun(trace));
 }
@@ -87,6 +89,67 @@ TEST(NsightMpi, StartsPersistentRequestsAndSkipsNullPeers) {
     }
   });
   EXPECT_EQ(CountCalls(trace), 4 * kRanks + 2);
+  EXPECT_NO_THROW(PrepareToRun(trace));
+}
+
+// Of rank 0's all_reduces with these sums.
+std::vector<int64_t> SizesOfSums(const std::vector<std::string>& sums) {
+  const Trace trace = ReadJob([&](ExportBuilder& file, int /*rank*/) {
+    for (int64_t at = 0; at < std::ssize(sums); ++at) {
+      file.Mpi("COLLECTIVES", "Allreduce", 2 * at + 1, 2 * at + 2, kCollective,
+               fmt::format("1, NULL, {0}, {0}", sums[at]));
+    }
+  });
+  std::vector<int64_t> sizes;
+  for (const Call& call : CallsOf(trace, trace.ranks.at(0)))
+    sizes.push_back(call.in_bytes.value_or(-1));
+  return sizes;
+}
+
+TEST(NsightMpi, GivesNoSizeWhereInPlaceCannotBeTold) {
+  using Sizes = std::vector<int64_t>;
+  EXPECT_EQ(SizesOfSums({"120"}), Sizes{-1});
+  EXPECT_EQ(SizesOfSums({"300", "120"}), (Sizes{100, 40}));
+  EXPECT_EQ(SizesOfSums({"200", "120"}), (Sizes{100, 60}));
+  EXPECT_EQ(SizesOfSums({"300", "200", "120"}), (Sizes{100, 100, -1}));
+  EXPECT_EQ(SizesOfSums({"200", "3072"}), (Sizes{100, -1}));
+  EXPECT_EQ(SizesOfSums({"NULL"}), Sizes{0});
+}
+
+TEST(NsightMpi, TakesNoMissingColumnForZeroBytes) {
+  const Trace trace = ReadJob([](ExportBuilder& file, int rank) {
+    file.Mpi("COLLECTIVES", "Bcast", 1, 2, kCollective, "1, 0, NULL, 100");
+    if (rank == kRanks - 1) file.Sql("ALTER TABLE MPI_COLLECTIVES_EVENTS DROP COLUMN recvSize");
+  });
+  EXPECT_FALSE(Bytes(CallsOf(trace, trace.ranks.at(1))[0]));
+}
+
+TEST(NsightMpi, FindsASafeOrderForBufferedSendsAndEarlyReceives) {
+  const Trace trace = ReadJob([](ExportBuilder& file, int rank) {
+    const std::string to = fmt::format("1, {}, 0, 8, NULL", (rank + 1) % kRanks);
+    const std::string from = fmt::format("1, {}, 0, 8, 71", (rank + 2) % kRanks);
+    file.Mpi("P2P", "Send", 1, 2, kTransfer, to)
+        .Mpi("P2P", "Recv", 3000, 3001, kTransfer, from)
+        .Mpi("P2P", "Irecv", 4000, 4001, kTransfer, from)
+        .Mpi("COLLECTIVES", "Barrier", 5000, 5001, "commHandle", "1")
+        .Mpi("P2P", "Rsend", 6000, 6001, kTransfer, to)
+        .Mpi("START_WAIT", "Wait", 6002, 6003, "requestHandle", "71");
+  });
+  EXPECT_EQ(CountCalls(trace), 5 * kRanks);
+  EXPECT_NO_THROW(PrepareToRun(trace));
+}
+
+TEST(NsightMpi, PairsAMatchedReceiveAndSkipsACancelledOne) {
+  const Trace trace = ReadJob([](ExportBuilder& file, int rank) {
+    if (rank == 0) file.Mpi("P2P", "Send", 1, 2, kTransfer, "1, 1, 0, 77, NULL");
+    if (rank == 1) file.Mpi("P2P", "Mrecv", 1, 3, kTransfer, "NULL, 0, 0, 77, NULL");
+    file.Mpi("P2P", "Irecv", 4, 5, kTransfer, "1, -2, 9, 100, 71")
+        .Mpi("START_WAIT", "Wait", 6, 7, "requestHandle", "71")
+        .Mpi("COLLECTIVES", "Barrier", 8, 9, "commHandle", "1")
+        .Mpi("OTHER", "Finalize", 10, 11, "tag", "NULL");
+  });
+  EXPECT_EQ(CountCalls(trace), 2 + kRanks);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnmatchedMessages), kRanks);
   EXPECT_NO_THROW(PrepareToRun(trace));
 }
 

@@ -97,7 +97,8 @@
   NOTE(kCapturedCallsNotRun, "captured_calls_not_run", kSkipped) \
   NOTE(kCallsSharedAmongGpus, "calls_shared_among_gpus", kAssumed) \
   NOTE(kUnevenAsAllToAll, "uneven_as_all_to_all", kChanged) \
-  NOTE(kOutOfPlaceAssumed, "out_of_place_assumed", kAssumed) \
+  NOTE(kInPlaceAssumed, "in_place_assumed", kAssumed) \
+  NOTE(kInPlaceUnknown, "in_place_unknown", kCaution) \
   NOTE(kReceivesFillBuffers, "receives_fill_buffers", kAssumed) \
   /* Chakra */ \
   NOTE(kElementCountsAsBytes, "element_counts_as_bytes", kCaution) \

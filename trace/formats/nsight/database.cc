@@ -162,6 +162,10 @@ void SqliteFile::Run(const std::string& query, std::string_view table,
 
 bool SqliteFile::Has(std::string_view table) const { return is_stored_.contains(Lowercase(table)); }
 
+bool SqliteFile::Has(std::string_view table, std::string_view column) const {
+  return Has(table) && ColumnsOf(table).contains(Lowercase(column));
+}
+
 const SqliteFile::Columns& SqliteFile::ColumnsOf(std::string_view table) const {
   if (const auto known = columns_.find(table); known != columns_.end()) return known->second;
   if (!is_stored_.at(Lowercase(table))) {
@@ -203,9 +207,7 @@ void SqliteFile::Find(std::string_view table, std::string_view key, int64_t valu
 }
 
 bool SqliteFile::IsKey(std::string_view table, std::string_view column) const {
-  if (!Has(table)) return false;
-  const auto found = ColumnsOf(table).find(Lowercase(column));
-  return found != ColumnsOf(table).end() && found->second;
+  return Has(table, column) && ColumnsOf(table).at(Lowercase(column));
 }
 
 }  // namespace commreplay

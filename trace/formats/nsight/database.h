@@ -50,6 +50,7 @@ class SqliteFile {
   explicit SqliteFile(const InputFile& file);
 
   [[nodiscard]] bool Has(std::string_view table) const;
+  [[nodiscard]] bool Has(std::string_view table, std::string_view column) const;
 
   // An absent table has no rows. A column written as "name?" may be absent, and is then NULL.
   void Scan(std::string_view table, std::initializer_list<std::string_view> columns,

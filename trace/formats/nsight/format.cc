@@ -176,18 +176,18 @@ Trace JoinExports(std::vector<ExportedRanks> files, const ReadOptions& options) 
   }
   const bool uses_mpi = std::ranges::all_of(ranks, &CapturedRank::uses_mpi);
   std::erase_if(ranks, [&](const CapturedRank& rank) {
-    if (rank.uses_mpi && !uses_mpi) NoteMpiBesideNccl(std::ssize(rank.mpi), notes);
-    return rank.uses_mpi && (!uses_mpi || (rank.mpi.empty() && !rank.placed.recording.rank));
+    if (rank.uses_mpi && !uses_mpi) NoteMpiBesideNccl(std::ssize(rank.mpi.calls), notes);
+    return rank.uses_mpi && (!uses_mpi || (rank.mpi.calls.empty() && !rank.placed.recording.rank));
   });
   const bool is_whole_job = HoldsWholeJob(ranks);
   if (is_whole_job) SizeSplits(ranks);
   std::set<std::string> ids;
   std::vector<NcclRank> placed;
-  std::vector<MpiArguments> arguments;
+  std::vector<CapturedMpi> mpi;
   for (CapturedRank& rank : ranks) {
     for (const Communicator& communicator : rank.placed.communicators) ids.insert(communicator.id);
     placed.push_back(std::move(rank.placed));
-    std::ranges::copy(std::exchange(rank.mpi, {}), std::back_inserter(arguments));
+    if (!rank.mpi.calls.empty()) mpi.push_back(std::move(rank.mpi));
   }
   Recording recording = NumberRanks(std::move(placed), std::move(notes), options);
   recording.why_empty =
@@ -195,7 +195,12 @@ Trace JoinExports(std::vector<ExportedRanks> files, const ReadOptions& options) 
   HintUnsizedGroups(recording, ids, is_whole_job);
   const ResolvedJob job = ResolveJob(recording, options);
   if (uses_mpi) {
-    SetMpiSizes(recording, arguments, job);
+    // Numbering keeps the ranks' order, but may drop those without calls.
+    for (int64_t index = 0; index < std::ssize(recording.ranks); ++index) {
+      if (recording.ranks[index].program.calls.empty()) mpi.emplace(mpi.begin() + index);
+    }
+    SetMpiSizes(recording, mpi, job);
+    OrderMpiCalls(recording, mpi, job);
   } else {
     SetNcclSizes(recording, job);
   }
@@ -215,7 +220,8 @@ void SetShare(Call& call, int64_t share_bytes, Maybe<int32_t> group_size) {
 Format NsightFormat() {
   return MakeFormat<ParseExport, JoinExports>(
       "nsight", IsSqlite,
-      "Export the report again with nsys export -t sqlite --include-json true -f true. NCCL gives "
+      "For NCCL's calls, export the report again with nsys export -t sqlite --include-json true -f "
+      "true. NCCL gives "
       "sizes from 2.16 on, in a capture with -t nvtx.");
 }
 

@@ -11,34 +11,35 @@ namespace {
 using Kind = MpiFunction::Kind;
 using Mode = MpiFunction::Mode;
 
+using record::mpi::Function;
+
 struct Blocking {
   std::string_view name;
-  Op op = Op::kBarrier;
-  bool is_uneven = false;
+  Function function{};
 };
 
 constexpr Blocking kBlocking[] = {
-    {"allreduce", Op::kAllReduce},
-    {"allgather", Op::kAllGather},
-    {"reduce_scatter_block", Op::kReduceScatter},
-    {"alltoall", Op::kAllToAll},
-    {"bcast", Op::kBroadcast},
-    {"reduce", Op::kReduce},
-    {"gather", Op::kGather},
-    {"scatter", Op::kScatter},
-    {"barrier", Op::kBarrier},
-    {"send", Op::kSend},
-    {"ssend", Op::kSend},
-    {"bsend", Op::kSend},
-    {"rsend", Op::kSend},
-    {"recv", Op::kRecv},
-    {"mrecv", Op::kRecv},
-    {"alltoallv", Op::kAllToAll, true},
-    {"alltoallw", Op::kAllToAll, true},
-    {"allgatherv", Op::kAllGather, true},
-    {"reduce_scatter", Op::kReduceScatter, true},
-    {"gatherv", Op::kGather, true},
-    {"scatterv", Op::kScatter, true},
+    {"allreduce", Function::kAllreduce},
+    {"allgather", Function::kAllgather},
+    {"reduce_scatter_block", Function::kReduceScatterBlock},
+    {"alltoall", Function::kAlltoall},
+    {"bcast", Function::kBcast},
+    {"reduce", Function::kReduce},
+    {"gather", Function::kGather},
+    {"scatter", Function::kScatter},
+    {"barrier", Function::kBarrier},
+    {"send", Function::kSend},
+    {"ssend", Function::kSynchronousSend},
+    {"bsend", Function::kBufferedSend},
+    {"rsend", Function::kSend},
+    {"recv", Function::kRecv},
+    {"mrecv", Function::kRecv},
+    {"alltoallv", Function::kAlltoallv},
+    {"alltoallw", Function::kAlltoallv},
+    {"allgatherv", Function::kAllgatherv},
+    {"reduce_scatter", Function::kReduceScatter},
+    {"gatherv", Function::kGatherv},
+    {"scatterv", Function::kScatterv},
 };
 
 constexpr std::string_view kUnreplayable[] = {
@@ -62,10 +63,10 @@ MpiFunction MpiFunctionNamed(std::string_view name) {
     mode = Mode::kNonBlocking;
     stem.remove_prefix(1);
   }
-  if (stem.starts_with("sendrecv")) return {Kind::kSendrecv, Op::kSend, mode};
+  if (stem.starts_with("sendrecv")) return {Kind::kSendrecv, Function::kSend, mode};
   if (const auto* known = std::ranges::find(kBlocking, stem, &Blocking::name);
       known != std::end(kBlocking)) {
-    return {Kind::kCall, known->op, mode, known->is_uneven};
+    return {Kind::kCall, known->function, mode};
   }
   const bool communicates =
       stem.starts_with("neighbor_") || std::ranges::count(kUnreplayable, stem) > 0;

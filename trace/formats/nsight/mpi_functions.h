@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "trace/op.h"
+#include "record/mpi/records.h"
 
 namespace commreplay {
 
@@ -19,9 +19,8 @@ struct MpiFunction {
   enum class Mode : uint8_t { kBlocking, kNonBlocking, kPersistent };
 
   Kind kind = Kind::kLocal;
-  Op op = Op::kBarrier;
+  record::mpi::Function function{};
   Mode mode = Mode::kBlocking;
-  bool is_uneven = false;  // Its members' shares may differ.
 };
 
 // By a name without "MPI_".

@@ -12,7 +12,6 @@
 
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
-#include "trace/compute/profile/graph.h"
 #include "trace/formats/nsight/mpi_communicators.h"
 #include "trace/formats/nsight/mpi_functions.h"
 #include "trace/formats/nsight/rank_work.h"
@@ -23,15 +22,12 @@ namespace {
 
 using Kind = MpiFunction::Kind;
 using Mode = MpiFunction::Mode;
+using mpi_recording::Function;
 
-// A send that returns this soon was buffered, and what follows this soon follows at once.
-constexpr int64_t kAtOnceNs = 100'000;
-
-// A transfer with MPI_PROC_NULL has no peer, and moves nothing. Old ranges have no arguments at
-// all.
-bool IsNullTransfer(const MpiEvent& event, Op op, bool has_arguments) {
-  if (!IsPointToPoint(op) || !has_arguments) return false;
-  return !event.peer || (op == Op::kSend && *event.peer < 0);
+// A transfer with MPI_PROC_NULL has no peer, and moves nothing. Old ranges have no arguments.
+bool IsNullTransfer(const MpiEvent& event, Op op) {
+  if (!IsPointToPoint(op) || !event.communicator) return false;
+  return event.peer ? op == Op::kSend && *event.peer < 0 : event.size_bytes == 0;
 }
 
 // CUDA-aware MPI copies and waits inside its calls. That is the call's time, not work around it.
@@ -84,26 +80,18 @@ class MpiRankBuilder {
   CapturedRank Build() && {
     for (const MpiEvent& event : process_.mpi) Add(event);
     rank_.placed.communicators = communicators_.communicators();
-    const auto calls = static_cast<int32_t>(calls_.size());
-    int64_t unfinished = 0;
-    for (int32_t index = 0; index < calls; ++index) {
-      if (calls_[index].call.wait_after) continue;
-      calls_[index].call.wait_after = calls - index - 1;
-      ++unfinished;
-    }
-    capture_.notes.Add(NoteId::kUntimedCalls,
-                       "Non-blocking calls whose wait was not recorded have no time.", unfinished);
     RankRecording& recording = rank_.placed.recording;
     recording.clock = Clock::kHost;
-    ProfileWork work = TakeWork(capture_, process_, rank_.placed.device);
-    DropWorkInside(process_.mpi, work);
-    PlaceInRegions(process_.pid, work, calls_, recording.blocks);
-    std::optional<RecordedWork::Result> graph;
-    if (calls > 0) {
-      if (!work.compute_stream) AddComputation(work);
-      graph = GraphOfCpuCalls(work, calls_, waits_);
-    }
-    RecordCalls(capture_, calls_, std::move(graph), recording);
+    CapturedMpi& mpi = rank_.mpi;
+    mpi.origin_ns = capture_.origin_ns;
+    mpi.has_finalized = std::ranges::count(process_.mpi, "Finalize", &MpiEvent::function) > 0;
+    mpi.work = TakeWork(capture_, process_, rank_.placed.device);
+    DropWorkInside(process_.mpi, mpi.work);
+    PlaceInRegions(process_.pid, mpi.work, calls_, recording.blocks);
+    if (!calls_.empty() && !mpi.work.compute_stream) AddComputation(mpi.work);
+    for (size_t index = 0; index < calls_.size(); ++index)
+      mpi.calls[index].place = calls_[index].place;
+    RecordCalls(capture_, calls_, std::nullopt, recording);
     return std::move(rank_);
   }
 
@@ -155,46 +143,48 @@ class MpiRankBuilder {
       if (has_arguments_) return;
     }
     const Maybe<int32_t> send = sends_.extract(extent.thread).mapped();
-    function.op = Op::kRecv;
+    function.function = Function::kRecv;
     for (const Maybe<int32_t> call : {send, Issue(event, function, extent)}) {
       if (call && function.mode == Mode::kBlocking) Await(*call, extent);
     }
   }
 
-  // MPI's transfers in flight progress together, as only coalesced ones do here. So does a buffered
-  // send with the next transfer: two ranks that both send first would else seem to deadlock.
-  [[nodiscard]] bool JoinsPrevious(Op op, const Extent& extent) const {
-    if (calls_.empty() || !IsPointToPoint(op)) return false;
-    const auto& [call, time, place] = calls_.back();
-    if (!IsPointToPoint(call.op)) return false;
-    if (!call.wait_after) return !waited_since_issue_;
-    return call.op == Op::kSend && extent.start - *place.issued_ns < kAtOnceNs;
+  // MPI_Mrecv names no communicator, and the probe that did has no row.
+  int32_t SlotOf(const MpiEvent& event) {
+    const bool is_missing = has_arguments_ && !event.communicator;
+    if (is_missing && !communicators_.communicators().empty()) {
+      rank_.placed.recording.groups_guessed = true;
+      return latest_slot_.value_or(0);
+    }
+    latest_slot_ = communicators_.SlotOf(event);
+    return *latest_slot_;
   }
 
   Maybe<int32_t> Issue(const MpiEvent& event, const MpiFunction& function, const Extent& extent) {
-    if (IsNullTransfer(event, function.op, has_arguments_)) return {};
+    const Op op = mpi_recording::OpOf(function.function);
+    if (IsNullTransfer(event, op)) return {};
     const auto index = static_cast<int32_t>(calls_.size());
-    Call call{.op = function.op,
-              .even = function.op == Op::kAllToAll && !function.is_uneven,
-              .group_slot = communicators_.SlotOf(event)};
-    if (HasRoot(call.op) || IsPointToPoint(call.op)) call.peer = AsSmallCount(event.peer);
-    if (JoinsPrevious(call.op, extent)) {
-      Maybe<int32_t>& previous = calls_.back().call.coalesced;
-      call.coalesced = previous = previous.value_or(index - 1);
-    }
+    Call call{
+        .op = op, .even = function.function == Function::kAlltoall, .group_slot = SlotOf(event)};
+    if (HasRoot(op) || IsPointToPoint(op)) call.peer = AsSmallCount(event.peer);
     calls_.push_back(
         {call,
          {},
          {.thread = extent.thread, .issued_ns = extent.start, .returned_ns = extent.end}});
     const bool blocks = function.mode == Mode::kBlocking;
-    rank_.mpi.push_back({.size_bytes = event.size_bytes,
-                         .received_bytes = event.received_bytes,
-                         .tag = event.tag.value_or(-1) < 0 ? Maybe<int64_t>() : event.tag,
-                         .issued_ns = extent.start + capture_.origin_ns,
-                         .is_uneven = function.is_uneven,
-                         .size_is_capacity = call.op == Op::kRecv && !blocks});
+    const int64_t tag = event.tag.value_or(-1);
+    rank_.mpi.calls.push_back(
+        {.call = {.function = function.function,
+                  .is_blocking = blocks,
+                  .is_replayed = true,
+                  .thread = threads_.try_emplace(extent.thread, threads_.size()).first->second,
+                  .peer = call.peer,
+                  .tag = tag < 0 || tag > INT32_MAX ? Maybe<int32_t>() : static_cast<int32_t>(tag),
+                  .start_ns = capture_.origin_ns + extent.start,
+                  .posted_ns = capture_.origin_ns + (blocks ? extent.start : extent.end)},
+         .size_bytes = event.size_bytes,
+         .received_bytes = event.received_bytes});
     if (!blocks && event.request) pending_[*event.request].push_back(index);
-    waited_since_issue_ = false;
     return index;
   }
 
@@ -211,13 +201,9 @@ class MpiRankBuilder {
   }
 
   void Await(int32_t index, const Extent& wait) {
-    auto& [call, time, place] = calls_[index];
-    time = {place.issued_ns, wait.end - *place.issued_ns};
-    call.wait_after = static_cast<int32_t>(calls_.size()) - index - 1;
-    waited_since_issue_ = true;
-    if (waits_.empty() || waits_.back().from_ns != wait.start)
-      waits_.push_back({wait.start, wait.end});
-    waits_.back().awaited.push_back(index);
+    mpi_recording::MpiCall& call = rank_.mpi.calls[index].call;
+    call.awaited_ns = capture_.origin_ns + wait.start;
+    call.completed_ns = capture_.origin_ns + wait.end;
   }
 
   NsightCapture& capture_;
@@ -226,8 +212,8 @@ class MpiRankBuilder {
   bool has_arguments_;
   CapturedRank rank_;
   std::vector<PlacedCall> calls_;
-  std::vector<HostWait> waits_;
-  bool waited_since_issue_ = false;
+  Maybe<int32_t> latest_slot_;
+  std::map<int64_t, uint16_t> threads_;  // Their numbers.
 
   std::map<std::string_view, MpiFunction> functions_;
   std::map<int64_t, std::vector<int32_t>> pending_;                        // By request.

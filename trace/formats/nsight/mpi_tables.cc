@@ -9,6 +9,13 @@ namespace {
 // The tables have the same columns, as far as they have any.
 void ReadEvents(std::string_view table, NsightTables& tables, NsightCapture& capture) {
   constexpr std::string_view kPrefix = "MPI_";
+  // A collective's size of zero is exported as NULL, but so are all arguments that were not seen.
+  const bool has_sizes =
+      tables.database().Has(table, "size") && tables.database().Has(table, "recvSize");
+  const auto size_in = [&](const SqliteRow& row, int column) {
+    return has_sizes && row.IfInteger(4) ? row.IfInteger(column).value_or(0)
+                                         : row.IfInteger(column);
+  };
   const auto add = [&](const SqliteRow& row) {
     const std::string_view name = tables.String(row.IfInteger(3));
     if (!name.starts_with(kPrefix)) row.Refuse(3, "names no function of MPI");
@@ -19,8 +26,8 @@ void ReadEvents(std::string_view table, NsightTables& tables, NsightCapture& cap
                         .communicator_id = row.IfInteger(5),
                         .peer = row.IfInteger(6) ? row.IfInteger(6) : row.IfInteger(7),
                         .tag = row.IfInteger(8),
-                        .size_bytes = row.IfInteger(9),
-                        .received_bytes = row.IfInteger(10),
+                        .size_bytes = size_in(row, 9),
+                        .received_bytes = size_in(row, 10),
                         .request = row.IfInteger(11)});
   };
   tables.database().Scan(

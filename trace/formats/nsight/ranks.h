@@ -9,26 +9,33 @@
 
 #include "trace/formats/common/communicators.h"
 #include "trace/formats/common/job.h"
+#include "trace/formats/common/mpi/process.h"
 #include "trace/formats/nsight/capture.h"
 
 // The ranks of one capture, as far as that capture alone shows them. Sizes wait for the join, since
 // they depend on the groups' sizes.
 namespace commreplay {
 
-// A call's arguments as MPI's tables give them.
-struct MpiArguments {
-  Maybe<int64_t> size_bytes;  // A collective's two are summed over the members; see mpi_sizes.cc.
+// A call as MPI's tables give it.
+struct CapturedMpiCall {
+  mpi_recording::MpiCall call;  // Without its communicator and size.
+  Maybe<int64_t> size_bytes;    // A collective's two are summed over the members; see mpi_sizes.cc.
   Maybe<int64_t> received_bytes;
-  Maybe<int64_t> tag;     // Unknown for any.
-  int64_t issued_ns = 0;  // A Unix time.
-  bool is_uneven = false;
-  bool size_is_capacity = false;  // Of a receive's buffer, which the message need not fill.
+  CallPlace place;
+};
+
+// What an MPI rank keeps for the join, which gives its calls their sizes and their order.
+struct CapturedMpi {
+  std::vector<CapturedMpiCall> calls;  // As in its program, in order of posting.
+  ProfileWork work;
+  int64_t origin_ns = 0;
+  bool has_finalized = false;
 };
 
 struct CapturedRank {
   NcclRank placed;  // NCCL's calls have the buffers of a group of one.
   bool uses_mpi = false;
-  std::vector<MpiArguments> mpi;  // By call.
+  CapturedMpi mpi;
   // By the id of a communicator that was split off: the key, and the position in the parent.
   std::map<std::string, std::pair<int64_t, int32_t>> splits;
 };
@@ -42,9 +49,11 @@ int64_t CountMpiCalls(const CapturedProcess& process);
 // As SetBuffers. Without the group's size, only a buffer of one share is known.
 void SetShare(Call& call, int64_t share_bytes, Maybe<int32_t> group_size);
 
-// Once the job is resolved: sets the sizes of the ranks' calls, and the sources of their receives.
-// `arguments` has those of all calls, rank after rank.
-void SetMpiSizes(Recording& recording, std::span<const MpiArguments> arguments,
+// These two follow, in this order, once the job is resolved. `captured` is by rank of `recording`.
+void SetMpiSizes(Recording& recording, std::span<const CapturedMpi> captured,
                  const ResolvedJob& job);
+// Pairs the messages, and gives each rank its order of calls, their times and the work around them.
+void OrderMpiCalls(Recording& recording, std::span<const CapturedMpi> captured,
+                   const ResolvedJob& job);
 
 }  // namespace commreplay

@@ -11,37 +11,6 @@
 namespace commreplay::mpi_recording {
 namespace {
 
-// A vector collective's is that of its plain form.
-Op OpOf(Function function) {
-  switch (function) {
-    case Function::kRecv:
-      return Op::kRecv;
-    case Function::kBarrier:
-      return Op::kBarrier;
-    case Function::kBcast:
-      return Op::kBroadcast;
-    case Function::kReduce:
-      return Op::kReduce;
-    case Function::kAllreduce:
-    case Function::kScan:
-      return Op::kAllReduce;
-    case Function::kGather:
-    case Function::kGatherv:
-      return Op::kGather;
-    case Function::kScatter:
-    case Function::kScatterv:
-      return Op::kScatter;
-    case Function::kAllgather:
-    case Function::kAllgatherv:
-      return Op::kAllGather;
-    case Function::kReduceScatterBlock:
-    case Function::kReduceScatter:
-      return Op::kReduceScatter;
-    default:
-      return IsSend(function) ? Op::kSend : Op::kAllToAll;
-  }
-}
-
 // The size of every share that the call knows of, if they are equal.
 Maybe<int64_t> EqualShareBytes(const Process& process, const MpiCall& call) {
   if (OpOf(call.function) == Op::kAllToAll) return {};
@@ -144,7 +113,7 @@ int32_t CallTranslator::SlotOf(const Process& process, const MpiCall& call, Rank
   if (slot) return *slot;
   const Communicator& communicator = process.CommunicatorOf(call);
   Group group{.name = "world", .size = communicator.size};
-  if (communicator.id != 0 || communicator.size != process.file.header.world_size) {
+  if (communicator.id != 0 || communicator.size != process.world_size) {
     group.name = fmt::format("{:016x}", communicator.id);
     Spend(process, communicator.size);
     group.members = MembersOf(communicator);
@@ -185,7 +154,7 @@ void CallTranslator::Spend(const Process& process, int64_t entries) {
   entries_left_ -= entries;
   if (entries_left_ >= 0) return;
   throw Error("{}: the job's groups and vector collectives are too large; record a shorter window",
-              process.file.path);
+              process.path);
 }
 
 }  // namespace commreplay::mpi_recording

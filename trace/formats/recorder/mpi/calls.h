@@ -5,7 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "trace/formats/recorder/mpi/operations.h"
+#include "trace/formats/common/mpi/operations.h"
+#include "trace/formats/common/recording.h"
 
 namespace commreplay::mpi_recording {
 

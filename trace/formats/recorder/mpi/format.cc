@@ -5,8 +5,9 @@
 #include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/formats/common/format.h"
+#include "trace/formats/common/mpi/work.h"
 #include "trace/formats/recorder/mpi/calls.h"
-#include "trace/formats/recorder/mpi/work.h"
+#include "trace/formats/recorder/mpi/parse.h"
 
 namespace commreplay {
 namespace mpi_recording {
@@ -14,17 +15,17 @@ namespace {
 
 // Beside the job there may be processes that only started MPI, such as a script's helpers.
 bool IsBystander(const Process& process) {
-  return process.rank() < 0 || (process.file.header.world_size <= 1 &&
-                                std::ranges::none_of(process.calls, &MpiCall::is_replayed));
+  return process.rank < 0 ||
+         (process.world_size <= 1 && std::ranges::none_of(process.calls, &MpiCall::is_replayed));
 }
 
 void RequireOneRun(std::span<const Process> processes) {
   const auto twin = std::ranges::adjacent_find(processes, [](const Process& a, const Process& b) {
-    return a.rank() == b.rank() || a.file.header.world_size != b.file.header.world_size;
+    return a.rank == b.rank || a.world_size != b.world_size;
   });
   if (twin == processes.end()) return;
   throw Error("{} and {} are from different runs; give the files of one, which are of one age",
-              twin->file.path, std::next(twin)->file.path);
+              twin->path, std::next(twin)->path);
 }
 
 // Of the calls in a wait that never ended, those with all their members cannot have held it up,
@@ -45,22 +46,18 @@ void MarkUnfinished(const Process& process, std::span<const MpiOperation> operat
 
 RankRecording RankOf(const Process& process, const CallOrder& order, ProcessWork work,
                      CallTranslator& translator, Notes& notes) {
-  RankRecording rank{.path = process.file.path,
-                     .rank = process.rank(),
-                     .world_size = process.file.header.world_size,
-                     .host = process.file.host,
+  RankRecording rank{.path = process.path,
+                     .rank = process.rank,
+                     .world_size = process.world_size,
+                     .host = process.host,
                      .clock = Clock::kHost,
                      .work = std::move(work.graph),
                      .work_origin_ns = work.origin_ns};
   int64_t non_blocking = 0;
-  int32_t launches = 0;
   for (int32_t place = 0; place < std::ssize(order.calls); ++place) {
     const MpiCall& from = process.calls[order.calls[place]];
     Call call = translator.Translate(process, from, rank);
-    const int32_t launch_end = order.launch_ends[place];
-    const bool opens_launch = place == 0 || order.launch_ends[place - 1] == place;
-    launches += opens_launch ? 1 : 0;
-    if (!opens_launch || launch_end > place + 1) call.coalesced = launches;
+    call.coalesced = order.LaunchAt(place);
     call.wait_after = work.wait_after[place];
     rank.program.calls.push_back(call);
     rank.times.push_back({.start_ns = from.start_ns});
@@ -74,15 +71,20 @@ RankRecording RankOf(const Process& process, const CallOrder& order, ProcessWork
   return rank;
 }
 
-Trace JoinProcesses(std::vector<Process> processes, const ReadOptions& options) {
+Trace JoinProcesses(std::vector<ParsedProcess> parsed, const ReadOptions& options) {
   Recording recording{.why_empty = "The processes made no MPI call that can be replayed."};
   std::vector<RecordedProcess> files;
-  for (const Process& process : processes) {
-    if (!IsBystander(process) || process.file.header.opened_ns == 0 ||
-        process.file.header.stop == record::Stop::kUnsupported) {
-      files.push_back(process.file);
+  std::vector<Process> processes;
+  for (auto& [file, process, notes] : parsed) {
+    const bool has_opened = file.header.opened_ns != 0;
+    if (!IsBystander(process) || !has_opened || file.header.stop == record::Stop::kUnsupported) {
+      files.push_back(file);
     }
-    recording.notes.Merge(process.notes);
+    recording.notes.Merge(notes);
+    // A process whose window never opened knows nothing of its rank's calls.
+    if (IsBystander(process) || !has_opened) continue;
+    process.opened_ns = UnixNs(file, file.header.opened_ns);
+    processes.push_back(std::move(process));
   }
   const RecordingEnd end = NoteHowRecordingEnded(files, recording.notes);
   const Trimming trimming{
@@ -90,10 +92,6 @@ Trace JoinProcesses(std::vector<Process> processes, const ReadOptions& options) 
       .end = end == RecordingEnd::kWindow || (options.salvage && end == RecordingEnd::kSnapshot),
       .job_exited = end == RecordingEnd::kProcessExit};
   recording.coverage.end = trimming.end ? RecordingEnd::kWindow : end;
-  // A process whose window never opened knows nothing of its rank's calls.
-  std::erase_if(processes, [](const Process& process) {
-    return IsBystander(process) || process.file.header.opened_ns == 0;
-  });
   std::ranges::stable_sort(processes, {}, &Process::rank);
   RequireOneRun(processes);
 

@@ -1,4 +1,4 @@
-#include "trace/formats/recorder/mpi/launches.h"
+#include "trace/formats/common/mpi/launches.h"
 
 #include <algorithm>
 #include <limits>

@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "trace/formats/recorder/mpi/process.h"
+#include "trace/base/notes.h"
+#include "trace/formats/common/mpi/process.h"
 
 namespace commreplay::mpi_recording {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "trace/formats/recorder/mpi/operations.h"
+#include "trace/formats/common/mpi/operations.h"
 
 // A trace's sends and receives pair in order, and none ends before its partner has started. MPI is
 // looser: tags let messages overtake, a receive may be posted long before its message is sent, and

@@ -1,4 +1,4 @@
-#include "trace/formats/recorder/mpi/work.h"
+#include "trace/formats/common/mpi/work.h"
 
 #include <fmt/core.h>
 
@@ -51,6 +51,7 @@ class WorkBuilder {
                         .labels = {"", "between MPI calls", "posting", "not replayed"}},
               .origin_ns = origin_ns},
         posted_after_(calls_.size(), kStartOfWork) {
+    work_.awaited_with.resize(order.calls.size());
     for (const int32_t call : order.calls) {
       latest_posts_.push_back(
           std::max(order.posts[call], latest_posts_.empty() ? 0 : latest_posts_.back()));
@@ -126,19 +127,20 @@ class WorkBuilder {
 
   void Await(Lane& lane, int32_t call, int32_t number) {
     AddCallsUpTo(order_.launch_ends[order_.places[call]]);
-    Follow(lane, call, number);
+    Follow(lane, call, call, number);
     lane.now_ns = std::max(lane.now_ns, *calls_[call].completed_ns);
     // A buffered call holds its memory in a replay until something follows it. So the first wait
     // that outlasted its operation does.
     for (; !left_.empty() && left_.top().first <= lane.now_ns &&
            order_.places[left_.top().second] < std::ssize(activities_);
          left_.pop()) {
-      Follow(lane, left_.top().second, number);
+      Follow(lane, left_.top().second, call, number);
     }
   }
 
-  void Follow(Lane& lane, int32_t call, int32_t number) {
+  void Follow(Lane& lane, int32_t call, int32_t waiter, int32_t number) {
     const int32_t place = order_.places[call];
+    work_.awaited_with[place] = waiter;
     lane.tail.push_back({activities_[place]});
     const auto posted_later =
         std::ranges::upper_bound(latest_posts_, number) - latest_posts_.begin();
@@ -177,7 +179,7 @@ ProcessWork WorkOf(std::span<const Process> processes, int32_t process,
   const auto first_kept = std::ranges::find_if(history, is_kept);
   const int64_t origin_ns = trimming.start && first_kept != history.end()
                                 ? own.calls[first_kept->call].start_ns
-                                : UnixNs(own.file, own.file.header.opened_ns);
+                                : own.opened_ns;
   while (trimming.end && !history.empty() && !is_kept(history.back())) {
     history = history.first(history.size() - 1);
   }

@@ -1,6 +1,7 @@
-#include "trace/formats/recorder/mpi/operations.h"
+#include "trace/formats/common/mpi/operations.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <tuple>
 #include <unordered_map>
@@ -15,8 +16,8 @@ using record::mpi::EarlierMessagesRecord;
 
 // The messages from one position in a communicator to another.
 struct Channel {
-  std::vector<Member> sends;
-  std::vector<Member> receives;
+  std::deque<Member> sends;
+  std::deque<Member> receives;
   std::map<int32_t, int64_t>
       sent_ahead;  // By class of tags: sent less received before the windows.
 };
@@ -89,8 +90,8 @@ class Matcher {
 
   // Leaves out the calls whose partners came before the other rank's window.
   void SkipEarlier(Channel& channel) {
-    const auto skip = [&](std::vector<Member>& side, int64_t sign) {
-      std::vector<Member> kept;
+    const auto skip = [&](std::deque<Member>& side, int64_t sign) {
+      std::deque<Member> kept;
       for (const Member member : side) {
         int64_t& ahead = channel.sent_ahead[*At(member).tag % EarlierMessagesRecord::kTagClasses];
         if (ahead * sign <= 0 || !IsPeerRecorded(member)) {
@@ -110,7 +111,7 @@ class Matcher {
   // Leaves only the unpaired sends in the channel.
   void Pair(Channel& channel) {
     const auto tag_of = [&](Member member) { return *At(member).tag; };
-    std::vector<Member> sends = channel.sends;
+    std::deque<Member> sends = channel.sends;
     std::ranges::stable_sort(sends, {}, tag_of);
     std::ranges::stable_sort(channel.receives, {}, tag_of);
     auto send = sends.begin();
@@ -121,24 +122,29 @@ class Matcher {
     std::erase_if(channel.sends, [&](Member member) { return At(member).operation.has_value(); });
   }
 
-  // A receive that never showed its status takes the first message left that fits it.
+  // A receive that never showed its status takes the earliest message left that fits it.
   void PairWildcard(Member receive) {
     const MpiCall& call = At(receive);
     const Communicator& communicator = processes_[receive.process].CommunicatorOf(call);
     const auto end = channels_.upper_bound(
         {communicator.id, communicator.position, call.peer.value_or(communicator.size)});
+    auto source = end;
+    std::deque<Member>::iterator earliest;
     for (auto entry =
              channels_.lower_bound({communicator.id, communicator.position, call.peer.value_or(0)});
          entry != end; ++entry) {
-      std::vector<Member>& sends = entry->second.sends;
+      std::deque<Member>& sends = entry->second.sends;
       const auto send = std::ranges::find_if(
           sends, [&](Member member) { return !call.tag || At(member).tag == call.tag; });
       if (send == sends.end() || std::get<2>(entry->first) >= communicator.size) continue;
-      At(receive).peer = std::get<2>(entry->first);
-      AddMessage(*send, receive);
-      sends.erase(send);
-      return;
+      if (source != end && At(*earliest).start_ns <= At(*send).start_ns) continue;
+      source = entry;
+      earliest = send;
     }
+    if (source == end) return;
+    At(receive).peer = std::get<2>(source->first);
+    AddMessage(*earliest, receive);
+    source->second.sends.erase(earliest);
   }
 
   void AddMessage(Member send, Member receive) {

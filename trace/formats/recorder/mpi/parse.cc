@@ -1,4 +1,4 @@
-#include "trace/formats/recorder/mpi/process.h"
+#include "trace/formats/recorder/mpi/parse.h"
 
 #include <algorithm>
 #include <bit>
@@ -60,13 +60,10 @@ std::string_view FamilyOf(Function function) {
   }
 }
 
-int64_t RankAt(const Run& run, int64_t index) {
-  return static_cast<int64_t>(run.first) + index * run.stride;
-}
-
 class Parser {
  public:
-  Parser(const RecordList& records, Process& process) : records_(records), process_(process) {}
+  Parser(const RecordList& records, ParsedProcess& parsed)
+      : records_(records), file_(parsed.file), process_(parsed.process), notes_(parsed.notes) {}
 
   void Read(size_t number) {
     number_ = number;
@@ -78,7 +75,7 @@ class Parser {
     } else if (kind == EarlierMessagesRecord().kind) {
       ReadEarlier(records_.Get<EarlierMessagesRecord>(number));
     } else if (kind != ListRecord().kind && kind != record::kUnwritten) {
-      NoteUnknownRecord(process_.notes);
+      NoteUnknownRecord(notes_);
     }
   }
 
@@ -110,9 +107,7 @@ class Parser {
   void ReadCommunicator(const CommunicatorRecord& record) {
     const Communicator communicator{record.id, record.size, record.position,
                                     ListAt<Run>(record.members)};
-    const auto is_rank = [&](int64_t rank) {
-      return rank >= 0 && rank < process_.file.header.world_size;
-    };
+    const auto is_rank = [&](int64_t rank) { return rank >= 0 && rank < process_.world_size; };
     int64_t members = 0;
     for (const Run& run : communicator.members) {
       members += run.count;
@@ -120,10 +115,9 @@ class Parser {
         throw Error("a communicator has members outside the job");
       }
     }
-    if (record.members != 0 &&
-        (members != record.size || members > process_.file.header.world_size ||
-         record.position < 0 || record.position >= record.size ||
-         MemberAt(communicator, record.position) != process_.rank())) {
+    if (record.members != 0 && (members != record.size || members > process_.world_size ||
+                                record.position < 0 || record.position >= record.size ||
+                                MemberAt(communicator, record.position) != process_.rank)) {
       throw Error("a communicator's size or the process's place in it is impossible");
     }
     communicators_.emplace(number_ + 1, process_.communicators.size());
@@ -138,8 +132,7 @@ class Parser {
 
   void ReadCall(const CallRecord& record) {
     if ((record.flags & CallRecord::kVoid) != 0) {
-      return process_.notes.Add(NoteId::kFailedCalls,
-                                "Skipped calls that failed or were cancelled.");
+      return notes_.Add(NoteId::kFailedCalls, "Skipped calls that failed or were cancelled.");
     }
     MpiCall call{.function = record.function, .thread = record.thread};
     ReadTimes(record, call);
@@ -157,9 +150,9 @@ class Parser {
 
   void ReadTimes(const CallRecord& record, MpiCall& call) const {
     const auto time = [&](int64_t host_ns, int64_t least_ns) -> Maybe<int64_t> {
-      return host_ns == 0 ? Maybe<int64_t>() : std::max(UnixNs(process_.file, host_ns), least_ns);
+      return host_ns == 0 ? Maybe<int64_t>() : std::max(UnixNs(file_, host_ns), least_ns);
     };
-    call.start_ns = call.posted_ns = UnixNs(process_.file, record.start_ns);
+    call.start_ns = call.posted_ns = UnixNs(file_, record.start_ns);
     call.is_blocking = (record.flags & CallRecord::kNonBlocking) == 0 || record.returned_ns == 0;
     // A call ends after it starts, even on a coarse clock, since events are sorted by time.
     if (call.is_blocking) {
@@ -233,15 +226,17 @@ class Parser {
   }
 
   void NoteUnreplayed(std::string_view which, const MpiCall& call) {
-    process_.notes.Add(NoteId::kCallsNotReplayed,
-                       fmt::format("{} are not replayed, and keep their recorded time.", which));
+    notes_.Add(NoteId::kCallsNotReplayed,
+               fmt::format("{} are not replayed, and keep their recorded time.", which));
     if (!call.is_stuck()) return;
-    process_.notes.Add(NoteId::kUnfinishedCalls,
-                       fmt::format("{} had not ended on rank {}.", which, process_.rank()));
+    notes_.Add(NoteId::kUnfinishedCalls,
+               fmt::format("{} had not ended on rank {}.", which, process_.rank));
   }
 
   const RecordList& records_;
+  const RecordedProcess& file_;
   Process& process_;
+  Notes& notes_;
   size_t number_ = 0;
   std::unordered_map<size_t, int32_t> communicators_;  // By reference.
   std::map<std::pair<Reference, int32_t>, int32_t> shares_;
@@ -250,10 +245,14 @@ class Parser {
 
 }  // namespace
 
-Process ParseProcess(const InputFile& file, const ReadOptions& options) {
+ParsedProcess ParseProcess(const InputFile& file, const ReadOptions& options) {
   const auto [recorded, records] = OpenRecorderFile(file, options);
-  Process process{.file = recorded};
-  Parser parser(records, process);
+  ParsedProcess parsed{.file = recorded,
+                       .process = {.path = recorded.path,
+                                   .host = recorded.host,
+                                   .rank = recorded.header.rank,
+                                   .world_size = recorded.header.world_size}};
+  Parser parser(records, parsed);
   for (size_t number = 0; number < records.size(); ++number) {
     try {
       parser.Read(number);
@@ -262,27 +261,10 @@ Process ParseProcess(const InputFile& file, const ReadOptions& options) {
         throw Error("record {} is damaged: {}; copy the file again, or skip it with --salvage",
                     number, error.what());
       }
-      process.notes.Add(NoteId::kInvalidRecord, "Skipped damaged records.");
+      parsed.notes.Add(NoteId::kInvalidRecord, "Skipped damaged records.");
     }
   }
-  return process;
-}
-
-std::vector<int32_t> MembersOf(const Communicator& communicator) {
-  std::vector<int32_t> members;
-  members.reserve(communicator.size);
-  for (const Run& run : communicator.members) {
-    for (int64_t index = 0; index < static_cast<int64_t>(run.count); ++index) {
-      members.push_back(static_cast<int32_t>(RankAt(run, index)));
-    }
-  }
-  return members;
-}
-
-int32_t MemberAt(const Communicator& communicator, int32_t position) {
-  auto run = communicator.members.begin();
-  for (; position >= static_cast<int32_t>(run->count); ++run) position -= run->count;
-  return static_cast<int32_t>(RankAt(*run, position));
+  return parsed;
 }
 
 }  // namespace commreplay::mpi_recording

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "trace/formats/recorder/mpi/history.h"
+#include "trace/formats/common/mpi/history.h"
 
 namespace commreplay::mpi_recording {
 
@@ -18,6 +18,13 @@ struct CallOrder {
   // By Process::calls.
   std::vector<int32_t> places;  // In `calls`.
   std::vector<int32_t> posts;   // The number of its kPost in the history.
+
+  // For Call::coalesced: unknown for a call that is alone in its launch.
+  [[nodiscard]] Maybe<int32_t> LaunchAt(int32_t place) const {
+    const int32_t end = launch_ends[place];
+    const bool is_alone = end == place + 1 && (place == 0 || launch_ends[place - 1] == place);
+    return is_alone ? Maybe<int32_t>() : end;
+  }
 };
 
 CallOrder OrderCalls(const Process& process, std::span<const Event> history);

@@ -1,4 +1,4 @@
-#include "trace/formats/recorder/mpi/history.h"
+#include "trace/formats/common/mpi/history.h"
 
 #include <algorithm>
 #include <functional>
@@ -87,7 +87,7 @@ class Player {
     const Member receive = operations_[*call.operation].members.back();
     return At(receive).start_ns > *call.completed_ns &&
            (*call.bytes <= kEagerBytes ||
-            processes_[send.process].file.host == processes_[receive.process].file.host);
+            processes_[send.process].host == processes_[receive.process].host);
   }
 
   void Schedule(int32_t process) {

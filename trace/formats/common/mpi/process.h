@@ -1,16 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "record/mpi/records.h"
-#include "trace/formats/recorder/file.h"
+#include "trace/call.h"
 
-// One MPI process's file, checked. The reader goes on in three passes over all processes:
+// An MPI process's calls, whatever recorded them. A reader goes on in three passes over all:
 //
 //   operations.h   which calls belong together, by MPI's rules
 //   history.h      one order of the operations, in which a replay cannot deadlock
-//   launches.h     that order cut into launches, which calls.h and work.h then fill
+//   launches.h     that order cut into launches, and then work.h for what lies between them
 namespace commreplay::mpi_recording {
 
 using record::mpi::Function;
@@ -58,22 +59,26 @@ struct EarlierMessages {
 };
 
 struct Process {
-  RecordedProcess file;
+  std::string path;
+  std::string host;
+  int32_t rank = 0;
+  int32_t world_size = 0;
+  int64_t opened_ns = 0;  // When its recording began.
   std::vector<Communicator> communicators;
   std::vector<MpiCall> calls;  // Each thread's in its order.
   std::vector<std::vector<Share>> shares;
   std::vector<EarlierMessages> earlier;
-  Notes notes;
 
-  [[nodiscard]] int32_t rank() const { return file.header.rank; }
   [[nodiscard]] const Communicator& CommunicatorOf(const MpiCall& call) const {
     return communicators[*call.communicator];
   }
 };
 
-Process ParseProcess(const InputFile& file, const ReadOptions& options);
+// A vector collective's is that of its plain form.
+Op OpOf(Function function);
 
 // Ranks of MPI_COMM_WORLD, by position.
+int64_t RankAt(const record::mpi::Run& run, int64_t index);
 std::vector<int32_t> MembersOf(const Communicator& communicator);
 int32_t MemberAt(const Communicator& communicator, int32_t position);
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "trace/formats/recorder/mpi/launches.h"
+#include "trace/formats/common/mpi/launches.h"
 #include "trace/work.h"
 
 namespace commreplay::mpi_recording {
@@ -13,6 +13,8 @@ struct ProcessWork {
   WorkGraph graph;
   int64_t origin_ns = 0;
   std::vector<int32_t> wait_after;  // By place in the order; as in Call.
+  // Likewise: the call, of Process::calls, in whose wait it ends. Itself, unless it was buffered.
+  std::vector<Maybe<int32_t>> awaited_with;
 };
 
 // All time outside MPI is compute, from MPI_Init to MPI_Finalize or else over the calls that are
