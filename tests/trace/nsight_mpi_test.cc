@@ -153,6 +153,18 @@ TEST(NsightMpi, PairsAMatchedReceiveAndSkipsACancelledOne) {
   EXPECT_NO_THROW(PrepareToRun(trace));
 }
 
+TEST(NsightMpi, TakesNoRankFromCommSelf) {
+  ExportBuilder file;
+  for (const int64_t pid : {7, 8}) {
+    file.On(pid, pid)
+        .Mpi("COLLECTIVES", "Barrier", 1, 2, "commHandle", "0x44000001")
+        .Mpi("COLLECTIVES", "Barrier", 3, 4, "commHandle", "1");
+  }
+  const Trace trace = file.Read();
+  EXPECT_EQ(trace.world_size, 2);
+  EXPECT_NO_THROW(PrepareToRun(trace));
+}
+
 TEST(NsightMpi, FollowsAHandleThatIsUsedAgain) {
   const Trace trace = ReadJob([](ExportBuilder& file, int rank) {
     file.Sql(fmt::format("INSERT INTO MPI_COMMUNICATORS VALUES ({0}, 1000, 9, 1, NULL, NULL, NULL, "

@@ -60,7 +60,7 @@ int32_t MpiCommunicatorTable::SlotOf(const MpiEvent& event) {
       unrecorded_.try_emplace({handle, event.communicator_id.value_or(0)}, communicators_.size());
   if (is_new) {
     communicators_.push_back(handle == kMpichSelf
-                                 ? Communicator{"MPI_COMM_SELF", 0, 1}
+                                 ? Communicator{.id = "MPI_COMM_SELF", .size = 1}
                                  : Communicator{IdOf({.id = event.communicator_id})});
   }
   return slot->second;
