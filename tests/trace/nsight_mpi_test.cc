@@ -81,7 +81,8 @@ TEST(NsightMpi, StartsPersistentRequestsAndSkipsNullPeers) {
         .Mpi("P2P", "Sendrecv", 900, 900, kTransfer,
              rank == 0 ? "1, 1, 0, 20, NULL" : "1, NULL, NULL, 0, NULL")
         .Mpi("P2P", "Sendrecv", 900, 910, kTransfer,
-             rank == 1 ? "1, 0, 0, 20, NULL" : "1, NULL, NULL, 0, NULL");
+             rank == 1 ? "1, 0, 0, 20, NULL" : "1, NULL, NULL, 0, NULL")
+        .Mpi("OTHER", "Isend", 920, 921, "tag", "NULL");
     for (const int64_t at : {100, 400}) {
       file.Mpi("START_WAIT", "Start", at, at + 1, "requestHandle", "71")
           .Mpi("P2P", "Send", at + 2, at + 3, kTransfer, fmt::format("1, {}, 0, 30, NULL", next))

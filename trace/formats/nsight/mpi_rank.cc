@@ -24,10 +24,10 @@ using Kind = MpiFunction::Kind;
 using Mode = MpiFunction::Mode;
 using mpi_recording::Function;
 
-// A transfer with MPI_PROC_NULL has no peer, and moves nothing. Old ranges have no arguments.
-bool IsNullTransfer(const MpiEvent& event, Op op) {
-  if (!IsPointToPoint(op) || !event.communicator) return false;
-  return event.peer ? op == Op::kSend && *event.peer < 0 : event.size_bytes == 0;
+// A transfer with MPI_PROC_NULL has no peer and no bytes. Old ranges have no arguments at all.
+bool IsNullTransfer(const MpiEvent& event, Op op, bool has_arguments) {
+  if (!IsPointToPoint(op) || !has_arguments) return false;
+  return event.peer ? op == Op::kSend && *event.peer < 0 : event.size_bytes.value_or(0) == 0;
 }
 
 // CUDA-aware MPI copies and waits inside its calls. That is the call's time, not work around it.
@@ -162,7 +162,7 @@ class MpiRankBuilder {
 
   Maybe<int32_t> Issue(const MpiEvent& event, const MpiFunction& function, const Extent& extent) {
     const Op op = mpi_recording::OpOf(function.function);
-    if (IsNullTransfer(event, op)) return {};
+    if (IsNullTransfer(event, op, has_arguments_)) return {};
     const auto index = static_cast<int32_t>(calls_.size());
     Call call{
         .op = op, .even = function.function == Function::kAlltoall, .group_slot = SlotOf(event)};
