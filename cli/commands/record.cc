@@ -105,7 +105,7 @@ Command RecordCommand() {
               "Signals go on to the command, and the exit status is the command's.",
           .flags = {recording, window},
           .examples = {"commreplay record -o recorded -- mpiexec -n 2 commreplay replay "
-                       "traces/ddp-gloo --backend mpi --passes 1",
+                       "traces/ddp-gloo --backend mpi --auto-shrink --passes 1",
                        "commreplay record -o later --delay 600 --duration 30 --print-env"},
           .run = Record};
 }

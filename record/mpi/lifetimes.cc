@@ -9,6 +9,7 @@
 #include <string>
 
 #include "record/mpi/recorder.h"
+#include "record/nccl/queries.h"
 
 namespace commreplay::record::mpi {
 namespace {
@@ -41,9 +42,8 @@ void StartRecording(const Settings& settings) {
   if (getenv("NCCL_PROFILER_PLUGIN") == nullptr || getenv(kFolderVariable) == nullptr) return;
   void* const nccl = dlopen("libnccl.so.2", RTLD_LAZY | RTLD_NOLOAD);
   if (nccl == nullptr || LauncherPlaceFromEnvironment().rank > 0) return;
-  const auto get_version = reinterpret_cast<int (*)(int*)>(dlsym(nccl, "ncclGetVersion"));
   int version = 0;
-  if (get_version == nullptr || get_version(&version) != 0 || version >= kFirstRecordedVersion) {
+  if (!NcclQueries{nccl}.get_version(&version) || version >= kFirstRecordedVersion) {
     return;
   }
   const int major_unit = version < 10'000 ? 1000 : 10'000;  // Up to 2.8 it had a digit less.

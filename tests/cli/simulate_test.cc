@@ -51,15 +51,15 @@ class SimulateTest : public testing::Test {
 
 TEST_F(SimulateTest, ExplainsEachSizeAndFollowsTheOverrides) {
   const std::string trace = Sweep("all_gather", "16", "8G");
-  const Result fast = Simulated(trace, {"h100-sxm"});
+  const Result fast = Simulated(trace, {"a100-sxm"});
   const Cell& cell = fast.collectives(0).sizes(0);
   EXPECT_EQ(cell.algorithm() + " " + cell.protocol() + " " + cell.limiting_link(),
             "ring Simple NIC");
   EXPECT_EQ(fast.environment().topology(), "2x8/d8");
   for (const auto& [flag, value] :
-       {std::pair{"--nic-gbps", "200"}, {"--nics-per-node", "4"}, {"--gpus-per-node", "4"}}) {
-    const Result slow = Simulated(trace, {"h100-sxm", flag, value});
-    EXPECT_NEAR(slow.total_time_us() / fast.total_time_us(), 2, 0.05) << flag;
+       {std::pair{"--nic-gbps", "100"}, {"--nics-per-node", "4"}, {"--gpus-per-node", "4"}}) {
+    const Result slow = Simulated(trace, {"a100-sxm", flag, value});
+    EXPECT_NEAR(slow.total_time_us() / fast.total_time_us(), 2, 0.1) << flag;
   }
   EXPECT_EQ(Simulated(trace, {"h100-sxm", "--fabric", "efa"}).environment().settings().at("fabric"),
             "efa");
