@@ -119,9 +119,10 @@ std::vector<Option> ProposeOptions(const Trace& trace, const WhatIfs& what_ifs,
   for (Program& program : job.programs) {
     for (Call& call : program.calls) call.choice = {};
   }
+  PredictionOptions chained;
+  chained.what_ifs = what_ifs;
   const auto simulate = [&](const System& target) {
-    const Prediction prediction =
-        Predict(job, target, {.simulation = {.mode = Mode::kChained}, .what_ifs = what_ifs});
+    const Prediction prediction = Predict(job, target, chained);
     return MeasurementOf(Summarise(prediction.schedule, prediction.timings)).time_per_rank_us;
   };
   const Times unchanged_us = simulate(system);
