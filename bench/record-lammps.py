@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("part", choices=("replay", "predict", "cost"))
     parser.add_argument("lammps", type=Path, help="the folder that has bin/lmp and bin/mpiexec")
     parser.add_argument("--commreplay", type=Path, default=BENCH.parent / "build/commreplay")
-    parser.add_argument("--steps", type=int, default=160)
+    parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--mbit-per-s", type=int, default=250, help="the slow link's rate")
     parser.add_argument("--eager", action="store_true",
