@@ -102,6 +102,7 @@ ParameterTable PointToPointTable(System::PointToPoint& p2p) {
   return {"p2p", "Sends and receives, and what is made of them: all_to_all, gather, scatter, permute.", {
       {"ll_start_us", &p2p.ll_start_us, kTime, kGpu, "Added to the launch with LL."},
       {"simple_start_us", &p2p.simple_start_us, kTime, kGpu, "Added to the launch with Simple."},
+      {"link_share", &p2p.link_share, kShare, kGpu, "The share of the link's rate they reach."},
       {"network_channel_gb_per_s", &p2p.network_channel_gb_per_s, kRate, kLibrary, "What one channel moves to a peer in another domain."}}};
 }
 

@@ -105,6 +105,7 @@ struct System {
   struct PointToPoint {
     double ll_start_us = 0;
     double simple_start_us = 0;
+    double link_share = 0;
     double network_channel_gb_per_s = 0;
   };
   struct Tree {

@@ -11,14 +11,15 @@ Cost PriceWith(Choice choice, const System& system, const NcclCommunicator& comm
                const Exchange& exchange, double scale) {
   const bool is_ll = choice.protocol == Protocol::kLl;
   const System::FabricTraits& fabric = system.fabric();
-  Transfer transfer = TransferOf(system, exchange.footprint,
-                                 {.link_bytes = scale,
-                                  .network_bytes = scale,
-                                  .copy_bytes = scale * exchange.own_bytes,
-                                  .link_share = LinkShare(system, choice.protocol),
-                                  .nic_share = fabric.p2p_share,
-                                  .link_ramp_us = is_ll ? 0 : system.link.ramp_us,
-                                  .network_ramp_us = system.network.ramp_us});
+  Transfer transfer =
+      TransferOf(system, exchange.footprint,
+                 {.link_bytes = scale,
+                  .network_bytes = scale,
+                  .copy_bytes = scale * exchange.own_bytes,
+                  .link_share = LinkShare(system, choice.protocol) * system.p2p.link_share,
+                  .nic_share = fabric.p2p_share,
+                  .link_ramp_us = is_ll ? 0 : system.link.ramp_us,
+                  .network_ramp_us = system.network.ramp_us});
   transfer.AtLeast(
       scale * exchange.domain_bytes / (choice.channels * ChannelRate(system, choice.protocol)),
       Limit::kChannels);

@@ -17,7 +17,7 @@ System PlainSystem() {
                      .channel_gb_per_s = kUnlimited,
                      .ll_channel_gb_per_s = kUnlimited},
           .link = {.gb_per_s = 100, .bridge_gb_per_s = 25, .ll_share = 1},
-          .p2p = {.network_channel_gb_per_s = kUnlimited},
+          .p2p = {.link_share = 1, .network_channel_gb_per_s = kUnlimited},
           .network = {.nics_per_node = 8,
                       .nic_gbps = 80,
                       .rails = true,
