@@ -63,6 +63,11 @@ class PluginRecords {
     return static_cast<uint32_t>(records_.size() / sizeof record - 1);
   }
 
+  void StopAfter(size_t records, record::Stop reason) {
+    records_.resize(records * record::kRecordBytes);
+    header.stop = reason;
+  }
+
   [[nodiscard]] NamedContents File() const {
     record::FileHeader whole = header;
     std::ranges::copy(record::kMagic, whole.magic);
@@ -331,6 +336,65 @@ TEST(NcclRecords, PairTransfersByNumberInALateWindow) {
   const Trace trace = Read(job);
   EXPECT_EQ(Spell(trace, 0), "send:8");
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kTransfersOutsideWindow), 1);
+}
+
+// An all_reduce, an all_to_all, the first all_gather on another communicator, and a broadcast.
+std::vector<PluginRecords> JobWithAnAllToAll() {
+  std::vector<PluginRecords> job = JobOf(3);
+  for (int32_t rank = 0; rank < 3; ++rank) {
+    const uint32_t other = job[rank].Join(8, rank, 3, rank);
+    job[rank].Launch({Launched(nccl::kAllReduce, 1, 0)}, 10, 20);
+    std::vector<CallRecord> exchange;
+    for (int32_t peer = 0; peer < 3; ++peer) {
+      for (const uint8_t function : {nccl::kSend, nccl::kRecv}) {
+        exchange.emplace_back(Transfer(function, peer, 1)).sequence = 1;
+      }
+    }
+    job[rank].Launch(exchange, 30, 40);
+    job[rank].Launch({Launched(nccl::kAllGather, 1, 0, other)}, 50, 60);
+    job[rank].Launch({Launched(nccl::kBroadcast, 1, 1)}, 70, 80);
+  }
+  return job;
+}
+
+TEST(NcclRecords, LeaveOutALaunchWhereverTheCapOrTheDiskCutsIt) {
+  constexpr size_t kBeforeExchange = 5;
+  constexpr size_t kBeforeAllGather = 11;
+  for (const record::Stop reason : {record::Stop::kCapReached, record::Stop::kCannotWrite}) {
+    for (size_t kept = kBeforeExchange + 1; kept <= kBeforeAllGather + 1; ++kept) {
+      for (const int32_t full_ranks : {1, 2, 3}) {
+        SCOPED_TRACE(fmt::format("{} records on {} ranks", kept, full_ranks));
+        std::vector<PluginRecords> job = JobWithAnAllToAll();
+        for (int32_t rank = 0; rank < full_ranks; ++rank) job[rank].StopAfter(kept, reason);
+        const Trace trace = Read(job);
+        EXPECT_EQ(JoinCalls(trace).mismatches.count, 0);
+        EXPECT_GT(CountOfNotes(trace.notes, NoteId::kRaggedEndsDropped), 0);
+        const Schedule schedule = PrepareToRun(trace);
+        for (const int32_t rank : {0, 1, 2}) {
+          EXPECT_EQ(Spell(schedule.trace, rank),
+                    kept > kBeforeAllGather ? "all_reduce:4 all_to_all:12" : "all_reduce:4");
+        }
+      }
+    }
+  }
+}
+
+TEST(NcclRecords, LeaveOutAllOfAnAllToAllThatOneWindowMissed) {
+  std::vector<PluginRecords> job = JobWithAnAllToAll();
+  job[0].StopAfter(5, record::Stop::kWindowClosed);
+  const Trace trace = Read(job);
+  EXPECT_EQ(Spell(trace, 0), "all_reduce:4");
+  EXPECT_EQ(Spell(trace, 1), "all_reduce:4 broadcast:4");
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kTransfersOutsideWindow), 12);
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kRaggedEndsDropped), 2);
+  EXPECT_EQ(JoinCalls(trace).mismatches.count, 0);
+}
+
+TEST(NcclRecords, KeepTheOthersCollectivesIfOneWindowNeverOpened) {
+  std::vector<PluginRecords> job = JobOf(2);
+  job[0].header.opened_ns = 0;
+  job[1].Launch({Launched(nccl::kAllReduce, 1, 0)}, 10, 20);
+  EXPECT_EQ(Spell(Read(job), 1), "all_reduce:4");
 }
 
 TEST(NcclRecords, CountWhatTheyDoNotKnow) {

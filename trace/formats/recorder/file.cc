@@ -109,6 +109,11 @@ bool HasLateWindow(const RecordedProcess& process) {
   return process.header.opened_ns != process.header.started_ns;
 }
 
+bool EndsAbruptly(const RecordedProcess& process) {
+  const Stop stop = process.header.stop;
+  return process.was_cut || (stop != Stop::kNone && stop != Stop::kWindowClosed);
+}
+
 RecordingEnd NoteHowRecordingEnded(std::span<const RecordedProcess> processes, Notes& notes) {
   bool stopped_early = false;
   int64_t killed = 0;

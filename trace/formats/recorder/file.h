@@ -61,6 +61,9 @@ int64_t UnixNs(const RecordedProcess& process, int64_t host_ns);
 // Whether the process's window opened after it had started, so that earlier calls are missing.
 bool HasLateWindow(const RecordedProcess& process);
 
+// Whether the file ends wherever its room or its copy did, which may be within a launch.
+bool EndsAbruptly(const RecordedProcess& process);
+
 // Notes what the processes dropped and why, and says how the recording ended: as a window if any
 // stopped early, as a snapshot if any was killed or still runs, and otherwise with their exit.
 RecordingEnd NoteHowRecordingEnded(std::span<const RecordedProcess> processes, Notes& notes);

@@ -29,7 +29,9 @@ struct Part {
 struct Traffic {
   int32_t size = 0;
   std::set<int32_t> recorded;  // Positions.
+  std::set<int32_t> busy;      // Those that recorded any call, on whichever communicator.
   std::vector<Part> parts;
+  std::vector<std::pair<int32_t, PluginCall*>> calls;  // All of them, with their positions.
 };
 
 void AddParts(std::span<PluginCall> launch, PluginGpu& gpu, std::span<Traffic* const> by_slot) {
@@ -58,7 +60,12 @@ TrafficByCommunicator GatherTraffic(std::span<PluginGpu> gpus) {
       Traffic& own = traffic[{communicator.id, *communicator.size, repeats[communicator.id]++}];
       own.size = *communicator.size;
       own.recorded.insert(*communicator.position);
+      if (!gpu.calls.empty()) own.busy.insert(*communicator.position);
       by_slot.push_back(&own);
+    }
+    for (PluginCall& own : gpu.calls) {
+      const int32_t slot = own.call.group_slot;
+      by_slot[slot]->calls.emplace_back(*gpu.rank.communicators[slot].position, &own);
     }
     for (const std::span<PluginCall> launch : SplitIntoLaunches(gpu.calls)) {
       AddParts(launch, gpu, by_slot);
@@ -107,8 +114,27 @@ std::vector<std::vector<Part*>> Link(Traffic& traffic, std::vector<PluginCall*>&
   for (size_t part = 0; part < leaders.size(); ++part) {
     sets[leader_of(part)].push_back(&traffic.parts[part]);
   }
-  std::erase_if(sets, [&](const auto& set) { return set.size() != traffic.recorded.size(); });
+  std::erase_if(sets, [](const std::vector<Part*>& set) { return set.empty(); });
   return sets;
+}
+
+// What is left of a collective that some member's window missed is no traffic of the job's. Returns
+// the number of further transfers that were dropped.
+int64_t DropIfCut(std::span<Part* const> set) {
+  std::vector<PluginCall*> transfers;
+  bool has_copy = false;
+  for (const Part* part : set) {
+    for (PluginCall* own : part->transfers) {
+      transfers.push_back(own);
+      has_copy |= own->call.peer == part->position;
+    }
+  }
+  const int64_t dropped = std::ranges::count_if(transfers, &PluginCall::is_dropped);
+  if (!has_copy || dropped == 0 || std::ranges::any_of(transfers, &PluginCall::is_unfinished)) {
+    return 0;
+  }
+  for (PluginCall* own : transfers) own->is_dropped = true;
+  return std::ssize(transfers) - dropped;
 }
 
 // What all the transfers of a linked set have in common.
@@ -212,12 +238,37 @@ void Replace(const Part& part, Call call, int32_t size) {
   *part.transfers.front() = made;
 }
 
+bool MayLieOutside(const PluginCall& own, RecordingWindow window) {
+  return window.closes_early || (window.opens_late && !own.is_unfinished);
+}
+
+// The join finds a window's ends from a member's collectives, so it would take a member that has
+// none for absent. One that recorded nothing at all must not cost the others their calls. Returns
+// the number of collectives that were dropped.
+int64_t DropIfAMemberHasNone(const Traffic& traffic, RecordingWindow window) {
+  std::vector<PluginCall*> collectives;
+  std::set<int32_t> callers;
+  for (const auto& [position, own] : traffic.calls) {
+    if (own->is_dropped || IsPointToPoint(own->call.op)) continue;
+    callers.insert(position);
+    if (MayLieOutside(*own, window)) collectives.push_back(own);
+  }
+  if (callers == traffic.busy) return 0;
+  for (PluginCall* own : collectives) own->is_dropped = true;
+  return std::ssize(collectives);
+}
+
 }  // namespace
 
 void RebuildExchanges(std::span<PluginGpu> gpus, RecordingWindow window, Notes& notes) {
   for (auto& [communicator, traffic] : GatherTraffic(gpus)) {
     std::vector<PluginCall*> halves;
-    for (const std::vector<Part*>& set : Link(traffic, halves)) {
+    const std::vector<std::vector<Part*>> sets = Link(traffic, halves);
+    for (PluginCall* half : halves) half->is_dropped = MayLieOutside(*half, window);
+    int64_t outside = std::ranges::count_if(halves, &PluginCall::is_dropped);
+    for (const std::vector<Part*>& set : sets) {
+      outside += DropIfCut(set);
+      if (set.size() != traffic.recorded.size()) continue;
       const std::optional<Call> call = CollectiveOf(set, traffic.size);
       if (!call) continue;
       for (const Part* part : set) Replace(*part, *call, traffic.size);
@@ -225,12 +276,13 @@ void RebuildExchanges(std::span<PluginGpu> gpus, RecordingWindow window, Notes& 
                 "Sends and receives that have the pattern of an all_to_all, a gather or a scatter "
                 "are read as one, since that is how NCCL reports those.");
     }
-    for (PluginCall* half : halves) {
-      half->is_dropped = window.closes_early || (window.opens_late && !half->is_unfinished);
-    }
     notes.Add(NoteId::kTransfersOutsideWindow,
-              "Skipped sends and receives whose other half lies outside its rank's window.",
-              std::ranges::count_if(halves, &PluginCall::is_dropped));
+              "Skipped sends and receives whose other half, or part of whose collective, lies "
+              "outside a rank's window.",
+              outside);
+    notes.Add(NoteId::kRaggedEndsDropped,
+              "Skipped the collectives of communicators on which some member's window holds none.",
+              DropIfAMemberHasNone(traffic, window));
   }
   for (PluginGpu& gpu : gpus) std::erase_if(gpu.calls, std::mem_fn(&PluginCall::is_dropped));
 }

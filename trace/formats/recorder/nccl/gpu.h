@@ -77,7 +77,7 @@ struct RecordingWindow {
 };
 
 // NCCL runs an all_to_all, a gather and a scatter as sends and receives, and reports only those.
-// This also drops the transfers whose other half lies outside its rank's window.
+// This also drops the transfers and the collectives of which a rank's window holds only part.
 void RebuildExchanges(std::span<PluginGpu> gpus, RecordingWindow window, Notes& notes);
 
 }  // namespace commreplay

@@ -239,8 +239,22 @@ class Parser {
     return call;
   }
 
+  // No record marks a launch's end, so the one that began last and the one that was written last
+  // may both lack calls.
+  void DropOpenLaunches(std::vector<PluginCall>& calls, int64_t last_written_ns) {
+    if (calls.empty()) return;
+    const int64_t last_begun_ns = calls.back().launch_ns;
+    const size_t dropped = std::erase_if(calls, [&](const PluginCall& own) {
+      return own.launch_ns == last_begun_ns || own.launch_ns == last_written_ns;
+    });
+    file_.notes.Add(NoteId::kRaggedEndsDropped,
+                    "Skipped the calls of a file's last launch, which may have been cut in two.",
+                    static_cast<int64_t>(dropped));
+  }
+
   void Finish(size_t index) {
     PluginGpu& gpu = file_.gpus[index];
+    const int64_t last_written_ns = gpu.calls.empty() ? 0 : gpu.calls.back().launch_ns;
     // Threads' records interleave.
     std::ranges::stable_sort(gpu.calls, {}, &PluginCall::launch_ns);
     const std::vector<std::span<PluginCall>> launches = SplitIntoLaunches(gpu.calls);
@@ -249,6 +263,7 @@ class Parser {
       for (PluginCall& own : launch) own.has_returned = has_returned;
       FindSkippedCopies(launch, &launch == &launches.back(), gpu.rank);
     }
+    if (EndsAbruptly(file_.process)) DropOpenLaunches(gpu.calls, last_written_ns);
     TimeByStamps(gpu.calls, std::move(readings_[index]), stamps_are_ticks_, file_.notes);
     PlaceReplays(gpu.calls);
     SettleSequences(gpu.calls);
