@@ -211,6 +211,18 @@ TEST(Search, OutlastsOneFailureOfTheBaselineButNotThree) {
   EXPECT_TRUE(IsFinding(TuningOf(findings, {}, false)));
 }
 
+TEST(Search, BlamesNoLibraryForTheLossOfTheCluster) {
+  for (size_t good_runs = 0; good_runs < 8; ++good_runs) {
+    Machine machine;
+    machine.fault = [&](const RunOrder&) {
+      return machine.orders.size() > good_runs ? kStatusFailed : "";
+    };
+    const Findings findings = machine.Tune({.libraries = {"new"}});
+    EXPECT_EQ(findings.ending, Ending::kBaselineFailed) << good_runs;
+    EXPECT_EQ(TuningOf(findings, {}, false).verdict(), "inconclusive") << good_runs;
+  }
+}
+
 TEST(Search, RacesADerivedOptionAgainstTheLeader) {
   Machine machine{.factor = [](const Settings& settings) {
     return settings.contains("TABLE") ? 0.5 : ByT(settings);

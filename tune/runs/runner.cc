@@ -35,6 +35,13 @@ std::string ReasonIn(const std::string& log_path) {
   return Join(Words(last.begin(), last.end()), " ");
 }
 
+// NFS remembers that a file was absent, for up to a minute, unless its folder is opened anew.
+bool ExistsNow(const fs::path& path) {
+  std::error_code unreadable;
+  const fs::directory_iterator opened(path.parent_path(), unreadable);
+  return fs::exists(path, unreadable);
+}
+
 std::string OnOneLine(std::string text) {
   std::ranges::replace(text, '\n', ' ');
   return Printable(text);
@@ -137,7 +144,7 @@ KeptRun Runner::Examine(const RunOrder& order, const ProcessEnd& end) const {
   }
   std::optional<Result> result;
   try {
-    if (fs::exists(folder_.ResultPath(order.key))) result = ResultOf(order.key);
+    if (ExistsNow(folder_.ResultPath(order.key))) result = ResultOf(order.key);
   } catch (const Error& damage) {
     return failed(kStatusFailed, damage.what());
   }

@@ -72,11 +72,14 @@ bool Track::PlayRound(Heat& heat) {
   std::ranges::shuffle(order, std::mt19937(HashOf(round_key)));
   for (const size_t index : order) {
     Entrant& entrant = heat.entrants[index];
-    std::optional<Measurement> run = Run({.key = fmt::format("{}-{}", round_key, index),
-                                          .settings = entrant.settings,
-                                          .validate = heat.rounds == 0});
+    const std::string key = fmt::format("{}-{}", round_key, index);
+    std::optional<Measurement> run =
+        Run({.key = key, .settings = entrant.settings, .validate = heat.rounds == 0});
     if (!run) return false;
     if (run->failed()) {
+      // Once a node or the allocation is gone, all runs fail, and no candidate is to blame.
+      if (run->failure_status != kStatusWrongData) Run({.key = key + "-check"});
+      if (baseline_failure_) return false;
       entrant.is_running = false;
       entrant.failed_run = std::move(run);
     } else {
