@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/per_job_variables.h"
 #include "report/run/document.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
@@ -40,7 +41,9 @@ Traits SoftwareAndHardwareOf(const Result& result) {
   for (const auto& entry : environment.versions()) {
     AddKnown(entry.first + " version", entry.second, traits);
   }
-  for (const auto& entry : environment.settings()) traits[entry.first] = entry.second;
+  for (const auto& entry : environment.settings()) {
+    if (!IsPerJobVariable(entry.first)) traits[entry.first] = entry.second;
+  }
   return traits;
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "record/job/environment.h"
+#include "report/per_job_variables.h"
 #include "sim/nccl/version.h"
 #include "sim/recorded_job.h"
 #include "trace/base/error.h"
@@ -72,7 +73,8 @@ Identity IdentityOf(const Request& request, std::string_view ctrace) {
     const std::string_view assignment = *entry;
     const std::string name(assignment.substr(0, assignment.find('=')));
     const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    if (tried.contains(name) || std::ranges::any_of(kSteeringPrefixes, starts)) {
+    const bool steers = std::ranges::any_of(kSteeringPrefixes, starts) && !IsPerJobVariable(name);
+    if (steers || tried.contains(name)) {
       identity["variable " + name] =
           assignment.substr(std::min(name.size() + 1, assignment.size()));
     }

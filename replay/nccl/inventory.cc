@@ -71,7 +71,9 @@ void AddNcclSettings(std::map<std::string, std::string>& settings) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
     const size_t equals = assignment.find('=');
-    if (!assignment.starts_with("NCCL_") || equals == std::string_view::npos) continue;
+    const bool steers =
+        assignment.starts_with("NCCL_") || assignment.starts_with("COMMREPLAY_TUNER_");
+    if (!steers || equals == std::string_view::npos) continue;
     settings[Printable(assignment.substr(0, equals))] = Printable(assignment.substr(equals + 1));
   }
 }

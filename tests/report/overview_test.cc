@@ -32,6 +32,19 @@ TEST(Overview, CollapsesRerunsWithoutTheSlowOnes) {
   EXPECT_EQ(OverviewOf(MadeRuns({100, 201}), {.max_slowdown = 3}).configurations(0).runs(), 2);
 }
 
+TEST(Overview, ALogFileForEachJobMakesNoConfigurationOfItsOwn) {
+  LoadedResults loaded = MadeRuns({100, 101, 150, 99});
+  for (LoadedResult& run : loaded.results) {
+    results::Environment& environment = *run.result.mutable_environment();
+    (*environment.mutable_settings())["NCCL_DEBUG_FILE"] = run.path + ".log";
+    environment.add_hosts("host of " + run.path);
+  }
+  const Overview overview = OverviewOf(loaded);
+  EXPECT_EQ(overview.configurations_size(), 1);
+  ASSERT_EQ(overview.suspects_size(), 1);
+  EXPECT_EQ(overview.suspects(0).host(), "host of run2");
+}
+
 TEST(Overview, NeverDropsASimulation) {
   LoadedResults loaded = MadeRuns({100, 900});
   for (LoadedResult& run : loaded.results) run.result.set_source("simulated");

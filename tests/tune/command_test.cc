@@ -45,6 +45,7 @@ class TuneCommand : public testing::Test {
                    "-C",
                    folder.path(),
                    "STAND_IN=" + BuildPath("stand_in"),
+                   "NCCL_DEBUG_FILE=job" + std::to_string(++jobs) + ".log",
                    BuildPath("commreplay"),
                    "tune",
                    "job.ctrace",
@@ -66,6 +67,7 @@ class TuneCommand : public testing::Test {
 
   TempFolder folder;
   Tuning tuning;
+  int jobs = 0;  // A search may resume in another.
 };
 
 TEST_F(TuneCommand, ResumesAnInterruptedSearchAndThenTidiesUp) {

@@ -308,7 +308,8 @@ TEST_P(Backends, IssuesOnlyTheChosenBlocksAndSteps) {
 TEST_P(Backends, RecordsWhereItRan) {
   const Trace trace = OnAllRanks(2, {AllReduce(8)});
   Launcher launcher = For(trace);
-  launcher.environment = {"NCCL_ALGO=Ring", "STAND_IN_SLOW_RANK=1"};
+  launcher.environment = {"NCCL_ALGO=Ring", "COMMREPLAY_TUNER_TABLE=*:*:*:tree:ll",
+                          "STAND_IN_SLOW_RANK=1"};
   const Result result = launcher.Succeed({"--label", "before"});
   const results::Environment& environment = result.environment();
   EXPECT_EQ(result.source(), "replayed");
@@ -335,6 +336,7 @@ TEST_P(Backends, RecordsWhereItRan) {
   EXPECT_EQ(environment.versions().at("cuda"), "12.9");
   EXPECT_EQ(environment.versions().at("driver"), "stand-in");
   EXPECT_EQ(environment.settings().at("NCCL_ALGO"), "Ring");
+  EXPECT_EQ(environment.settings().at("COMMREPLAY_TUNER_TABLE"), "*:*:*:tree:ll");
   ASSERT_EQ(environment.gpus_size(), 2);
   EXPECT_FALSE(environment.gpus(0).slow());
   EXPECT_TRUE(environment.gpus(1).slow());
