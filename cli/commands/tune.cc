@@ -139,7 +139,10 @@ ExitStatus RunTune(const Arguments& arguments) {
       LoadRecordedTrace(arguments, arguments.operands()), request, [&](const Tuning& tuning) {
         WriteReport(output, {[&] { return DocumentOf(tuning); }, [&] { return ToJson(tuning); }});
         // A CI log should tell the outcome even though the report went to a file.
-        if (output.path) PrintMessage(DocumentOf(tuning).headlines.front().text);
+        if (output.path) {
+          const Document document = DocumentOf(tuning);
+          for (const Headline& headline : document.headlines) PrintMessage(headline.text);
+        }
         is_finding = IsFinding(tuning);
       });
   return is_finding ? ExitStatus::kFinding : ExitStatus::kDone;

@@ -52,9 +52,11 @@ Headline LibraryHeadline(const TuningTrial& trial) {
 
 Headline Recommendation(const Tuning& tuning) {
   if (tuning.recommended().empty()) {
+    const bool broke_off =
+        tuning.status() == kTuningInterrupted || tuning.status() == kTuningBaselineFailed;
     return {Tone::kPlain,
-            fmt::format("Change nothing: no candidate was shown to save {} of a pass.",
-                        Share(tuning.threshold())),
+            fmt::format("{}: no candidate was shown to save {} of a pass.",
+                        broke_off ? "No answer yet" : "Change nothing", Share(tuning.threshold())),
             true};
   }
   return {Tone::kGood, fmt::format("{} {}. That was confirmed on {} of fresh runs.",

@@ -101,6 +101,19 @@ TEST_F(TuneCommand, ReportsCandidatesThatFailAndGoesOn) {
   EXPECT_TRUE(tuning.recommended().empty());
 }
 
+TEST_F(TuneCommand, GoesOnIfACandidateHidesTheLauncher) {
+  const Outcome outcome = Run({"--try", "PATH=/no/such/folder"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(tuning.trials(0).status(), kStatusFailed);
+}
+
+TEST_F(TuneCommand, TellsTheLogWhyItStoppedIfTheReportGoesToAFile) {
+  folder.Write("launcher.sh", std::string("[ ! -e starts ] || exit 1") + kLauncher);
+  const Outcome outcome = Run({"--try", "A=1", "-o", "tuning.json"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(Mentions(outcome.err, {"No answer yet", "resumes"}));
+}
+
 TEST_F(TuneCommand, StopsIfTheBaselineKeepsFailingOrHanging) {
   const Words flags = {"--try", "A=1", "--runs", "runs"};
   folder.Write("launcher.sh", std::string("[ ! -e starts ] || exit 1") + kLauncher);

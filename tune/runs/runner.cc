@@ -121,9 +121,17 @@ std::optional<KeptRun> Runner::Replay(const RunOrder& order) {
   const bool budget_ends_first =
       order.seconds_left && (!limit_seconds_ || *order.seconds_left < *limit_seconds_);
 
-  const ProcessEnd end = supervisor_.Run(CommandFor(recipe_, order.settings, more), variables,
-                                         folder_.LogPath(order.key),
-                                         budget_ends_first ? order.seconds_left : limit_seconds_);
+  ProcessEnd end;
+  try {
+    end = supervisor_.Run(CommandFor(recipe_, order.settings, more), variables,
+                          folder_.LogPath(order.key),
+                          budget_ends_first ? order.seconds_left : limit_seconds_);
+  } catch (const Error& error) {
+    if (order.settings.empty()) throw;
+    // A candidate's PATH may lack the launcher.
+    print_(fmt::format("{}: {}", name, error.what()));
+    return KeptRun{order.key, 0, kStatusFailed, OnOneLine(error.what())};
+  }
   if (end.cause == ProcessEnd::kInterrupt ||
       (end.cause == ProcessEnd::kDeadline && budget_ends_first)) {
     fs::remove(result_path, absent);
