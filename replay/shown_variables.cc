@@ -1,8 +1,10 @@
 #include "replay/shown_variables.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -10,11 +12,26 @@
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/base/units.h"
+#include "trace/variables.h"
 
 namespace commreplay {
+namespace {
+
+void AddSettings(std::map<std::string, std::string>& settings) {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    const size_t equals = assignment.find('=');
+    if (equals == std::string_view::npos || !IsSettingToRecord(assignment.substr(0, equals)))
+      continue;
+    settings[Printable(assignment.substr(0, equals))] = Printable(assignment.substr(equals + 1));
+  }
+}
+
+}  // namespace
 
 void DescribeVariables(Job& job, std::span<const std::string> names, Timings& timings) {
   using Values = std::vector<std::optional<std::string>>;
+  if (job.is_leader()) AddSettings(timings.environment.settings);
   // Rank 0's list counts, so that ranks with other flags cannot part ways here.
   const auto shown = Unpack<std::vector<std::string>>(
       job.Broadcast(Pack(std::vector(names.begin(), names.end()))));
@@ -34,6 +51,7 @@ void DescribeVariables(Job& job, std::span<const std::string> names, Timings& ti
       if (by_rank[rank][index] != own[index]) unlike.push_back(rank);
     }
     if (!unlike.empty()) {
+      timings.environment.settings.erase(Printable(shown[index]));
       timings.notes.Add(NoteId::kVariableDiffers,
                         fmt::format("{} is not as on rank 0 on {}.", Printable(shown[index]),
                                     FormatRanks(unlike)));

@@ -8,8 +8,8 @@
 
 namespace commreplay {
 
-// Called on all ranks. Each variable that has one value on all of them joins rank 0's settings. One
-// that differs gets a note instead.
+// Called on all ranks. Rank 0's settings get its variables that steer the libraries, and each of
+// `names` that has one value on all ranks. One that differs gets a note instead.
 void DescribeVariables(Job& job, std::span<const std::string> names, Timings& timings);
 
 }  // namespace commreplay

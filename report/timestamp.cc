@@ -29,7 +29,7 @@ int NumberAt(std::string_view text, size_t at, size_t digits) {
 Maybe<int64_t> MidnightOf(int year, int month, int day) {
   const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
   if (!date.ok() || year < 2000) return {};
-  return std::chrono::sys_seconds(std::chrono::sys_days(date)).time_since_epoch().count();
+  return std::chrono::sys_seconds{std::chrono::sys_days{date}}.time_since_epoch().count();
 }
 
 // Of ".123+02:00" or "-0700".

@@ -67,17 +67,6 @@ Maybe<int32_t> NvlinkDomainSize(const std::vector<RankGpu>& gpus, const GpuMonit
   return size;
 }
 
-void AddNcclSettings(std::map<std::string, std::string>& settings) {
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view assignment = *entry;
-    const size_t equals = assignment.find('=');
-    const bool steers =
-        assignment.starts_with("NCCL_") || assignment.starts_with("COMMREPLAY_TUNER_");
-    if (!steers || equals == std::string_view::npos) continue;
-    settings[Printable(assignment.substr(0, equals))] = Printable(assignment.substr(equals + 1));
-  }
-}
-
 }  // namespace
 
 void DescribeGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
@@ -105,7 +94,6 @@ void DescribeGpus(Job& job, const Cuda& cuda, const Nccl& nccl, const Gpu& gpu,
   if (const std::string driver = monitor.DriverVersion(); !driver.empty()) {
     environment.versions["driver"] = Printable(driver);
   }
-  AddNcclSettings(environment.settings);
 }
 
 }  // namespace commreplay

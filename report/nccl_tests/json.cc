@@ -12,6 +12,7 @@
 #include "trace/base/text.h"
 #include "trace/json/records.h"
 #include "trace/json/scan.h"
+#include "trace/variables.h"
 
 namespace commreplay {
 namespace {
@@ -19,19 +20,13 @@ namespace {
 // nccl-tests writes booleans as strings.
 bool Is(JsonValue value, std::string_view truth) { return value.Text() == truth; }
 
-bool IsNcclSetting(std::string_view name) {
-  const auto is_in_name = [&](std::string_view part) { return Contains(name, part); };
-  constexpr std::array<std::string_view, 4> kSecrets = {"TOKEN", "SECRET", "PASSW", "_KEY"};
-  return (name.starts_with("NCCL_") || name.starts_with("RCCL_")) &&
-         std::ranges::none_of(kSecrets, is_in_name);
-}
-
 // No accessor here throws, since an error would quote the value.
 void ReadEnvironment(JsonValue environment, NcclTestsTable& table) {
   for (const JsonValue& entry : environment) {
     const std::string_view assignment = entry.IfString();
     const size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos || !IsNcclSetting(assignment.substr(0, equals))) continue;
+    if (equals == std::string_view::npos || !IsSettingToRecord(assignment.substr(0, equals)))
+      continue;
     table.settings[Printable(assignment.substr(0, equals))] =
         Printable(assignment.substr(equals + 1));
   }

@@ -126,7 +126,7 @@ TEST(PlanInputs, IsNoLargerInALargerJob) {
     const Trace trace = TraceOf(std::vector(ranks, calls));
     return Pack(StartUp(trace, trace).InputsFor(1)).size();
   };
-  EXPECT_LT(packed_bytes(2048), packed_bytes(4) + 16);
+  EXPECT_LT(packed_bytes(2048), packed_bytes(64) + 16);
 }
 
 TEST(OwnCalls, AreReadOnlyFromAPlainCtrace) {

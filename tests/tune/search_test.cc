@@ -199,6 +199,14 @@ TEST(Search, GoesOnWithoutACandidateThatFailsAtAnyTime) {
   }
 }
 
+TEST(Search, GivesACandidateThatFailsOnceAnotherRun) {
+  Machine machine{.factor = ByT};
+  machine.fault = [&](const RunOrder& order) {
+    return !order.settings.empty() && machine.RunsOf(order.settings) == 2 ? kStatusFailed : "";
+  };
+  EXPECT_TRUE(machine.Tune(Trying({"T=0.5"})).recommended);
+}
+
 TEST(Search, OutlastsOneFailureOfTheBaselineButNotThree) {
   Machine machine{.factor = ByT};
   machine.fault = [&](const RunOrder& order) {

@@ -76,10 +76,18 @@ bool Track::PlayRound(Heat& heat) {
     std::optional<Measurement> run =
         Run({.key = key, .settings = entrant.settings, .validate = heat.rounds == 0});
     if (!run) return false;
-    if (run->failed()) {
+    if (run->failed() && run->failure_status != kStatusWrongData) {
       // Once a node or the allocation is gone, all runs fail, and no candidate is to blame.
-      if (run->failure_status != kStatusWrongData) Run({.key = key + "-check"});
+      Run({.key = key + "-check"});
       if (baseline_failure_) return false;
+    }
+    if (run->failure_status == kStatusFailed) {
+      // Nor is it for one failure to start. A hang costs too much to try again.
+      run =
+          Run({.key = key + "-again", .settings = entrant.settings, .validate = heat.rounds == 0});
+      if (!run) return false;
+    }
+    if (run->failed()) {
       entrant.is_running = false;
       entrant.failed_run = std::move(run);
     } else {

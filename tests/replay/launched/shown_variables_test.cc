@@ -15,5 +15,14 @@ TEST(ShowEnv, RecordsAVariableOnlyIfAllRanksAgreeOnIt) {
   EXPECT_EQ(CountOfNotes(result, NoteId::kVariableDiffers), 1);
 }
 
+TEST(ShowEnv, RecordsWhatSteersTheLibrariesButNoSecret) {
+  Launcher launcher("sockets", OnAllRanks(2, {Collective(Op::kAllReduce, 64, 2)}));
+  launcher.environment = {"FI_PROVIDER=efa", "NCCL_PLUGIN_TOKEN=a", "OTHER=b"};
+  const Result result = launcher.Succeed({});
+  const auto& settings = result.environment().settings();
+  EXPECT_EQ(settings.at("FI_PROVIDER"), "efa");
+  EXPECT_FALSE(settings.contains("NCCL_PLUGIN_TOKEN") || settings.contains("OTHER"));
+}
+
 }  // namespace
 }  // namespace commreplay

@@ -75,7 +75,8 @@ Trace JoinProcesses(std::vector<ParsedProcess> parsed, const ReadOptions& option
   Recording recording{.why_empty = "The processes made no MPI call that can be replayed."};
   std::vector<RecordedProcess> files;
   std::vector<Process> processes;
-  for (auto& [file, process, notes] : parsed) {
+  for (ParsedProcess& one : parsed) {
+    auto& [file, process, notes] = one;
     const bool has_opened = file.header.opened_ns != 0;
     if (!IsBystander(process) || !has_opened || file.header.stop == record::Stop::kUnsupported) {
       files.push_back(file);
