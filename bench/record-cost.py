@@ -42,7 +42,8 @@ def main() -> int:
     costs_ns = []
     for loop in bare[0]:
         (before, cpu_before), (after, cpu_after) = (
-            map(statistics.median, zip(*(run[loop] for run in runs))) for runs in (bare, recorded))
+            [statistics.median(run[loop][clock] for run in runs) for clock in range(2)]
+            for runs in (bare, recorded))
         costs_ns.append(after - before)
         print(f"| {loop} | {before:.0f} ns | {after:.0f} ns | {after - before:.0f} ns "
               f"| {cpu_after - cpu_before:.0f} ns |")

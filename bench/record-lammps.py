@@ -17,6 +17,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,9 +61,10 @@ def launcher(mpiexec: object, mbit_per_s: int | None) -> tuple[object, ...]:
     return (BENCH / "two-hosts-mpi.sh", mbit_per_s, mpiexec)
 
 
-def print_table(columns: dict[str, str], rounds: list[tuple[float, ...]]) -> None:
+def print_table(columns: dict[str, str], rounds: Sequence[Sequence[float]]) -> None:
     """Each column has a format. The last row holds each column's median."""
-    rows = {**dict(enumerate(rounds, 1)), "Median": map(statistics.median, zip(*rounds))}
+    rows = {str(number): row for number, row in enumerate(rounds, 1)}
+    rows["Median"] = [statistics.median(column) for column in zip(*rounds)]
     print(f"| Round | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
     for name, row in rows.items():
         print(f"| {name} | {' | '.join(map(str.format, columns.values(), row))} |")
