@@ -48,10 +48,13 @@ void TakeLikeValues(const std::map<std::string, double>& model, System& system) 
 }
 
 std::vector<Measurement> TimesOf(const Version1System& old) {
-  constexpr int32_t kMostRanks = 1024;
+  constexpr int32_t kMostRanks = 2048;
+  // All built-in systems of that format had this value, and only large trees could move it.
+  constexpr double kTreeShareOfSmallRuns = 0.7;
   const int32_t domain = old.wiring.node.gpus_used * old.wiring.node.nodes_per_domain;
   std::set<int32_t> rank_counts = {2};
-  for (const int32_t domains : {1, 2, 4, 8}) {
+  for (const int32_t domains : {1, 2, 4, 8, 32, 256}) {
+    if (domains > 8 && old.model.at("tree.nic_share") == kTreeShareOfSmallRuns) break;
     rank_counts.insert(std::clamp(domains * domain, 2, kMostRanks));
   }
   std::vector<Measurement> times;

@@ -6,7 +6,7 @@
 namespace commreplay {
 
 // The same machine, with the present model fitted to the times that the file gave on up to eight
-// domains. Those are what it was calibrated to, if it was.
+// domains, or on more if it shows signs of larger runs. Those are what it was calibrated to.
 System Migrate(const Version1System& old, const BaseLookup& find_base);
 
 }  // namespace commreplay

@@ -54,6 +54,16 @@ TEST(SystemFile, VersionOneStillGivesItsTimes) {
   EXPECT_EQ(FormatSystem(Parsed(FormatSystem(system))), FormatSystem(system));
 }
 
+TEST(SystemFile, VersionOneWithCalibratedTreesGivesItsTimesAtScale) {
+  std::string text = ContentsOf(SourcePath("tests/fixtures/system_v1.toml"));
+  for (const auto& [from, to] :
+       {std::pair<std::string_view, std::string_view>{"nic_share = 0.7 ", "nic_share = 0.4 "},
+        {"available = true", "available = false"}}) {
+    text.replace(text.find(from), from.size(), to);
+  }
+  EXPECT_NEAR(TimeUs(Parsed(text), {Op::kAllReduce, 2048}, 128 << 20) / 2951.0, 1, 0.15);
+}
+
 TEST(SystemFile, ReadsVersionTwo) {
   const System system = RoundSystem();
   EXPECT_EQ(system.name, "version-2");
