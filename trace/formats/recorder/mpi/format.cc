@@ -76,12 +76,13 @@ Trace JoinProcesses(std::vector<ParsedProcess> parsed, const ReadOptions& option
   std::vector<RecordedProcess> files;
   std::vector<Process> processes;
   for (ParsedProcess& one : parsed) {
-    auto& [file, process, notes] = one;
+    const RecordedProcess& file = one.file;
+    Process& process = one.process;
     const bool has_opened = file.header.opened_ns != 0;
     if (!IsBystander(process) || !has_opened || file.header.stop == record::Stop::kUnsupported) {
       files.push_back(file);
     }
-    recording.notes.Merge(notes);
+    recording.notes.Merge(one.notes);
     // A process whose window never opened knows nothing of its rank's calls.
     if (IsBystander(process) || !has_opened) continue;
     process.opened_ns = UnixNs(file, file.header.opened_ns);
