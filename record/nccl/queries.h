@@ -1,30 +1,12 @@
 #pragma once
 
-#include <dlfcn.h>
+#include "record/loaded_function.h"
 
 // The plugin's few calls into CUDA's driver and NCCL, declared as in replay/nccl/api.h.
 //
 // Checked against <cuda.h> <nccl.h>
 
 namespace commreplay {
-
-// False if it fails, or if the library lacks it or is null.
-template <typename... Parameters>
-class LoadedFunction {
- public:
-  using Signature = int(Parameters...);
-
-  LoadedFunction(void* library, const char* name)
-      : address_(library != nullptr ? reinterpret_cast<Signature*>(dlsym(library, name))
-                                    : nullptr) {}
-
-  bool operator()(Parameters... arguments) const {
-    return address_ != nullptr && address_(arguments...) == 0;
-  }
-
- private:
-  Signature* address_;
-};
 
 struct DriverQueries {
   void* library;

@@ -5,29 +5,13 @@
 #include <array>
 #include <cstdint>
 
+#include "record/loaded_function.h"
+
 // The little that a replay asks of NVML, declared as in api.h.
 //
 // Checked against <nvml.h>
 
 namespace commreplay {
-
-// False if it fails, if the library lacks it, or if the host lacks the library.
-template <typename... Parameters>
-class NvmlFunction {
- public:
-  using Signature = int(Parameters...);
-
-  NvmlFunction(void* library, const char* name)
-      : address_(library != nullptr ? reinterpret_cast<Signature*>(dlsym(library, name))
-                                    : nullptr) {}
-
-  bool operator()(Parameters... arguments) const {
-    return address_ != nullptr && address_(arguments...) == 0;
-  }
-
- private:
-  Signature* address_;
-};
 
 using NvmlDevice = struct NvmlDeviceState*;  // nvmlDevice_t
 
@@ -52,16 +36,16 @@ struct Nvml {
   static constexpr int64_t kPowerBrake = 0x80;  // nvmlClocksThrottleReasonHwPowerBrakeSlowdown
 
   void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);  // It stays loaded.
-  NvmlFunction<> init{library, "nvmlInit_v2"};
-  NvmlFunction<> shut_down{library, "nvmlShutdown"};
-  NvmlFunction<char*, unsigned> get_driver_version{library, "nvmlSystemGetDriverVersion"};
-  NvmlFunction<const char*, NvmlDevice*> find_device{library, "nvmlDeviceGetHandleByPciBusId_v2"};
-  NvmlFunction<NvmlDevice, int, unsigned*> get_clock_mhz{library, "nvmlDeviceGetClockInfo"};
-  NvmlFunction<NvmlDevice, uint64_t*> get_throttle_reasons{
+  LoadedFunction<> init{library, "nvmlInit_v2"};
+  LoadedFunction<> shut_down{library, "nvmlShutdown"};
+  LoadedFunction<char*, unsigned> get_driver_version{library, "nvmlSystemGetDriverVersion"};
+  LoadedFunction<const char*, NvmlDevice*> find_device{library, "nvmlDeviceGetHandleByPciBusId_v2"};
+  LoadedFunction<NvmlDevice, int, unsigned*> get_clock_mhz{library, "nvmlDeviceGetClockInfo"};
+  LoadedFunction<NvmlDevice, uint64_t*> get_throttle_reasons{
       library, "nvmlDeviceGetCurrentClocksThrottleReasons"};
-  NvmlFunction<NvmlDevice, NvmlFabricInfo*> get_fabric{library, "nvmlDeviceGetGpuFabricInfo"};
-  NvmlFunction<NvmlDevice, NvmlDevice, int, int*> get_peer_status{library,
-                                                                  "nvmlDeviceGetP2PStatus"};
+  LoadedFunction<NvmlDevice, NvmlFabricInfo*> get_fabric{library, "nvmlDeviceGetGpuFabricInfo"};
+  LoadedFunction<NvmlDevice, NvmlDevice, int, int*> get_peer_status{library,
+                                                                    "nvmlDeviceGetP2PStatus"};
 };
 
 }  // namespace commreplay
