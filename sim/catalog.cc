@@ -41,6 +41,7 @@ System BaseSystem(std::string_view name) {
   Notes none;
   System system = ParseSystem(file->text, file->name, BaseSystem, none);
   system.base = file->name;
+  system.network.fitted_nics_per_node = system.network.nics_per_node;
   return system;
 }
 
@@ -64,6 +65,10 @@ LoadedSystem LoadSystem(const std::string& name_or_path, Notes& notes) {
   return LoadedSystem(ParseSystem(file.bytes(), name_or_path, BaseSystem, notes));
 }
 
+std::string_view GpuNameOf(std::string_view built_in) {
+  return built_in.substr(0, built_in.find('-'));
+}
+
 std::optional<System> BuiltInSystemOf(std::string_view gpu_model) {
   std::string model = Lowercase(gpu_model);
   std::ranges::replace(model, '-', ' ');
@@ -74,7 +79,7 @@ std::optional<System> BuiltInSystemOf(std::string_view gpu_model) {
   // of eight, which is the more common.
   if (has("pcie") || has("nvl")) return std::nullopt;
   for (const BuiltInSystem& system : BuiltInSystems()) {
-    if (has(system.name.substr(0, system.name.find('-'))) && !system.name.ends_with("-hgx4")) {
+    if (has(GpuNameOf(system.name)) && !system.name.ends_with("-hgx4")) {
       return BaseSystem(system.name);
     }
   }

@@ -36,6 +36,9 @@ System BaseSystem(std::string_view name);
 LoadedSystem LoadSystem(const std::string& name_or_path);
 LoadedSystem LoadSystem(const std::string& name_or_path, Notes& notes);
 
+// "a100" for "a100-sxm" and "a100-hgx4".
+std::string_view GpuNameOf(std::string_view built_in);
+
 // The built-in system with the GPU that a profile names, such as "NVIDIA A100-SXM4-80GB".
 std::optional<System> BuiltInSystemOf(std::string_view gpu_model);
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string_view>
+#include <utility>
 
 #include "sim/nccl/choose.h"
 #include "sim/system.h"
@@ -67,23 +68,32 @@ struct CollectiveCall {
 
 GroupLayout LayoutOf(const Placement& group);
 
+// The messages into which nccl-tests' size of an exchange is divided.
+constexpr int32_t SharesOf(Op op, int32_t ranks) {
+  return op == Op::kAllToAll || HasRoot(op) ? ranks : 1;
+}
+
 class CostModel {
  public:
   // The system outlives the model. Only what calibration fits may change meanwhile.
   explicit CostModel(const System& system) : system_(system) {}
 
-  Cost Of(const Placement& group, CollectiveCall call);
+  // Another NIC can move NCCL to a worse choice, but whether it does hangs on wiring that we know
+  // only for the fitted count. So fewer are never priced as faster, nor more as slower.
+  Cost Of(const Placement& group, const CollectiveCall& call);
   // The exchange's sizes are multiplied by `scale`. `layout` is that of its communicator.
-  Cost Of(const GroupLayout& layout, const Exchange& exchange, double scale);
+  Cost Of(Op op, const GroupLayout& layout, const Exchange& exchange, double scale);
 
   // What NCCL would choose for it, which holds however the fitted parameters change.
   Choice NcclChoiceFor(const Placement& group, const CollectiveRequest& request);
 
  private:
-  const NcclCommunicator& CommunicatorOf(const GroupLayout& layout);
+  // `system` differs from the model's at most in its number of NICs.
+  Cost CostOn(const System& system, const Placement& group, const CollectiveCall& call);
+  const NcclCommunicator& CommunicatorOf(const System& system, const GroupLayout& layout);
 
   const System& system_;
-  std::map<GroupLayout, NcclCommunicator> communicators_;
+  std::map<std::pair<GroupLayout, int32_t>, NcclCommunicator> communicators_;  // And by NICs.
 };
 
 }  // namespace commreplay

@@ -47,7 +47,7 @@ bool HasSeen(const System::Calibrated& seen, Op op) {
 double CalibratedError(const System& system, int32_t domains, size_t size_band) {
   const System::Calibrated& seen = system.calibrated;
   if (domains == 1) return seen.error_within.at(size_band);
-  return seen.fabric == system.network.fabric ? seen.error_across.at(size_band) : 0;
+  return seen.network == NetworkOf(system) ? seen.error_across.at(size_band) : 0;
 }
 
 int32_t DomainsOfJob(const System& system, int32_t ranks) {

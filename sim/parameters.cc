@@ -5,6 +5,7 @@
 #include <bit>
 #include <type_traits>
 
+#include "sim/corrections.h"
 #include "sim/nccl/variables.h"
 #include "trace/base/hasher.h"
 #include "trace/base/limits.h"
@@ -150,7 +151,11 @@ ParameterTable FabricTable(Fabric fabric, System::FabricTraits& traits) {
 ParameterTable CalibratedTable(System::Calibrated& seen) {
   return {"calibrated", "What `calibrate` saw, which narrows the ranges. Errors are medians of |ln(predicted / measured)|.", {
       {"domains", &seen.domains, {0, kMaxRanks}, kFact, "In the largest run; 0 if it was never calibrated."},
-      {"fabric", KeywordOf(seen.fabric, kFabricNames)},
+      {"gpus_used", &seen.gpus_used, {0, kMaxGpusPerNode}, kFact, "These five are the machine as it was then."},
+      {"fabric", KeywordOf(seen.network.fabric, kFabricNames)},
+      {"nics_per_node", &seen.network.nics_per_node, {0, kMaxNicsPerNode}},
+      {"nic_gbps", &seen.network.nic_gbps, {0, kMaxNicGbps}},
+      {"oversubscription", &seen.network.oversubscription, {1, kMaxOversubscription}},
       {"ops", &seen.ops, kNoNumber, kFact, "Those that ran across domains, if any did."},
       {"small_within", &seen.error_within.at(0), kError, kFact, "Below 64 KiB within a domain; 0 if not measured."},
       {"medium_within", &seen.error_within.at(1), kError, kFact, "Up to 64 MiB."},
@@ -160,6 +165,17 @@ ParameterTable CalibratedTable(System::Calibrated& seen) {
       {"large_across", &seen.error_across.at(2), kError}}};
 }
 // clang-format on
+
+void AddCorrections(const Corrections& corrections, Hasher& hasher) {
+  for (const auto& [kind, curves] : corrections.curves) {
+    hasher.Add(kind.op, kind.ranks_per_domain, kind.algorithm, kind.protocol);
+    for (const auto& [ranks, curve] : curves) {
+      for (const auto& [bytes, factor] : curve) {
+        hasher.Add(ranks, bytes, std::bit_cast<uint64_t>(factor));
+      }
+    }
+  }
+}
 
 }  // namespace
 
@@ -198,6 +214,7 @@ std::string FingerprintOf(System system) {
   for (const ParameterTable& table : ParameterTables(system)) {
     for (const Parameter& parameter : table.parameters) std::visit(add, parameter.value);
   }
+  if (system.corrections) AddCorrections(*system.corrections, hasher);
   return fmt::format("{:08x}", static_cast<uint32_t>(hasher.value()));
 }
 

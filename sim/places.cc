@@ -17,9 +17,9 @@ namespace commreplay {
 namespace {
 
 std::string WiringOf(const System& system) {
-  return fmt::format("{} {} {} {} {}", FingerprintOf(system), system.node.gpus,
+  return fmt::format("{} {} {} {} {} {}", FingerprintOf(system), system.node.gpus,
                      system.node.gpus_used, system.network.nics_per_node,
-                     system.network.oversubscription);
+                     system.network.fitted_nics_per_node, system.network.oversubscription);
 }
 
 std::vector<uint64_t> RankMarks(const Folding& proved, const SlowRanks& slow_ranks,

@@ -80,7 +80,7 @@ Prediction Predict(Trace trace, const System& system, const PredictionOptions& o
   const std::optional<System> origin =
       recorded_on != nullptr ? std::optional(*recorded_on) : std::nullopt;
   const Mode mode = options.simulation.mode;
-  return Predict(ExamineJob(std::move(trace), mode, origin, system), system, options);
+  return Predict(ExamineJob(std::move(trace), mode, origin, {&system, 1}), system, options);
 }
 
 Prediction Predict(RecordedJob job, const System& target, const PredictionOptions& options) {

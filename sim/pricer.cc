@@ -125,12 +125,12 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
       group.even_all_to_all = std::make_shared<Exchange>(topology_.EvenAllToAll(placement));
     }
     const double share_bytes = static_cast<double>(bytes) / placement.members;
-    const Cost cost = costs_.Of(LayoutOf(placement), *group.even_all_to_all, share_bytes);
+    const Cost cost = costs_.Of(call.op, LayoutOf(placement), *group.even_all_to_all, share_bytes);
     const Footprint& footprint = group.even_all_to_all->footprint;
     return {WithLastNodeNamed(cost, placement, footprint), footprint};
   }
   exchange_ = MessagesOf(topology_, schedule_, operation, ranks, placement);
-  Cost cost = costs_.Of(LayoutFor(call, placement), exchange_, 1);
+  Cost cost = costs_.Of(call.op, LayoutFor(call, placement), exchange_, 1);
   if (call.op == Op::kSend &&
       (call.coalesced || CallAt(schedule_.trace, MembersOf(schedule_, operation)[1]).coalesced)) {
     auto whole = cost_of_whole_.extract(id);
@@ -197,7 +197,7 @@ bool Pricer::PriceRing(OperationId send, const Placement& group) {
     ranks.push_back(MembersOf(schedule_, schedule_.operations[hop]).front().rank_index);
   }
   const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, schedule_.operations[send])[0]);
-  const Cost whole = costs_.Of(LayoutOf(group), RingExchange(topology_, group, ranks),
+  const Cost whole = costs_.Of(Op::kSend, LayoutOf(group), RingExchange(topology_, group, ranks),
                                static_cast<double>(*call.in_bytes));
   for (const OperationId hop : ring) cost_of_whole_[hop] = whole;
   return true;
@@ -207,7 +207,11 @@ bool Pricer::PriceRing(OperationId send, const Placement& group) {
 bool Pricer::PriceExchange(OperationId send, const Placement& group) {
   const std::vector<OperationId> sends = coalesced_.TakeExchange(send);
   if (sends.empty()) return false;
-  const Cost whole = costs_.Of(LayoutOf(group), coalesced_.ExchangeOf(group, sends), 1);
+  const Exchange exchange = coalesced_.ExchangeOf(group, sends);
+  const bool has_one_peer =
+      exchange.rank_bytes <= std::max(exchange.domain_bytes, exchange.network_bytes);
+  const Cost whole =
+      costs_.Of(has_one_peer ? Op::kSend : Op::kAllToAll, LayoutOf(group), exchange, 1);
   for (const OperationId id : sends) cost_of_whole_[id] = whole;
   return true;
 }

@@ -10,6 +10,7 @@
 
 #include "sim/catalog.h"
 #include "sim/job_nccl.h"
+#include "sim/parameters.h"
 #include "sim/system.h"
 #include "sim/unseen_waits.h"
 #include "trace/base/note_ids.h"
@@ -48,11 +49,47 @@ std::optional<JobTime> TimeAsRecorded(const Trace& trace) {
   return JobTime{static_cast<double>(end_ns), RecordedStepTimeNs(trace)};
 }
 
-void KeepUnseenWaits(System recorded_on, RecordedJob& job) {
-  recorded_on.nccl.keeps_recorded_choices = ChoosesAsRecorded(job.trace, job.system, recorded_on);
+// Without what flags, or edits since its calibration, have changed.
+System AsMeasured(const System& system) {
+  const System::Calibrated& seen = system.calibrated;
+  if (seen.gpus_used == 0) return BaseSystem(system.base);
+  const auto [fabric, nics_per_node, nic_gbps, oversubscription] = seen.network;
+  return WithOverrides(WithoutNcclWhatIfs(system),
+                       {seen.gpus_used, fabric, nics_per_node, nic_gbps, oversubscription});
+}
+
+// The machines on which a profile of that built-in system's GPU may have run. A target counts as
+// it was measured, since its flags are what-ifs.
+std::vector<System> MachinesWithGpuOf(const System& built_in, std::span<const System> targets) {
+  std::vector<System> machines = {built_in};
+  for (const System& target : targets) {
+    if (GpuNameOf(target.base) != GpuNameOf(built_in.base)) continue;
+    System machine = AsMeasured(target);
+    const auto is_it = [&](const System& other) {
+      return FingerprintOf(other) == FingerprintOf(machine) &&
+             NetworkOf(other) == NetworkOf(machine);
+    };
+    if (std::ranges::none_of(machines, is_it)) machines.push_back(std::move(machine));
+  }
+  return machines;
+}
+
+// `machines` are where the job may have run.
+void KeepUnseenWaits(std::vector<System> machines, RecordedJob& job) {
+  for (System& machine : machines) {
+    machine.nccl.keeps_recorded_choices =
+        ChoosesAsRecorded(job.trace, job.system ? std::optional(machine) : std::nullopt, machine);
+  }
   std::vector<bool> is_recorded(job.trace.world_size);
   for (const RankTrace& rank : job.trace.ranks) is_recorded[rank.rank] = true;
   Schedule schedule = PrepareFolded(std::move(job.trace));
+  std::vector<double> unexplained_ns(machines.size());
+  for (size_t index = 0; machines.size() > 1 && index < machines.size(); ++index) {
+    unexplained_ns[index] = UnexplainedNs(machines[index], is_recorded, schedule);
+  }
+  const System& recorded_on =
+      machines[std::ranges::min_element(unexplained_ns) - unexplained_ns.begin()];
+  if (job.system) job.system = recorded_on;
   const int64_t waiting = SetUnseenWaits(recorded_on, is_recorded, schedule);
   job.trace = std::move(schedule.trace);
   job.assumptions.recorded_on = recorded_on.name;
@@ -114,7 +151,8 @@ PreparedJob WithShares(Schedule schedule, Assumptions assumptions) {
 }  // namespace
 
 RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on,
-                       const std::optional<System>& target) {
+                       std::span<const System> targets) {
+  const bool is_told = recorded_on.has_value();
   const std::string gpu = GpuOf(trace);
   RecordedJob job{.trace = std::move(trace), .system = std::move(recorded_on)};
   if (!job.system) job.system = BuiltInSystemOf(gpu);
@@ -127,8 +165,13 @@ RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on
   const std::vector<Group>& groups = job.trace.groups;
   const bool lacks_sizes = std::ranges::count(groups, Maybe<int32_t>(), &Group::size) > 0;
   if (!lacks_sizes && std::ssize(job.trace.ranks) == job.trace.world_size) return job;
-  if ((job.system || target) && !lacks_sizes) {
-    KeepUnseenWaits(job.system ? *job.system : WithoutNcclWhatIfs(*target), job);
+  if (job.system && !lacks_sizes) {
+    KeepUnseenWaits(is_told ? std::vector{*job.system} : MachinesWithGpuOf(*job.system, targets),
+                    job);
+    return job;
+  }
+  if (!targets.empty() && !lacks_sizes) {
+    KeepUnseenWaits({WithoutNcclWhatIfs(targets.front())}, job);
     return job;
   }
   job.trace.notes.Add(

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "sim/system.h"
 #include "trace/assumptions.h"
@@ -19,10 +20,11 @@ struct RecordedJob {
   Assumptions assumptions;
 };
 
-// Takes the trace before any what-if. Unseen waits are measured against `recorded_on`, or else the
-// built-in system of the profile's GPU, or else `target`, which a replay does not have.
+// Takes the trace before any what-if. Unseen waits are measured against `recorded_on`, or else a
+// system of the profile's GPU, or else the first target; a replay has none. Of the GPU's built-in
+// system and the targets that have that GPU, it is the one that comes nearest to the recording.
 RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on,
-                       const std::optional<System>& target);
+                       std::span<const System> targets);
 
 struct PreparedJob {
   Schedule schedule;

@@ -76,7 +76,9 @@ ScenarioRunner::ScenarioRunner(Trace trace, std::span<const DryRunSetup> setups,
   if (mode == Mode::kPaced && !recorded_on && std::ssize(trace.ranks) < trace.world_size) {
     unexamined_ = trace;
   }
-  job_ = ExamineJob(std::move(trace), mode, recorded_on, setups.front().system);
+  std::vector<System> targets(setups.size());
+  std::ranges::transform(setups, targets.begin(), &DryRunSetup::system);
+  job_ = ExamineJob(std::move(trace), mode, recorded_on, targets);
   if (job_.system || job_.assumptions.recorded_on.empty()) unexamined_.reset();
 }
 

@@ -18,16 +18,15 @@ std::optional<Fabric> ParseFabric(std::string_view name) {
   return static_cast<Fabric>(found - kFabricNames.begin());
 }
 
+NetworkWiring NetworkOf(const System& system) {
+  const System::Network& network = system.network;
+  return {network.fabric, network.nics_per_node, network.nic_gbps, network.oversubscription};
+}
+
 System WithOverrides(System system, const Overrides& overrides) {
   system.node.gpus_used = overrides.gpus_per_node.value_or(system.node.gpus_used);
   system.node.gpus = std::max(system.node.gpus, system.node.gpus_used);
   System::Network& network = system.network;
-  // A calibration says how well the model knows the network that it ran on.
-  if (overrides.nics_per_node.value_or(network.nics_per_node) != network.nics_per_node ||
-      overrides.nic_gbps.value_or(network.nic_gbps) != network.nic_gbps ||
-      overrides.oversubscription.value_or(network.oversubscription) != network.oversubscription) {
-    system.calibrated.error_across = {};
-  }
   network.fabric = overrides.fabric.value_or(network.fabric);
   network.nics_per_node = overrides.nics_per_node.value_or(network.nics_per_node);
   network.nic_gbps = overrides.nic_gbps.value_or(network.nic_gbps);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,6 +51,18 @@ struct NcclVariables {
 
   friend auto operator<=>(const NcclVariables&, const NcclVariables&) = default;
 };
+
+// What flags can change about a network.
+struct NetworkWiring {
+  Fabric fabric = Fabric::kInfiniBand;
+  int32_t nics_per_node = 0;
+  double nic_gbps = 0;
+  double oversubscription = 1;
+
+  friend bool operator==(const NetworkWiring&, const NetworkWiring&) = default;
+};
+
+struct Corrections;
 
 // Below 64 KiB, up to 64 MiB, and from there.
 inline constexpr size_t kSizeBands = 3;
@@ -130,6 +143,8 @@ struct System {
     double simple_hop_us = 0;
     double simple_round_us = 0;
     double gateway_gpus = 0;
+    // In no file: the count with which the system was fitted or calibrated, or 0 for any.
+    int32_t fitted_nics_per_node = 0;
   };
   struct FabricTraits {
     double hop_us = 0;
@@ -143,7 +158,8 @@ struct System {
   // What `calibrate` saw, from which the ranges follow.
   struct Calibrated {
     int32_t domains = 0;
-    Fabric fabric = Fabric::kInfiniBand;
+    int32_t gpus_used = 0;
+    NetworkWiring network;
     std::string ops;
     std::array<double, kSizeBands> error_within{};
     std::array<double, kSizeBands> error_across{};
@@ -172,7 +188,10 @@ struct System {
   Network network;
   std::array<FabricTraits, kFabricNames.size()> fabrics;
   Calibrated calibrated;
+  std::shared_ptr<const Corrections> corrections;  // May be null.
 };
+
+NetworkWiring NetworkOf(const System& system);
 
 // What differs between installations of one kind of machine.
 struct Overrides {

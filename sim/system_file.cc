@@ -9,6 +9,7 @@
 #include <map>
 #include <sstream>
 
+#include "sim/corrections_file.h"
 #include "sim/nccl/variables.h"
 #include "sim/nccl/version.h"
 #include "sim/parameters.h"
@@ -25,7 +26,7 @@ constexpr std::string_view kBaseKey = "base";
 constexpr std::string_view kCalibratedTable = "calibrated";
 // The TOML library follows the parts of a dotted key by recursion, so their number needs a bound.
 constexpr size_t kMaxLineBytes = 2000;
-constexpr size_t kMaxSystemBytes = size_t{64} << 10;
+constexpr size_t kMaxSystemBytes = size_t{1} << 20;
 
 // Moves a parsed file's values to where the parameters point.
 class FileReader {
@@ -79,6 +80,11 @@ class FileReader {
     }
   }
 
+  [[nodiscard]] std::shared_ptr<const Corrections> OwnCorrections() const {
+    if (!Has(kCorrectionsKey)) return nullptr;
+    return std::make_shared<Corrections>(ReadCorrections(*root_.get(kCorrectionsKey), path_));
+  }
+
   // Names the line of the first of these keys that the file has.
   [[noreturn]] void RefuseOneOf(std::initializer_list<std::string_view> names,
                                 std::string_view fault) const {
@@ -99,7 +105,7 @@ class FileReader {
   void ReadTable(const toml::table& table, const std::string& prefix) {
     for (const auto& [key, node] : table) {
       const std::string name = prefix + std::string(key.str());
-      if (name == kVersionKey || name == kBaseKey) continue;
+      if (name == kVersionKey || name == kBaseKey || name == kCorrectionsKey) continue;
       const auto inner = parameters_.lower_bound(name + ".");
       if (const auto found = parameters_.find(name); found != parameters_.end()) {
         if (const std::string need = Assign(found->second, node); !need.empty()) {
@@ -193,7 +199,7 @@ System Read(FileReader file, std::string_view path, const BaseLookup& find_base,
     CheckAgreement(old.wiring, file);
     notes.Add(
         NoteId::kSystemFileMigrated,
-        fmt::format("{0} is of format 1, so the present model was fitted to the times that it "
+        fmt::format("{0} is of format 1, so the present model was calibrated to the times that it "
                     "gave. `commreplay systems {0}` prints the outcome to keep.",
                     Printable(path)));
     return Migrate(old, find_base);
@@ -204,6 +210,13 @@ System Read(FileReader file, std::string_view path, const BaseLookup& find_base,
   if (file.Has("node.gpus") && !file.Has("node.gpus_used"))
     system.node.gpus_used = system.node.gpus;
   CheckAgreement(system, file);
+  system.corrections = file.OwnCorrections();
+  // The base's count says nothing of another kind of node.
+  System::Network& network = system.network;
+  if (!has_base || file.Has("node.gpus")) network.fitted_nics_per_node = network.nics_per_node;
+  if (system.calibrated.network.nics_per_node > 0) {
+    network.fitted_nics_per_node = system.calibrated.network.nics_per_node;
+  }
   return system;
 }
 
@@ -263,7 +276,7 @@ std::string Format(System& system, System* base) {
     }
     text += lines;
   }
-  return text;
+  return system.corrections ? text + FormatCorrections(*system.corrections) : text;
 }
 
 void CheckSize(std::string_view text, std::string_view path) {

@@ -1,8 +1,10 @@
 #include "sim/topology.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "trace/base/error.h"
 #include "trace/base/limits.h"
@@ -75,7 +77,7 @@ Topology::Topology(const System& system)
     : node_(system.node),
       network_(system.network),
       nics_per_gpu_(system.nics_per_gpu()),
-      nics_in_use_(std::min(network_.nics_per_node, node_.gpus_used * nics_per_gpu_)) {}
+      nics_in_use_(NicsOf(node_.gpus_used, network_.nics_per_node)) {}
 
 int64_t Topology::LeafOf(int32_t rank) const {
   const int64_t pod = PodOf(rank);
@@ -113,6 +115,35 @@ std::vector<std::span<const int32_t>> Topology::ByDomain(std::span<const int32_t
     ranks = {end, ranks.end()};
   }
   return domains;
+}
+
+int32_t Topology::NicsOf(int32_t members, int32_t per_node) const {
+  return std::min(per_node, members * ((per_node + node_.gpus - 1) / node_.gpus));
+}
+
+std::vector<OtherNics> Topology::OtherNicsOf(
+    std::span<const std::span<const int32_t>> domains) const {
+  const int32_t own = network_.nics_per_node;
+  const int32_t fitted = network_.fitted_nics_per_node;
+  if (domains.size() == 1 || fitted == 0 || fitted == own) return {};
+  std::set<std::vector<int32_t>> spreads;  // A domain's members, node by node.
+  for (const std::span<const int32_t> domain : domains) {
+    std::vector<int32_t> members(node_.nodes_per_domain);
+    for (const int32_t rank : domain) ++members[NodeOf(rank) % node_.nodes_per_domain];
+    spreads.insert(std::move(members));
+  }
+  std::vector<OtherNics> others;
+  for (int32_t per_node = std::min(own, fitted); per_node <= std::max(own, fitted); ++per_node) {
+    if (per_node == own) continue;
+    int32_t fewest = std::numeric_limits<int32_t>::max();
+    for (const std::vector<int32_t>& spread : spreads) {
+      int32_t nics = 0;
+      for (const int32_t members : spread) nics += NicsOf(members, per_node);
+      fewest = std::min(fewest, nics);
+    }
+    others.push_back({per_node, fewest});
+  }
+  return others;
 }
 
 void Topology::LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const {
@@ -191,7 +222,8 @@ Placement Topology::Place(std::span<const int32_t> ranks) const {
   const auto domains = ByDomain(sorted);
   Placement placement{.ranks = sorted,
                       .members = static_cast<int32_t>(ranks.size()),
-                      .domains = static_cast<int32_t>(domains.size())};
+                      .domains = static_cast<int32_t>(domains.size()),
+                      .other_nics = OtherNicsOf(domains)};
   Loads loads;
   loads.reserve(4 * ranks.size());  // Most have a GPU link and a NIC, each way.
   for (size_t at = 0; at < domains.size(); ++at) {
@@ -205,7 +237,7 @@ Placement Topology::Place(std::span<const int32_t> ranks) const {
     std::map<int32_t, int32_t> members_of_node;
     for (const int32_t rank : domain) ++members_of_node[NodeOf(rank)];
     const auto nics_of = [&](int32_t members) {
-      return static_cast<double>(std::min(nics_in_use_, members * nics_per_gpu_));
+      return static_cast<double>(NicsOf(members, network_.nics_per_node));
     };
     double nics = 0;
     for (const auto& [node, members] : members_of_node) nics += nics_of(members);

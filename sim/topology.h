@@ -35,6 +35,12 @@ struct Footprint {
   PerLinkKind busiest{};  // The largest weight of each kind.
 };
 
+// The NICs that a group's poorest domain could drive, if each node had so many.
+struct OtherNics {
+  int32_t per_node = 0;
+  int32_t nics = 0;
+};
+
 // Where a group's members sit.
 struct Placement {
   std::vector<int32_t> ranks;  // Sorted.
@@ -44,6 +50,8 @@ struct Placement {
   // Of a ring or a tree: each member sends one byte within its domain, and each domain one byte to
   // the next.
   Footprint footprint;
+  // Across domains: for each count from the system's own to the one that it was fitted with.
+  std::vector<OtherNics> other_nics;
 };
 
 // Messages that go straight from rank to rank, all at once. Each size is the largest of its kind.
@@ -110,6 +118,11 @@ class Topology {
   // Sorted ranks, cut into those of each domain.
   [[nodiscard]] std::vector<std::span<const int32_t>> ByDomain(
       std::span<const int32_t> ranks) const;
+
+  // That so many members on one node can drive, if it has `per_node`.
+  [[nodiscard]] int32_t NicsOf(int32_t members, int32_t per_node) const;
+  [[nodiscard]] std::vector<OtherNics> OtherNicsOf(
+      std::span<const std::span<const int32_t>> domains) const;
 
   void LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const;
   // Every rank of one domain sends a byte on: to the next, or on a mesh spread over all.

@@ -65,7 +65,8 @@ void Try(const RecordedJob& job, System system, const JobTime& unchanged, Trial&
 }  // namespace
 
 TriedJob TryRemedies(Trace trace, const System& system, const TrialOptions& options) {
-  const RecordedJob job = ExamineJob(std::move(trace), Mode::kPaced, options.recorded_on, system);
+  const RecordedJob job =
+      ExamineJob(std::move(trace), Mode::kPaced, options.recorded_on, {&system, 1});
   Prediction unchanged =
       Predict(job, system, {.simulation = {.mode = Mode::kPaced}, .what_ifs = options.what_ifs});
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -98,6 +99,15 @@ std::vector<int64_t> TransfersNs(const Schedule& schedule, const Pass& pass, Wai
   return transfers_ns;
 }
 
+int64_t PriceNs(const Schedule& schedule, const Unseen& unseen,
+                std::span<const int64_t> transfers_ns) {
+  int64_t price_ns = 0;
+  for (int32_t call = unseen.launch.first_call; call < unseen.launch.end_call; ++call) {
+    price_ns = std::max(price_ns, transfers_ns[schedule.operation_of[unseen.rank][call]]);
+  }
+  return price_ns;
+}
+
 // Gloo runs two calls at once, so the first ends late and the second soon after it. What a queued
 // call lacks of its price was therefore done during the one before, and is no excess there.
 std::vector<int64_t> ExcessesNs(const Schedule& schedule, std::span<const Unseen> launches,
@@ -105,11 +115,8 @@ std::vector<int64_t> ExcessesNs(const Schedule& schedule, std::span<const Unseen
   std::vector<int64_t> excesses_ns(launches.size());
   for (int64_t index = std::ssize(launches) - 1; index >= 0; --index) {
     const Unseen& unseen = launches[index];
-    int64_t price_ns = 0;
-    for (int32_t call = unseen.launch.first_call; call < unseen.launch.end_call; ++call) {
-      price_ns = std::max(price_ns, transfers_ns[schedule.operation_of[unseen.rank][call]]);
-    }
-    const int64_t excess_ns = excesses_ns[index] + unseen.recorded_ns - price_ns;
+    const int64_t excess_ns =
+        excesses_ns[index] + unseen.recorded_ns - PriceNs(schedule, unseen, transfers_ns);
     excesses_ns[index] = std::max<int64_t>(0, excess_ns);
     if (excess_ns < 0 && unseen.before) {
       excesses_ns[*unseen.before] = -std::min(-excess_ns, unseen.queued_ns);
@@ -147,6 +154,27 @@ int64_t SetUnseenWaits(const System& recorded_on, const std::vector<bool>& is_re
   return std::ranges::count_if(launches, [&](const Unseen& unseen) {
     return waits.Of({unseen.rank, unseen.launch.first_call}) > 0;
   });
+}
+
+double UnexplainedNs(const System& system, const std::vector<bool>& is_recorded,
+                     Schedule& schedule) {
+  schedule = FoldForSystem(std::move(schedule), system, {}, is_recorded);
+  const std::vector<Unseen> launches = FindUnseen(schedule, is_recorded);
+  if (launches.empty()) return 0;
+  Waits none(schedule.trace);
+  const std::vector<int64_t> transfers_ns =
+      TransfersNs(schedule, Simulate(schedule, system, {.mode = Mode::kDrained}).passes[0], none);
+  // Launches of one price are of one size.
+  std::map<int64_t, std::vector<int64_t>> recorded_ns_by_price;
+  for (const Unseen& unseen : launches) {
+    recorded_ns_by_price[PriceNs(schedule, unseen, transfers_ns)].push_back(unseen.recorded_ns);
+  }
+  double unexplained_ns = 0;
+  for (const auto& [price_ns, recorded_ns] : recorded_ns_by_price) {
+    unexplained_ns += static_cast<double>(recorded_ns.size()) *
+                      static_cast<double>(std::abs(std::ranges::min(recorded_ns) - price_ns));
+  }
+  return unexplained_ns;
 }
 
 }  // namespace commreplay

@@ -18,4 +18,9 @@ namespace commreplay {
 int64_t SetUnseenWaits(const System& recorded_on, const std::vector<bool>& is_recorded,
                        Schedule& schedule);
 
+// How badly a system explains those launches: the distance of its prices from the shortest recorded
+// time of each size, which has the least waiting in it. Before SetUnseenWaits.
+double UnexplainedNs(const System& system, const std::vector<bool>& is_recorded,
+                     Schedule& schedule);
+
 }  // namespace commreplay

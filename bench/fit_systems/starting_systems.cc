@@ -143,6 +143,7 @@ std::vector<StartingSystem> StartingSystems() {
                                 entry.name, find_base, none);
     system.base = entry.base;
     system.description = entry.description;
+    system.network.fitted_nics_per_node = system.network.nics_per_node;
     systems.push_back({system, entry.has_own_fabric});
   }
   return systems;

@@ -53,7 +53,7 @@ Schedule Load(const Arguments& arguments, int32_t ranks, ReplayWriter& writer) {
   const Mode mode = ReplayModeFrom(arguments);
   if (mode == Mode::kPaced) writer.MeasureRecording(recording);
   auto [schedule, assumptions] =
-      PrepareJob(ExamineJob(std::move(recording), mode, recorded_on, /*target=*/{}), what_ifs,
+      PrepareJob(ExamineJob(std::move(recording), mode, recorded_on, /*targets=*/{}), what_ifs,
                  arguments.Has("auto-shrink") ? ranks : Maybe<int32_t>());
   writer.Assume(assumptions);
   writer.Prepare(schedule, ReplayOptionsFrom(arguments).timed_passes,

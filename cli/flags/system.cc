@@ -79,7 +79,7 @@ System SystemFrom(const Arguments& arguments, Notes& notes) {
 
 Flag RecordedOnFlag() {
   return {"recorded-on", "SYSTEM",
-          "Where the trace was recorded, with any overrides: a100-sxm,nic-gbps=100. By default the "
+          "Where the trace was recorded, with any overrides: a100-sxm,nic-gbps=100. By default a "
           "system of the profile's GPU, or else the target."};
 }
 

@@ -27,10 +27,12 @@ constexpr double kPoorMedianError = 0.15;
 // Relative errors, without their sign.
 struct Errors {
   std::vector<double> before;
+  std::vector<double> uncorrected;
   std::vector<double> after;
 
   void Add(const MeasuredTime& time) {
     before.push_back(std::abs(time.before_us() / time.measured_us() - 1));
+    uncorrected.push_back(std::abs(time.uncorrected_us() / time.measured_us() - 1));
     after.push_back(std::abs(time.after_us() / time.measured_us() - 1));
   }
 };
@@ -130,7 +132,7 @@ CalibrationReport ReportOfFit(CalibrationReport figures, Notes notes) {
   for (const MeasuredTime& time : figures.measurements()) {
     all.Add(time);
     by_shape.at(time.shape()).Add(time);
-    const double ratio = time.after_us() / time.measured_us();
+    const double ratio = time.uncorrected_us() / time.measured_us();
     if (ratio > kOutlierRatio || ratio < 1 / kOutlierRatio) ++outliers;
   }
   const auto store = [](const Errors& errors, auto& message) {
@@ -142,7 +144,8 @@ CalibrationReport ReportOfFit(CalibrationReport figures, Notes notes) {
     store(by_shape[index], *figures.mutable_shapes(index));
     figures.mutable_shapes(index)->set_points(static_cast<int32_t>(by_shape[index].after.size()));
   }
-  figures.set_poor_fit(figures.error_after().median() > kPoorMedianError);
+  *figures.mutable_error_uncorrected() = PercentilesOf(all.uncorrected);
+  figures.set_poor_fit(figures.error_uncorrected().median() > kPoorMedianError);
 
   notes.Add(NoteId::kOutliersDownweighted,
             fmt::format("Measurements that are off by more than a factor of {} had little weight; "
@@ -163,7 +166,8 @@ Document DocumentOf(const CalibrationReport& report) {
       .title = fmt::format("Calibrated {} to {}", report.system(),
                            Plural(report.measurements_size(), "measurement")),
       .facts = {{"Error before", Describe(report.error_before())},
-                {"Error after", Describe(report.error_after())}},
+                {"Error after", Describe(report.error_after())},
+                {"Without corrections", Describe(report.error_uncorrected())}},
       .tables = {ShapesTable(report), ParametersTable(report), MeasurementsTable(report)},
       .notes = NotesOf(report.notes())};
   if (report.poor_fit()) {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <set>
 #include <utility>
 
 #include "sim/calibration/free_parameter.h"
+#include "sim/calibration/residuals.h"
 #include "sim/calibration/seen.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/units.h"
@@ -227,11 +229,17 @@ void AdoptNcclVersion(std::span<const Measurement> measurements, System& system)
 
 Calibration Calibrate(const System& base, std::span<const Measurement> measurements) {
   const std::vector<Measurement> sample = Sample(measurements);
-  Calibration calibration = FitWithTheBestChooser(base, sample);
+  System start = base;
+  start.corrections.reset();
+  start.network.fitted_nics_per_node = start.network.nics_per_node;
+  Calibration calibration = FitWithTheBestChooser(start, sample);
+  System& system = calibration.system;
   calibration.before_us = TimesUs(base, measurements);
-  calibration.after_us = TimesUs(calibration.system, measurements);
-  calibration.system.calibrated = WhatWasSeen(base, measurements, calibration.after_us);
-  AdoptNcclVersion(measurements, calibration.system);
+  calibration.uncorrected_us = TimesUs(system, measurements);
+  system.calibrated = WhatWasSeen(base, measurements, calibration.uncorrected_us);
+  system.corrections = std::make_shared<Corrections>(Confirmed(ResidualsOf(system, sample)));
+  calibration.after_us = TimesUs(system, measurements);
+  AdoptNcclVersion(measurements, system);
   calibration.notes.Add(
       NoteId::kMeasurementsSampled,
       fmt::format("Measurements beyond an even sample of {} count only in the errors.",

@@ -23,14 +23,16 @@ struct Calibration {
   std::vector<std::string> undetermined;  // These keep their base values.
   // The times predicted for each measurement.
   std::vector<double> before_us;
+  std::vector<double> uncorrected_us;  // By the fitted parameters alone.
   std::vector<double> after_us;
   Notes notes;
 };
 
-// Fits the times, rates and shares of `base` to at least one measurement. Its wiring stays.
+// Fits the times, rates and shares of `base` to at least one measurement, and keeps what they miss
+// as corrections. Its wiring stays.
 Calibration Calibrate(const System& base, std::span<const Measurement> measurements);
 
-// The same for a system that already comes near them, and far quicker.
+// Only the fit, for a system that already comes near them, and far quicker.
 System FitNearby(System system, std::span<const Measurement> measurements);
 
 }  // namespace commreplay

@@ -47,6 +47,7 @@ results::CalibrationReport FiguresOf(const Calibration& calibration, const Syste
     time.set_bytes(static_cast<double>(measurements[index].bytes));
     time.set_measured_us(measurements[index].time_us);
     time.set_before_us(calibration.before_us[index]);
+    time.set_uncorrected_us(calibration.uncorrected_us[index]);
     time.set_after_us(calibration.after_us[index]);
   }
   return figures;

@@ -69,7 +69,7 @@ Predictor::Predictor(const System& system, std::span<const Measurement> measurem
                                     measurement.dtype, measurement.reduction},
                         .recorded = measurement.recorded};
     if (system.nccl.chooser == Chooser::kNccl && !IsExchange(shape.op) &&
-        call.recorded.algorithm == Algorithm::kUnknown) {
+        call.recorded.algorithm == Algorithm::kUnknown && sweep.placement.other_nics.empty()) {
       call.recorded = sweep.model.NcclChoiceFor(sweep.placement, call.request);
     }
     sweep.points.push_back({measured_us_.size(), call});
@@ -81,11 +81,10 @@ std::vector<Cost> Predictor::Costs(const System& system) {
   std::vector<Cost> costs(measured_us_.size());
   for (auto& [shape, sweep] : sweeps_) {
     sweep.machine = WithOverrides(system, shape.machine);
-    const int32_t shares = shape.op == Op::kAllToAll || HasRoot(shape.op) ? shape.ranks : 1;
     for (const auto& [place, call] : sweep.points) {
       costs[place] = IsExchange(shape.op)
-                         ? sweep.model.Of(LayoutOf(sweep.placement), sweep.exchange,
-                                          call.request.bytes / shares)
+                         ? sweep.model.Of(shape.op, LayoutOf(sweep.placement), sweep.exchange,
+                                          call.request.bytes / SharesOf(shape.op, shape.ranks))
                          : sweep.model.Of(sweep.placement, call);
     }
   }

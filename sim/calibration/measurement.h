@@ -57,6 +57,10 @@ class Predictor {
   std::vector<Cost> Costs(const System& system);
   std::vector<double> LogErrors(const System& system);  // ln(predicted / measured).
 
+  [[nodiscard]] const Placement& PlacementOf(const Shape& shape) const {
+    return sweeps_.at(shape).placement;
+  }
+
  private:
   struct Point {
     size_t place = 0;  // Among the measurements.

@@ -24,7 +24,8 @@ double MedianError(const std::vector<double>& errors) {
 
 System::Calibrated WhatWasSeen(const System& system, std::span<const Measurement> measurements,
                                std::span<const double> predicted_us) {
-  System::Calibrated seen{.domains = 1, .fabric = system.network.fabric};
+  System::Calibrated seen{
+      .domains = 1, .gpus_used = system.node.gpus_used, .network = NetworkOf(system)};
   std::set<std::string> ops_within;
   std::set<std::string> ops_across;
   std::array<std::vector<double>, kSizeBands> within;
@@ -33,9 +34,9 @@ System::Calibrated WhatWasSeen(const System& system, std::span<const Measurement
     const Measurement& measurement = measurements[index];
     const Shape& shape = measurement.shape;
     const int32_t domains = CountDomains(system, shape);
-    if (shape.ranks == 1 ||
-        (domains > 1 && shape.machine.fabric.value_or(seen.fabric) != seen.fabric))
-      continue;
+    const bool is_own_fabric =
+        shape.machine.fabric.value_or(seen.network.fabric) == seen.network.fabric;
+    if (shape.ranks == 1 || (domains > 1 && !is_own_fabric)) continue;
     seen.domains = std::max(seen.domains, domains);
     (domains > 1 ? ops_across : ops_within).emplace(Name(shape.op));
     (domains > 1 ? across : within)

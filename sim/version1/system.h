@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ struct Version1System {
 // The keys of format 1. The values point into `system`.
 std::vector<ParameterTable> ParameterTables(Version1System& system);
 
-// For an all_reduce, an all_gather, an all_to_all or a ring exchange of two ranks or more.
-double Version1TimeUs(const Version1System& system, const Shape& shape, double bytes);
+// The times that it gave for these sizes, on two ranks or more.
+std::vector<Measurement> Version1Times(const Version1System& system, const Shape& shape,
+                                       std::span<const int64_t> sizes_bytes);
 
 }  // namespace commreplay

@@ -40,12 +40,13 @@ class Model {
     if (op_ == Op::kAllReduce && system_.wiring.nvls.available && local_ > 2) {
       least_us = std::min(least_us, NvlsUs());
     }
-    return op_ == Op::kAllGather && local_ == 1 ? std::min(least_us, PatUs()) : least_us;
+    const bool has_shares = op_ == Op::kAllGather || op_ == Op::kReduceScatter;
+    return has_shares && local_ == 1 ? std::min(least_us, PatUs()) : least_us;
   }
 
   [[nodiscard]] double ExchangeUs(const Exchange& exchange, Protocol protocol) const {
     const bool is_ll = protocol == Protocol::kLl;
-    const double scale = op_ == Op::kAllToAll ? bytes_ / group_.members : bytes_;
+    const double scale = bytes_ / SharesOf(op_, group_.members);
     Traits traits = TraitsOf(protocol, scale * exchange.network_bytes);
     const double peer_rate =
         NicRate() * system_.wiring.nics_per_gpu() * traits.nic_share * Of("p2p.peer_nic_share");
@@ -133,7 +134,7 @@ class Model {
 
   [[nodiscard]] double RingUs(Protocol protocol) const {
     const double members = group_.members;
-    Traits traits = TraitsOf(protocol, bytes_ / members);
+    Traits traits = TraitsOf(protocol, HasRoot(op_) ? bytes_ : bytes_ / members);
     traits.link_share *= Of("link.ring_share");
     if (local_ > 1) traits.nic_share *= Of("network.ring_share");
     const double hops = (op_ == Op::kAllReduce ? 2 : 1) * (members - 1);
@@ -142,9 +143,11 @@ class Model {
     const double hops_us =
         Widening(bytes_) * (network_hops * std::max(traits.network_hop_us, least_us) +
                             (hops - network_hops) * std::max(traits.link_hop_us, least_us));
-    const double bus_bytes = bytes_ * hops / members;
-    const double transfer_us = LinksUs(group_.footprint, bus_bytes * (spans() ? 1 - 1 / local_ : 1),
-                                       spans() ? bus_bytes : 0, bytes_ / members, traits);
+    const double bus_bytes = bytes_ * BusFactor(op_, group_.members);
+    const double transfer_us =
+        LinksUs(group_.footprint, bus_bytes * (spans() ? 1 - 1 / local_ : 1),
+                spans() ? bus_bytes : 0, HasRoot(op_) ? 0 : bytes_ / members, traits);
+    if (HasRoot(op_)) return StartUs(traits) + hops_us + transfer_us;
     const double exponent = Of(spans() ? "network.overlap_exponent" : "link.overlap_exponent");
     return StartUs(traits) +
            std::pow(std::pow(hops_us, exponent) + std::pow(transfer_us, exponent), 1 / exponent);
@@ -192,14 +195,22 @@ class Model {
 
 }  // namespace
 
-double Version1TimeUs(const Version1System& system, const Shape& shape, double bytes) {
+std::vector<Measurement> Version1Times(const Version1System& system, const Shape& shape,
+                                       std::span<const int64_t> sizes_bytes) {
   const Topology topology(system.wiring);
   const Placement group = topology.Place(StridedGroup("", 0, shape.stride, shape.ranks).members);
-  const Model model(system, group, shape.op, bytes);
-  if (!IsExchange(shape.op)) return model.CollectiveUs();
-  const Exchange exchange = UnitExchange(topology, shape.op, group);
-  return std::min(model.ExchangeUs(exchange, Protocol::kLl),
-                  model.ExchangeUs(exchange, Protocol::kSimple));
+  const Exchange exchange =
+      IsExchange(shape.op) ? UnitExchange(topology, shape.op, group) : Exchange();
+  std::vector<Measurement> times;
+  for (const int64_t bytes : sizes_bytes) {
+    const Model model(system, group, shape.op, static_cast<double>(bytes));
+    const double time_us = IsExchange(shape.op)
+                               ? std::min(model.ExchangeUs(exchange, Protocol::kLl),
+                                          model.ExchangeUs(exchange, Protocol::kSimple))
+                               : model.CollectiveUs();
+    times.push_back({shape, bytes, std::max(kLeastTimeUs, time_us)});
+  }
+  return times;
 }
 
 }  // namespace commreplay
