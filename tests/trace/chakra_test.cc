@@ -290,6 +290,12 @@ TEST(Chakra, RefusesBadInputWithThePlace) {
   EXPECT_TRUE(Mentions(ErrorOf([&] { Read({Compute(1, 1)}); }), {"no communication"}));
 }
 
+TEST(Chakra, UntimedComputeIsCountedBesideTimedCompute) {
+  const Trace trace = Read({Compute(1, 5) + Node(2, 4, {1}, Number("num_ops", 1'000'000)) +
+                            Node(3, 4, {2}, Number("num_ops", 0)) + Comm(4, kAllReduce, 8, {3})});
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kComputeWithoutDuration), 1);
+}
+
 TEST(Chakra, SalvageKeepsTheWholeNodes) {
   const std::string node = Comm(0, kAllReduce, 8);
   const Trace trace = ReadFiles({{"t.0.et", node + node.substr(0, 9)}}, {.salvage = true});

@@ -178,6 +178,12 @@ int64_t DurationNs(const wire::Node& node) {
   return static_cast<int64_t>(node.duration_us()) * 1000;
 }
 
+bool StatesOperations(const wire::Node& node) {
+  return std::ranges::any_of(node.attributes(), [](const wire::Attribute& attribute) {
+    return attribute.name() == kNumOps && IfInteger(attribute) != 0;
+  });
+}
+
 Communication ReadCommunication(const wire::Node& node) {
   const bool is_collective = node.type() == kCollectiveNode;
   Communication read{.time = TimeOf(node), .has_op = !is_collective};

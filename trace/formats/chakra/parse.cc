@@ -73,7 +73,7 @@ class GraphBuilder {
     notes.Add(NoteId::kUntypedNodes, "Collective nodes without a comm_type were skipped.",
               untyped_);
     notes.Add(NoteId::kComputeWithoutDuration, "Compute nodes without a duration take no time.",
-              total_compute_ns_ == 0 && !graph_.in_issue_order ? compute_nodes_ : 0);
+              total_compute_ns_ == 0 && !graph_.in_issue_order ? compute_nodes_ : only_counted_);
     if (!graph_.times.empty()) graph_.times.resize(graph_.program.calls.size());
     SortByDependencies(stated_, graph_);
     return std::move(graph_);
@@ -83,6 +83,7 @@ class GraphBuilder {
   int64_t ComputeNs(const wire::Node& node) {
     const int64_t duration_ns = DurationNs(node);
     compute_nodes_ += node.type() == kComputeNode ? 1 : 0;
+    only_counted_ += duration_ns == 0 && StatesOperations(node) ? 1 : 0;
     total_compute_ns_ += duration_ns;
     if (total_compute_ns_ > kMaxDurationNs) throw Error("the compute so far takes over 52 days");
     return duration_ns;
@@ -117,6 +118,7 @@ class GraphBuilder {
   std::map<std::string, int32_t> slots_;
   int64_t total_compute_ns_ = 0;
   int64_t compute_nodes_ = 0;
+  int64_t only_counted_ = 0;  // Nodes that give num_ops in place of a duration.
   int64_t host_calls_ = 0;
   int64_t untyped_ = 0;
 };

@@ -30,6 +30,7 @@ inline constexpr std::string_view kCommTag = "comm_tag";
 inline constexpr std::string_view kPgName = "pg_name";
 inline constexpr std::string_view kStream = "stream";
 inline constexpr std::string_view kTid = "tid";
+inline constexpr std::string_view kNumOps = "num_ops";
 inline constexpr std::string_view kInvolvedDim = "involved_dim";
 
 // Ours, for what Chakra has no place for. docs/formats-graphs.md defines them.
