@@ -274,6 +274,15 @@ TEST(XlaJson, AGpusKernelsAreTimedAndTakeTheHloAboveThem) {
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnnamedKernelsSkipped), 1);
 }
 
+TEST(XlaJson, AFileThatJaxStoppedWritingNeedsSalvage) {
+  std::string events = Tpu(0).Hlo(kAllReduce, 1, 1).text();
+  for (int count = 1; count < 1'000'000; ++count) events += R"({"ph":"X","pid":99},)";
+  const std::vector<NamedContents> files = {{"w.trace.json", Json(events)}};
+  EXPECT_TRUE(
+      Mentions(ErrorOf([&] { ReadFiles(files); }), {"w.trace.json", "xplane.pb", "--salvage"}));
+  EXPECT_EQ(CountCalls(ReadFiles(files, {.salvage = true})), 1);
+}
+
 TEST(XlaJson, EachHostsDevicesFollowThoseOfTheOneBefore) {
   const std::string host =
       Json(Tpu(0).Hlo(kAllReduce, 1, 1).text() + Tpu(3).Hlo(kAllReduce, 1, 1).text());

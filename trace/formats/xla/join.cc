@@ -42,6 +42,16 @@ void RefuseRepeatedCaptures(const std::vector<Profile>& profiles) {
   }
 }
 
+void RefuseCutProfiles(const std::vector<Profile>& profiles) {
+  for (const Profile& profile : profiles) {
+    if (profile.notes.Count(NoteId::kEventLimitReached) == 0) continue;
+    throw Error(
+        "{}: JAX stopped writing it at a million events, so calls are missing; give the xplane.pb "
+        "of this capture, or read what is left with --salvage",
+        profile.path);
+  }
+}
+
 Clock ClockOf(const std::vector<Profile>& profiles) {
   for (const Profile& profile : profiles) {
     for (const auto& [number, device] : profile.devices) {
@@ -88,6 +98,7 @@ Trace JoinProfiles(std::vector<Profile> profiles, const ReadOptions& options) {
                           "block_until_ready) before the profile ends."};
   DropPerfettoCopies(profiles, recording.notes);
   RefuseRepeatedCaptures(profiles);
+  if (!options.salvage) RefuseCutProfiles(profiles);
   const Clock clock = ClockOf(profiles);
   const std::vector<int64_t> first_ranks = FirstRanks(profiles, options, recording.notes);
   GroupCache groups;
