@@ -51,6 +51,25 @@ TEST(NcclInspector, SizesAreOneShare) {
   EXPECT_EQ(calls[3].coalesced, 0);
 }
 
+TEST(NcclInspector, TwoRunsInAFolderAreNotOneJob) {
+  const auto run = [](const std::string& id, int first_pid, int start_us) {
+    std::string lines;
+    for (const int number : {0, 1}) {
+      for (const int rank : {0, 1}) {
+        lines += Line({.id = id,
+                       .rank = rank,
+                       .pid = first_pid + rank,
+                       .dumped_us = start_us + 100 * number,
+                       .number = number});
+      }
+    }
+    return lines;
+  };
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(run("0xa", 10, 0) + run("0xb", 20, 900)); }),
+                       {"process 10", "process 21", "two runs", "--salvage"}));
+  EXPECT_EQ(Read(run("0xa", 10, 0) + run("0xb", 20, 50)).world_size, 4);
+}
+
 TEST(NcclInspector, ASizeOfUint8IsPrintedAsItsNegative) {
   const auto with_size = [](std::string_view size) {
     std::string line = Line({});

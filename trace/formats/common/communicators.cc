@@ -94,31 +94,90 @@ void RefuseSeveralRuns(std::span<const NcclRank> ranks) {
   }
 }
 
-// Whether the ranks fall into sets that share no communicator. Where ids are missing, the only
-// sign is that no communicator is large enough for all.
-bool MayBeSeveralJobs(std::span<const NcclRank> ranks) {
-  std::vector<size_t> leaders(ranks.size());
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](size_t index) {
-    while (leaders[index] != index) index = leaders[index] = leaders[leaders[index]];
+// Sets of ranks that belong together, by their indices.
+class RankSets {
+ public:
+  explicit RankSets(size_t ranks) : leaders_(ranks) {
+    std::iota(leaders_.begin(), leaders_.end(), 0);
+  }
+
+  void Join(size_t a, size_t b) {
+    const size_t leader = LeaderOf(b);
+    leaders_[LeaderOf(a)] = leader;
+  }
+
+  std::optional<size_t> OneApartFromTheFirst() {
+    for (size_t index = leaders_.size(); index-- > 1;) {
+      if (LeaderOf(index) != LeaderOf(0)) return index;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  size_t LeaderOf(size_t index) {
+    while (leaders_[index] != index) index = leaders_[index] = leaders_[leaders_[index]];
     return index;
-  };
+  }
+
+  std::vector<size_t> leaders_;
+};
+
+// Where ids are missing, a communicator that is large enough for all ranks is taken to hold them.
+RankSets SetsThatCommunicate(std::span<const NcclRank> ranks) {
+  RankSets sets(ranks.size());
   std::map<std::string_view, size_t> first_members;
-  size_t sets = ranks.size();
   bool lacks_ids = false;
   for (size_t index = 0; index < ranks.size(); ++index) {
     for (const Communicator& communicator : ranks[index].communicators) {
       lacks_ids = lacks_ids || communicator.id.empty();
       if (communicator.id.empty()) continue;
-      const size_t own = leader_of(index);
-      const size_t other =
-          leader_of(first_members.try_emplace(communicator.id, index).first->second);
-      if (own != other) --sets;
-      leaders[own] = other;
+      sets.Join(index, first_members.try_emplace(communicator.id, index).first->second);
     }
   }
   const int32_t largest = LargestSize(ranks);
-  return sets > 1 && (!lacks_ids || (largest > 0 && std::ssize(ranks) > largest));
+  if (lacks_ids && (largest == 0 || std::ssize(ranks) <= largest)) {
+    for (size_t index = 1; index < ranks.size(); ++index) sets.Join(index, 0);
+  }
+  return sets;
+}
+
+// Joins ranks that lived at the same time, or that have different GPUs of one host.
+void JoinRanksSideBySide(std::span<const NcclRank> ranks, RankSets& sets) {
+  std::map<std::string_view, size_t> first_of_host;
+  std::vector<std::tuple<std::string_view, int64_t, int64_t, size_t>> lives;
+  for (size_t index = 0; index < ranks.size(); ++index) {
+    const NcclRank& rank = ranks[index];
+    if (const std::optional<Lifetime>& life = rank.lifetime) {
+      lives.emplace_back(life->axis, life->first, life->last, index);
+    }
+    if (rank.bus_id.empty()) continue;
+    sets.Join(index, first_of_host.try_emplace(rank.recording.host, index).first->second);
+  }
+  std::ranges::sort(lives);
+  for (size_t at = 1; at < lives.size(); ++at) {
+    const auto& [earlier_axis, earlier_first, earlier_last, earlier] = lives[at - 1];
+    auto& [axis, first, last, index] = lives[at];
+    if (axis != earlier_axis || first > earlier_last) continue;
+    sets.Join(index, earlier);
+    last = std::max(last, earlier_last);
+  }
+}
+
+// A requeued job leaves both runs in one log or folder, where they look like one larger job.
+void RefuseUnrelatedRanks(std::span<const NcclRank> ranks, RankSets sets) {
+  if (!ranks.front().lifetime) return;
+  JoinRanksSideBySide(ranks, sets);
+  const std::optional<size_t> other = sets.OneApartFromTheFirst();
+  if (!other) return;
+  const auto name = [](const NcclRank& rank) {
+    return fmt::format("{} (process {} of {})", rank.recording.path, rank.pid,
+                       Printable(rank.recording.host));
+  };
+  throw Error(
+      "{} and {} may be from two runs, as after a requeue: no recorded communicator joins them, "
+      "and nothing shows that they ran at the same time; give the logs of one run, or read them "
+      "as one job with --salvage",
+      name(ranks.front()), name(ranks[*other]));
 }
 
 // Gives the free numbers to the ranks that have none, in the order that launchers use.
@@ -217,11 +276,13 @@ Recording PlaceRanks(std::vector<NcclRank> ranks, Notes notes, const ReadOptions
   recording.notes.Add(NoteId::kLargestCommunicatorIsJob,
                       "The largest communicator is taken to be the whole job.",
                       std::ssize(ranks) < largest && !names_a_higher_rank ? 1 : 0);
+  RankSets sets = SetsThatCommunicate(ranks);
+  if (!options.salvage && !options.rank_from_name) RefuseUnrelatedRanks(ranks, sets);
   recording.notes.Add(NoteId::kDisjointRankSets,
                       "The ranks fall into sets that share no recorded communicator. If these are "
                       "several runs, as after a requeue, they are counted as one larger job; give "
                       "the logs of one run.",
-                      MayBeSeveralJobs(ranks) ? 1 : 0);
+                      sets.OneApartFromTheFirst() ? 1 : 0);
   recording.notes.Add(NoteId::kCommunicatorsMatchedByOrder,
                       "Communicators without a recorded id are matched across ranks by size and by "
                       "order of appearance.",

@@ -18,6 +18,13 @@ struct Communicator {
   Maybe<int32_t> size;
 };
 
+// From a process's first record to its last. Only those on one axis can be compared.
+struct Lifetime {
+  std::string axis;  // The path of a file whose lines are counted, or empty for the time.
+  int64_t first = 0;
+  int64_t last = 0;
+};
+
 // One GPU of one process.
 struct NcclRank {
   RankRecording recording;                  // Without groups. All state their rank, or none.
@@ -25,6 +32,8 @@ struct NcclRank {
   int64_t pid = 0;
   int32_t device = 0;
   std::string bus_id;  // May be empty.
+  // Given by sources that collect run after run, whose ranks must then be shown to be of one.
+  std::optional<Lifetime> lifetime;
 };
 
 // Gives each communicator the name of its group, which is equal on all members. Without an id, the

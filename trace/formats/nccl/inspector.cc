@@ -245,6 +245,9 @@ NcclRank RankOf(std::span<const Series* const> own, Clock clock, Notes& notes) {
     return std::pair(a.moment_us, a.call.sequence.value_or(0)) <
            std::pair(b.moment_us, b.call.sequence.value_or(0));
   });
+  if (!records.empty()) {
+    rank.lifetime = {.first = records.front().moment_us, .last = records.back().moment_us};
+  }
   int64_t untimed = 0;
   for (const Record& record : records) {
     rank.recording.program.calls.push_back(record.call);
