@@ -1,65 +1,18 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-#include <random>
-
 #include "tests/support/harness.h"
-#include "tests/support/traces.h"
+#include "tests/trace/nccl_log_inputs.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 #include "trace/fill/schedule.h"
-#include "trace/match/join.h"
 
-namespace commreplay {
+namespace commreplay::nccl_log {
 namespace {
 
 using Ranks = std::vector<int32_t>;
 
-std::string Info(std::string_view process, std::string_view text, int device = 0) {
-  return fmt::format("{}:7 [{}] NCCL INFO {}\n", process, device, text);
-}
-
 std::string Api(std::string_view process, std::string_view text) {
   return fmt::format("{}:7 NCCL CALL {}\n", process, text);
-}
-
-struct Comm {
-  std::string address = "0xa0";
-  int size = 2;
-};
-
-// `origin` is the commId, or the parent and color.
-std::string Init(std::string_view process, const Comm& comm, int rank,
-                 std::string_view origin = "commId 0xf00d", int device = 0) {
-  const std::string facts =
-      fmt::format("comm {} rank {} nranks {} cudaDev {} busId {}{} {}", comm.address, rank,
-                  comm.size, device, process, device, origin);
-  return Info(process, facts + " - Init START") + Info(process, facts + " - Init COMPLETE");
-}
-
-struct Arguments {
-  int64_t count = 8;
-  int datatype = 7;
-  int reduction = 0;
-  int root = 0;
-  int op_count = 0;
-};
-
-std::string CallText(std::string_view op, const Comm& comm = {}, const Arguments& arguments = {}) {
-  return fmt::format(
-      "{}: opCount {:x} sendbuff (nil) recvbuff 0x7f00 count {} datatype {} op {} root {} comm {} "
-      "[nranks={}] stream 0x5",
-      op, arguments.op_count, arguments.count, arguments.datatype, arguments.reduction,
-      arguments.root, comm.address, comm.size);
-}
-
-Trace Read(const std::string& log, const ReadOptions& options = {}) {
-  return ReadFiles({{"job.log", log}}, options);
-}
-
-std::span<const Call> Calls(const Trace& trace, size_t rank_index = 0) {
-  return CallsOf(trace, trace.ranks.at(rank_index));
 }
 
 Ranks MembersOfCall(const Trace& trace, size_t rank_index, size_t call) {
@@ -276,73 +229,6 @@ TEST(NcclLog, RcclAddsFieldsAndNames) {
   EXPECT_EQ(Calls(trace)[0].in_bytes, 10);
 }
 
-TEST(NcclLog, WhatCannotBeUsedIsCounted) {
-  const Trace trace =
-      Read(Info("n:1", CallText("PutSignal")) + Info("n:1", CallText("AllGatherV")) +
-           Info("n:1", CallText("AllReduce").substr(0, 60) + "step 3") +
-           Info("n:1", CallText("AllReduce", {}, {.datatype = 40})) +
-           "(Worker pid=1) hello [repeated 7x across cluster]\n" +
-           Info("n:1", "Connected [repeated 7x across cluster]"));
-  ASSERT_EQ(Calls(trace).size(), 1);
-  EXPECT_FALSE(Bytes(Calls(trace)[0]));
-  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kUnknownOp), 2);
-  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kDamagedLines), 1);
-  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kRayDeduplicated), 1);
-  EXPECT_TRUE(trace.coverage.sampled);
-}
-
-TEST(NcclLog, CallsThatRayFoldedNeedSalvage) {
-  const std::string log = Info("n:1", CallText("AllReduce")) +
-                          Info("n:2", CallText("AllReduce") + " [repeated 7x across cluster]");
-  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"job.log", "RAY_DEDUP_LOGS", "--salvage"}));
-  EXPECT_EQ(CountOfNotes(Read(log, {.salvage = true}).notes, NoteId::kRayDeduplicated), 1);
-  const std::string hang = log + "[Rank 0] Watchdog caught collective operation timeout:\n";
-  EXPECT_EQ(Read(hang, {.timeouts_suffice = true}).timeouts.size(), 1);
-
-  const std::string richer = R"([{"comms": "barrier", "world_size": 1}])";
-  EXPECT_EQ(ReadFiles({{"job.log", log}, {"0.json", richer}}).format, "param");
-}
-
-TEST(NcclLog, ACutCallNeedsSalvage) {
-  const std::string call = Info("n:1", CallText("AllReduce"));
-  const std::string log = call + call.substr(0, 90);
-  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"job.log: line 2", "--salvage"}));
-  EXPECT_EQ(Calls(Read(log, {.salvage = true})).size(), 1);
-}
-
-TEST(NcclLog, BadLogsAreRefused) {
-  const auto error = [](const std::string& log) { return ErrorOf([&] { Read(log); }); };
-  EXPECT_TRUE(Mentions(error(Init("n:1", {}, 0)), {"no communication", "NCCL_DEBUG_SUBSYS"}));
-  EXPECT_TRUE(Mentions(error(Init("n:1", {}, 2)), {"line 1", "no rank 2"}));
-  EXPECT_TRUE(
-      Mentions(error(Info("n:1", CallText("Send", {}, {.root = 2}))), {"line 1", "peer 2"}));
-  EXPECT_TRUE(Mentions(error(Info("n:1", CallText("Send", {}, {.count = -1}))), {"line 1", "-1"}));
-  EXPECT_TRUE(Mentions(error(Info("n:1", CallText("Send", {"0xa0", 0}))), {"line 1", "0 ranks"}));
-}
-
-TEST(NcclLog, CopiesAndSeveralRunsAreRefused) {
-  const std::string log = Init("n:1", {}, 0) + Info("n:1", CallText("AllReduce"));
-  EXPECT_TRUE(Mentions(ErrorOf([&] {
-                         ReadFiles({{"a.log", log}, {"b.log", log}});
-                       }),
-                       {"a.log", "b.log", "both rank 0"}));
-  const std::string rerun =
-      Info("n:2", "comm 0xa0 rank 0 nranks 2 cudaDev 0 busId n:10 commId 0x2 - Init COMPLETE") +
-      Info("n:2", CallText("AllReduce"));
-  EXPECT_TRUE(
-      Mentions(ErrorOf([&] { Read(log + rerun); }), {"process 1", "process 2", "two runs"}));
-}
-
-// One process's all_reduces, with these opCounts and a size that follows from each.
-std::string Counted(std::string_view process, const std::vector<int>& op_counts) {
-  std::string log;
-  for (const int op_count : op_counts) {
-    log += Info(process,
-                CallText("mscclFuncAllReduce", {}, {.count = op_count + 1, .op_count = op_count}));
-  }
-  return log;
-}
-
 TEST(NcclLog, HostsThatEndAlikeStayApartWithoutInitLines) {
   const std::string call = Info("1-gpu:7", CallText("AllReduce"));
   EXPECT_EQ(Read(call + Info("11-gpu:7", CallText("AllReduce", {"0xb0"}))).ranks.size(), 2);
@@ -353,71 +239,6 @@ TEST(NcclLog, HostsThatEndAlikeStayApartWithoutInitLines) {
                            "done" + Counted("11-gpu:7", {3}));
   ASSERT_EQ(trace.ranks.size(), 2);
   EXPECT_EQ(Calls(trace, 1).size(), 3);
-}
-
-TEST(NcclLog, AProcessThatStartsOverIsRefused) {
-  const std::string version = Info("n:1", "NCCL version 2.28.9+cuda13.0");
-  const std::string call = Info("n:1", CallText("AllReduce"));
-  const std::string run = Init("n:1", {}, 0) + call;
-  const std::string rerun = Init("n:1", {}, 0, "commId 0x2") + call;
-  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(version + run + version + rerun); }),
-                       {"line 5", "NCCL version", "two runs"}));
-  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(run + run); }), {"line 4", "0xf00d", "two runs"}));
-
-  const std::string end = Info("n:1", "comm 0xa0 rank 0 nranks 2 cudaDev 0 - Destroy COMPLETE");
-  EXPECT_EQ(Calls(Read(version + run + end + run)).size(), 2);
-  const std::string other_version = Info("n:1", "NCCL version 2.18.1+cuda12.1");
-  EXPECT_EQ(
-      CountOfNotes(Read(version + run + other_version + rerun).notes, NoteId::kSeveralRunsInLog),
-      1);
-  EXPECT_EQ(CountOfNotes(Read(Counted("n:1", {0, 1, 0, 1})).notes, NoteId::kSeveralRunsInLog), 1);
-}
-
-TEST(NcclLog, RanksThatShareNoCommunicatorGetACaution) {
-  const auto run = [](const std::string& host, std::string_view origin) {
-    return Init(host + ":1", {}, 0, origin) + Init(host + ":2", {}, 1, origin) +
-           Info(host + ":1", CallText("AllReduce")) + Info(host + ":2", CallText("AllReduce"));
-  };
-  const auto cautions = [](const std::string& log) {
-    return CountOfNotes(Read(log).notes, NoteId::kDisjointRankSets);
-  };
-  const std::string two = run("a", "commId 0x1") + run("b", "commId 0x2");
-  EXPECT_EQ(cautions(two), 1);
-  EXPECT_EQ(cautions(run("a", "") + run("b", "")), 1);
-  EXPECT_EQ(cautions(run("a", "")), 0);
-  EXPECT_EQ(cautions(two + Init("a:2", {"0xb0"}, 0) + Init("b:1", {"0xb0"}, 1)), 0);
-}
-
-TEST(NcclLog, PartsOfARotatedLogAreToBeJoined) {
-  const std::string call = Info("n:1", CallText("AllReduce"));
-  const std::string error = ErrorOf([&] {
-    ReadFiles({{"job.log.1", Init("n:1", {}, 0) + call}, {"job.log", call}});
-  });
-  EXPECT_TRUE(Mentions(error, {"job.log.1", "parts of one log", "cat"}));
-}
-
-TEST(NcclLog, AZeroedStretchNeedsSalvage) {
-  const std::string call = Info("n:1", CallText("AllReduce"));
-  const std::string log = call + std::string(call.size(), '\0') + call;
-  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"line 2", "zero bytes", "--salvage"}));
-  EXPECT_EQ(Calls(Read(log, {.salvage = true})).size(), 1);
-  EXPECT_EQ(Calls(Read(call + '\0' + call)).size(), 2);
-}
-
-TEST(NcclLog, LogsThatBeginAtDifferentCallsAreAlignedByARisingOpCount) {
-  const Schedule schedule = PrepareToRun(Read(Counted("a:1", {7, 8, 9}) + Counted("b:2", {8, 9})));
-  ASSERT_EQ(schedule.operations.size(), 2);
-  EXPECT_EQ(Calls(schedule.trace)[0].in_bytes, 36);
-}
-
-TEST(NcclLog, LogsThatEndAtDifferentCallsNeedSalvage) {
-  for (const int step : {0, 1}) {
-    const std::string log = Counted("a:1", {0, step, 2 * step}) + Counted("b:2", {0});
-    EXPECT_TRUE(Mentions(FindingOf([&] { PrepareToRun(Read(log)); }), {"rank 1", "--salvage"}));
-    const Trace trace = WithoutTrailingCalls(Read(log));
-    EXPECT_EQ(PrepareToRun(trace).operations.size(), 1);
-    EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kTrailingCallsDropped), 2);
-  }
 }
 
 TEST(NcclLog, EachThreadMayDriveAGpu) {
@@ -501,75 +322,12 @@ TEST(NcclLog, ContainersMayShareAHostNameAndProcessId) {
                        {"line 3", "container"}));
 }
 
-TEST(NcclLog, AFileThatProcessesOverwroteIsRefused) {
-  const std::string counted =
-      Counted("n:1", {1, 2}) + Counted("n:2", {3, 4}) + Counted("n:1", {5, 6});
-  const std::string stuck = Init("n:1", {}, 0) + Counted("n:1", {0, 0}) + Counted("n:2", {0});
-  for (const std::string& log : {counted, stuck}) {
-    EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"job.log", "%p", "--salvage"}));
-    EXPECT_EQ(CountOfNotes(Read(log, {.salvage = true}).notes, NoteId::kOverwrittenLog), 1);
-  }
-  // CUDA graphs leave the same gaps on all ranks.
-  EXPECT_FALSE(Read(Counted("n:1", {1, 2, 5, 6}) + Counted("n:2", {1, 2, 5, 6})).coverage.sampled);
-}
-
-// Four processes log the same 60 calls, each at its own offset in one file and at its own pace.
-std::string WrittenOver(uint32_t seed, bool counts, bool equal_lines) {
-  constexpr int kCalls = 60;
-  std::mt19937 random(seed);
-  std::array<int, 4> done{};
-  std::array<size_t, 4> offsets{};
-  std::string file;
-  for (int call = 0; call < kCalls; call += 3) {
-    std::array<int, 4> order = {0, 1, 2, 3};
-    std::ranges::shuffle(order, random);
-    for (const int rank : order) {
-      for (; done[rank] < call + 3; ++done[rank]) {
-        const std::string line =
-            Info(fmt::format("node:{}", equal_lines ? 700 + rank : 998 + rank),
-                 CallText("AllReduce", {fmt::format("0xa{}", rank), 4},
-                          {.count = 100 + done[rank] % 7, .op_count = counts ? done[rank] : 0}),
-                 rank);
-        file.replace(offsets[rank], line.size(), line);
-        offsets[rank] += line.size();
-      }
-    }
-  }
-  return file;
-}
-
-TEST(NcclLog, OverwritingShowsWithoutInitLinesOrOpCounts) {
-  for (uint32_t seed = 0; seed < 40; ++seed) {
-    const std::string log = WrittenOver(seed, seed % 2 == 0, seed % 4 < 2);
-    EXPECT_TRUE(Mentions(ErrorOf([&] { Read(log); }), {"%p", "--salvage"})) << seed;
-  }
-  const std::string in_turn =
-      Counted("n:1", {1, 2, 3, 4, 5, 6}) + Counted("n:2", {7, 8, 9, 10, 11, 12});
-  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(in_turn); }), {"%p"}));
-}
-
-TEST(NcclLog, AJobThatStoppedIsNotTakenForAnOverwrittenFile) {
-  const std::string log = Counted("n:1", {0, 0, 0, 0, 0, 0, 0, 0}) + Counted("n:2", {0, 0, 0, 0});
-  EXPECT_EQ(Read(log + "loss 2.31\n").ranks.size(), 2);
-  EXPECT_EQ(Read(log + Counted("n:2", {0, 0, 0})).ranks.size(), 2);
-  EXPECT_FALSE(Read(log, {.timeouts_suffice = true}).coverage.sampled);
-}
-
 TEST(NcclLog, AnOpCountThatStandsStillShowsNoGroup) {
   std::string log = Info("n:1", CallText("AllReduce"));
   for (const char* op : {"Recv", "Send", "Recv", "Send"}) {
     log += Info("n:1", CallText(op, {}, {.root = 1, .op_count = 1}));
   }
   EXPECT_EQ(CoalescedNumbers(Read(log)), (std::vector{-1, 0, 0, 1, 1}));
-}
-
-TEST(NcclLog, WholeLogsMatchAlthoughOpCountJumpsOnOneRank) {
-  std::string log = Init("n:1", {}, 0) + Init("n:2", {}, 1);
-  for (const int op_count : {0, 1, 2}) {
-    log += Info("n:1", CallText("AllReduce", {}, {.op_count = op_count})) +
-           Info("n:2", CallText("AllReduce", {}, {.op_count = 3 * op_count}));
-  }
-  EXPECT_EQ(PrepareToRun(Read(log)).operations.size(), 3);
 }
 
 TEST(NcclLog, RcclHasOtherAllToAlls) {
@@ -592,4 +350,4 @@ TEST(NcclLog, RcclHasOtherAllToAlls) {
 }
 
 }  // namespace
-}  // namespace commreplay
+}  // namespace commreplay::nccl_log

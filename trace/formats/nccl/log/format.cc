@@ -26,7 +26,7 @@ struct Log {
   // Why its calls are not to be trusted. Only joining refuses it, since a richer trace may lie
   // beside it.
   std::string fault;
-  bool fault_may_be_the_jobs = false;  // `check` then looks for it.
+  bool is_worth_checking = false;  // In spite of the fault.
   Notes notes;
 };
 
@@ -72,6 +72,7 @@ class LogReader {
         rank.recording.host = writer.host;
         rank.recording.nccl_version = nccl_version_;
         rank.pid = writer.pid;
+        rank.lifetime = {path, writer.first_line, writer.last_line};
         log.ranks.push_back(std::move(rank));
       }
     }
@@ -82,6 +83,8 @@ class LogReader {
   struct Writer {
     std::string_view host;
     int64_t pid = 0;
+    int64_t first_line = 0;
+    int64_t last_line = 0;
     LoggedProcess process;
   };
 
@@ -96,8 +99,35 @@ class LogReader {
     if (log.has_lost_lines) return;
     std::vector<const LoggedProcess*> processes;
     for (const Writer& writer : writers_) processes.push_back(&writer.process);
-    const Overwritten overwritten = WasOverwritten(text_, processes, has_torn_calls_);
-    if (overwritten == Overwritten::kNo) return;
+    const Overwritten overwritten = WasOverwritten(text_, processes, turns_, has_torn_calls_);
+    if (overwritten == Overwritten::kNo) {
+      NoteUnloggedLaunches(path, log);
+    } else {
+      NoteOverwritten(overwritten, path, log);
+    }
+  }
+
+  // A replayed CUDA graph logs nothing, but raises opCount if it uses the network.
+  void NoteUnloggedLaunches(const std::string& path, Log& log) const {
+    int64_t calls = 0;
+    int64_t unlogged = 0;
+    for (const Writer& writer : writers_) {
+      calls += std::ssize(writer.process.calls());
+      unlogged += writer.process.CountUnloggedLaunches();
+    }
+    log.notes.Add(
+        NoteId::kLostRecords,
+        "Gaps in opCount show launches that were not logged, such as CUDA graphs' replays.",
+        unlogged);
+    if (unlogged <= calls) return;
+    log.fault = fmt::format(
+        "{}: gaps in opCount show {} launches that were not logged, beside {} calls that were. "
+        "NCCL does not log CUDA graphs' replays; turn the graphs off, use `commreplay record`",
+        path, unlogged, calls);
+    log.is_worth_checking = true;
+  }
+
+  static void NoteOverwritten(Overwritten overwritten, const std::string& path, Log& log) {
     constexpr std::string_view kRemedy = "put %h and %p in NCCL_DEBUG_FILE, as in nccl.%h.%p.log";
     if (overwritten == Overwritten::kOrMismatched) {
       const std::string doubt = fmt::format(
@@ -105,15 +135,24 @@ class LogReader {
           "they have overwritten each other's lines; {}",
           kRemedy);
       log.fault = fmt::format("{}: processes that share this file {}", path, doubt);
-      log.fault_may_be_the_jobs = true;
+      log.is_worth_checking = true;
       log.notes.Add(NoteId::kOverwrittenLog, fmt::format("Processes that share a file {}.", doubt));
       return;
     }
-    if (overwritten == Overwritten::kYes) {
-      log.fault =
-          fmt::format("{}: processes that share this file have overwritten each other's lines; {}",
-                      path, kRemedy);
+    if (overwritten == Overwritten::kOrIdentical) {
+      log.fault = fmt::format(
+          "{}: processes that share this file may have overwritten each other's lines, and it "
+          "lacks the first lines that would tell; give the whole log, {}",
+          path, kRemedy);
+      log.notes.Add(NoteId::kOverwrittenLog,
+                    fmt::format("Processes that share a file may have overwritten each other's "
+                                "lines; {}.",
+                                kRemedy));
+      return;
     }
+    log.fault =
+        fmt::format("{}: processes that share this file have overwritten each other's lines; {}",
+                    path, kRemedy);
     log.has_lost_lines = true;
     log.notes.Add(NoteId::kOverwrittenLog,
                   fmt::format("Processes that share a file seem to have overwritten each other's "
@@ -129,7 +168,7 @@ class LogReader {
       const bool is_torn = !message.prefix || messages_.size() > 1;
       LoggedProcess* process = is_torn ? OnlyHolderOf(call->communicator) : nullptr;
       if (process == nullptr && prefix) process = &ProcessOf(*prefix);
-      if (process != nullptr) process->AddCall(*call, prefix.value_or(LogPrefix()), notes_);
+      if (process != nullptr) AddCall(*call, prefix.value_or(LogPrefix()), *process);
       return process != nullptr;
     }
     if (!prefix) return true;
@@ -147,12 +186,21 @@ class LogReader {
     return true;
   }
 
+  void AddCall(const CallMessage& call, const LogPrefix& prefix, LoggedProcess& process) {
+    const size_t begin = process.calls().size();
+    process.AddCall(call, prefix, notes_);
+    if (process.calls().size() == begin) return;
+    if (turns_.empty() || turns_.back().writer != &process) turns_.push_back({&process, begin});
+    turns_.back().end = process.calls().size();
+  }
+
   LoggedProcess& ProcessOf(const LogPrefix& prefix) {
     WriterName name(prefix.pid, prefix.host);
     const auto fused = fused_hosts_.find(name);
     if (fused != fused_hosts_.end()) name.second = fused->second;
     Writer*& writer = by_name_[name];
-    if (writer == nullptr) writer = &writers_.emplace_back(Writer{name.second, prefix.pid});
+    if (writer == nullptr) writer = &writers_.emplace_back(Writer{name.second, prefix.pid, line_});
+    writer->last_line = line_;
     return writer->process;
   }
 
@@ -170,6 +218,7 @@ class LogReader {
   std::map<WriterName, std::string_view> fused_hosts_;
   std::deque<Writer> writers_;
   std::map<WriterName, Writer*> by_name_;
+  std::vector<Turn> turns_;
   std::vector<LogMessage> messages_;
   std::optional<LogPrefix> dangling_prefix_;  // The last one that had no text.
   WatchdogReader watchdog_;
@@ -260,7 +309,7 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
   Log all;
   int64_t silent_logs = 0;
   for (Log& log : logs) {
-    const bool is_examined = is_hang || (options.timeouts_suffice && log.fault_may_be_the_jobs);
+    const bool is_examined = is_hang || (options.timeouts_suffice && log.is_worth_checking);
     if (!log.fault.empty() && !options.salvage && !is_examined) {
       throw Error("{}, or read what is left with --salvage", log.fault);
     }
@@ -271,7 +320,9 @@ Trace JoinLogs(std::vector<Log> logs, const ReadOptions& options) {
     std::move(log.ranks.begin(), log.ranks.end(), std::back_inserter(all.ranks));
     all.notes.Merge(log.notes);
   }
-  Recording recording = PlaceRanks(std::move(all.ranks), std::move(all.notes), options);
+  ReadOptions placing = options;
+  placing.salvage = options.salvage || is_hang;
+  Recording recording = PlaceRanks(std::move(all.ranks), std::move(all.notes), placing);
   recording.notes.Add(NoteId::kSilentLogs, "Skipped logs that hold no call and no communicator.",
                       recording.ranks.empty() ? 0 : silent_logs);
   recording.why_empty = "NCCL logs its calls only with NCCL_DEBUG_SUBSYS=INIT,COLL.";

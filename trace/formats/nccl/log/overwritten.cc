@@ -3,15 +3,19 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "trace/base/text.h"
 #include "trace/formats/nccl/log/disagreement.h"
 #include "trace/formats/nccl/log/shared_file.h"
 
 namespace commreplay {
 namespace {
 
+using Writers = std::span<const LoggedProcess* const>;
 using Processes = std::span<const std::span<const LoggedCommunicator>>;
 
 // Calls visit(process, group size, previous opCount, opCount) for collectives with a counted one.
@@ -80,49 +84,111 @@ Overwritten JudgeByInitLines(Processes processes) {
         other->second->op_counts.size() == process.front().op_counts.size()) {
       continue;
     }
-    return other->second->has_init_start ? Overwritten::kYes : Overwritten::kLikely;
+    return other->second->has_init_start ? Overwritten::kYes : Overwritten::kOrMismatched;
   }
   return Overwritten::kNo;
 }
 
-bool AllBeginWithInitAndAreEquallyLong(Processes processes) {
+// Of an overwritten file's init lines, each process may be left with those of other communicators.
+bool AllHaveInitLines(Processes processes) {
+  return std::ranges::all_of(processes, [](std::span<const LoggedCommunicator> process) {
+    return std::ranges::all_of(process, [&](const LoggedCommunicator& logged) {
+      return logged.has_init_complete || (logged.op_counts.empty() && &logged != &process.front());
+    });
+  });
+}
+
+bool FirstCommunicatorsAreEquallyLong(Processes processes) {
   std::set<size_t> lengths;
   for (const std::span<const LoggedCommunicator> process : processes) {
-    if (process.empty()) continue;
-    if (!process.front().has_init_complete) return false;
-    lengths.insert(process.front().op_counts.size());
+    if (!process.empty()) lengths.insert(process.front().op_counts.size());
   }
   return lengths.size() == 1;
 }
 
-bool AllHaveInitLines(Processes processes) {
-  return std::ranges::all_of(processes, [](std::span<const LoggedCommunicator> process) {
-    return process.empty() || process.front().has_init_complete;
-  });
+// Group size, opCount, op and bytes. The last two tell apart communicators that count side by side.
+using CountedCall = std::tuple<int32_t, int64_t, Op, int64_t>;
+
+std::vector<CountedCall> CallsThatRaiseOpCount(const LoggedProcess& writer) {
+  std::vector<CountedCall> counted;
+  std::vector<size_t> seen(writer.communicators().size());
+  for (const Call& call : writer.calls()) {
+    const LoggedCommunicator& logged = writer.communicators()[call.group_slot];
+    const size_t index = seen[call.group_slot]++;
+    const int32_t size = logged.communicator.size.value_or(1);
+    if (index == 0 || logged.has_transfers || size == 1) continue;
+    const int64_t count = logged.op_counts[index].value_or(0);
+    if (count <= logged.op_counts[index - 1].value_or(count)) continue;
+    const bool is_uneven = call.op == Op::kAllToAll && !call.even;
+    counted.emplace_back(size, count, call.op, is_uneven ? 0 : call.in_bytes.value_or(0));
+  }
+  return counted;
 }
 
-// Where opCount rises: how many of the calls have one that another process has too.
-Maybe<double> ShareOfCommonOpCounts(Processes processes) {
-  std::map<std::pair<int32_t, int64_t>, std::set<size_t>> writers;
-  std::set<size_t> rising;
-  ForEachOpCount(processes, [&](size_t process, int32_t size, int64_t previous, int64_t count) {
-    if (count <= previous) return;
-    writers[{size, count}].insert(process);
-    rising.insert(process);
-  });
-  if (rising.size() < 2 || writers.size() < kLeastCallsToJudge) return {};
+// Where opCount rises: how many of the calls another process has too.
+Maybe<double> ShareOfCommonOpCounts(Writers writers) {
+  std::map<CountedCall, std::set<const LoggedProcess*>> holders;
+  std::set<const LoggedProcess*> rising;
+  for (const LoggedProcess* writer : writers) {
+    for (const CountedCall& call : CallsThatRaiseOpCount(*writer)) {
+      holders[call].insert(writer);
+      rising.insert(writer);
+    }
+  }
+  if (rising.size() < 2 || holders.size() < kLeastCallsToJudge) return {};
   double calls = 0;
   double common = 0;
-  for (const auto& [count, of_count] : writers) {
-    calls += static_cast<double>(of_count.size());
-    if (of_count.size() > 1) common += static_cast<double>(of_count.size());
+  for (const auto& [call, of_call] : holders) {
+    calls += static_cast<double>(of_call.size());
+    if (of_call.size() > 1) common += static_cast<double>(of_call.size());
   }
   return common / calls;
 }
 
+bool HasVersionLine(const LoggedProcess* writer) { return !writer->version_lines().empty(); }
+
+// Since 2.22 every process prints its version, whatever NCCL_DEBUG_SUBSYS is; before, only rank 0
+// did. They all print it at the same offset, so an overwritten file keeps one.
+bool OnlyOneVersionLineIsLeft(std::string_view log) {
+  constexpr std::string_view kMark = "CCL version ";
+  const size_t mark = log.find(kMark);
+  if (mark == log.npos || log.find(kMark, mark + 1) != log.npos) return false;
+  const std::string version = VersionInLine(log);
+  const std::vector<std::string_view> parts = Split(version, '.');
+  return !version.empty() &&
+         std::pair(ParseInteger(parts[0]).value_or(0), ParseInteger(parts[1]).value_or(0)) >=
+             std::pair<int64_t, int64_t>(2, 22);
+}
+
+size_t CountCalls(Writers writers) {
+  size_t calls = 0;
+  for (const LoggedProcess* writer : writers) calls += writer->calls().size();
+  return calls;
+}
+
+Overwritten JudgeWithoutInitLines(std::string_view log, Writers writers,
+                                  std::span<const Turn> turns) {
+  const Maybe<double> common = ShareOfCommonOpCounts(writers);
+  const bool share_op_counts = common.value_or(0) > 0.5;
+  const bool disagree = common ? !share_op_counts : MembersDisagree(writers);
+  // A whole file may have been joined with the ends of others.
+  const bool is_joined = share_op_counts && turns.size() == writers.size();
+  const bool lost_version_lines = !is_joined && OnlyOneVersionLineIsLeft(log);
+  const bool seems_whole = share_op_counts || std::ranges::all_of(writers, HasVersionLine);
+  if (seems_whole && !disagree && !lost_version_lines) return Overwritten::kNo;
+
+  const SharedFile file = InspectSharedFile(log);
+  if (file.is_job_output) return Overwritten::kNo;
+  if (lost_version_lines) return Overwritten::kYes;
+  if (disagree) return Overwritten::kOrMismatched;
+  const bool is_orderly =
+      CountCalls(writers) < kLeastCallsToJudge || TurnsRuleOutOverwriting(turns);
+  return is_orderly && !file.has_torn_lines ? Overwritten::kNo : Overwritten::kOrIdentical;
+}
+
 }  // namespace
 
-Overwritten WasOverwritten(std::string_view log, std::span<const LoggedProcess* const> writers,
+Overwritten WasOverwritten(std::string_view log, Writers writers, std::span<const Turn> turns,
                            bool has_torn_calls) {
   if (has_torn_calls) {
     const SharedFile file = InspectSharedFile(log);
@@ -130,15 +196,14 @@ Overwritten WasOverwritten(std::string_view log, std::span<const LoggedProcess* 
   }
   std::vector<std::span<const LoggedCommunicator>> processes;
   for (const LoggedProcess* writer : writers) processes.push_back(writer->communicators());
-  if (processes.size() < 2 || AllBeginWithInitAndAreEquallyLong(processes)) return Overwritten::kNo;
+  const bool have_init_lines = AllHaveInitLines(processes);
+  if (processes.size() < 2 || (have_init_lines && FirstCommunicatorsAreEquallyLong(processes))) {
+    return Overwritten::kNo;
+  }
   if (OpCountsFillEachOthersGaps(processes)) return Overwritten::kYes;
   const Overwritten by_init_lines = JudgeByInitLines(processes);
-  if (by_init_lines == Overwritten::kYes || AllHaveInitLines(processes)) return by_init_lines;
-
-  const Maybe<double> common = ShareOfCommonOpCounts(processes);
-  const bool disagree = common ? *common <= 0.5 : MembersDisagree(writers);
-  return disagree && !InspectSharedFile(log).is_job_output ? Overwritten::kOrMismatched
-                                                           : by_init_lines;
+  if (by_init_lines != Overwritten::kNo || have_init_lines) return by_init_lines;
+  return JudgeWithoutInitLines(log, writers, turns);
 }
 
 }  // namespace commreplay

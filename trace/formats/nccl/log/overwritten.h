@@ -5,12 +5,13 @@
 #include <string_view>
 
 #include "trace/formats/nccl/log/process.h"
+#include "trace/formats/nccl/log/turns.h"
 
 namespace commreplay {
 
 enum class Overwritten : uint8_t {
   kNo,
-  kLikely,
+  kOrIdentical,   // Nothing tells it from the log of ranks that made the same calls.
   kOrMismatched,  // Nothing tells it from the log of a job whose ranks made other calls, or
                   // stopped.
   kYes,
@@ -19,6 +20,6 @@ enum class Overwritten : uint8_t {
 // Processes that are given one NCCL_DEBUG_FILE each write it from the start, so every stretch of it
 // holds only the lines of whoever came last. Takes one file, and the processes found in it.
 Overwritten WasOverwritten(std::string_view log, std::span<const LoggedProcess* const> writers,
-                           bool has_torn_calls);
+                           std::span<const Turn> turns, bool has_torn_calls);
 
 }  // namespace commreplay

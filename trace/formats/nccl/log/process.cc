@@ -113,6 +113,20 @@ constexpr std::string_view kSecondRun =
 
 }  // namespace
 
+int64_t LoggedProcess::CountUnloggedLaunches() const {
+  int64_t launches = 0;
+  for (const LoggedCommunicator& logged : communicators_) {
+    if (logged.has_transfers) continue;
+    for (size_t index = 1; index < logged.op_counts.size(); ++index) {
+      const int64_t before = logged.op_counts[index - 1].value_or(-1);
+      const int64_t after = logged.op_counts[index].value_or(-1);
+      if (before < 0 || after <= before) continue;
+      launches += std::min<int64_t>(after - before - 1, kMaxCallsPerRank);
+    }
+  }
+  return launches;
+}
+
 int32_t LoggedProcess::SlotOf(std::string_view address) {
   const auto [entry, is_new] = live_.try_emplace(address, communicators_.size());
   if (is_new) {

@@ -20,6 +20,9 @@ class LoggedProcess {
   [[nodiscard]] bool Knows(std::string_view address) const { return live_.contains(address); }
   [[nodiscard]] std::span<const LoggedCommunicator> communicators() const { return communicators_; }
   [[nodiscard]] std::span<const Call> calls() const { return calls_; }
+  [[nodiscard]] const std::set<std::string_view>& version_lines() const { return versions_; }
+  // How often opCount rose without a line, on communicators that have only collectives.
+  [[nodiscard]] int64_t CountUnloggedLaunches() const;
 
   void AddVersion(std::string_view text, int64_t line, Notes& notes);
   void AddCommunicator(const CommunicatorMessage& message);

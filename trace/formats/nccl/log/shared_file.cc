@@ -33,6 +33,21 @@ bool IsLabel(std::string_view lead) {
          (lead.ends_with(']') && !Contains(lead, ":"));
 }
 
+// RCCL's version message goes on over lines without a prefix.
+bool ContinuesVersionMessage(std::string_view line) {
+  constexpr std::string_view kLabels[] = {"HIP version ", "ROCm version ",
+                                          "Hostname     :", "Librccl path :"};
+  return std::ranges::any_of(kLabels, [&](auto label) { return line.starts_with(label); });
+}
+
+// What is left of "... [nranks=2] stream 0x7b".
+bool IsEndOfCall(std::string_view line) {
+  constexpr std::string_view kLabel = "] stream ";
+  const size_t pointer = line.rfind("0x");
+  if (pointer == line.npos) return false;
+  return line.substr(0, pointer).ends_with(kLabel) || kLabel.ends_with(line.substr(0, pointer));
+}
+
 int64_t Occurrences(std::string_view text, std::string_view part) {
   int64_t count = 0;
   for (size_t at = text.find(part); at != text.npos; at = text.find(part, at + 1)) ++count;
@@ -65,13 +80,20 @@ SharedFile InspectSharedFile(std::string_view log) {
   std::vector<std::string_view> other_lines;
   std::vector<LogMessage> messages;
   int64_t labelled_less_bare = 0;
+  bool has_bare_version = false;
+  const char* const start = log.data();
   while (!log.empty()) {
     const std::string_view line = TakeLine(log);
-    if (!Contains(line, "NCCL ")) {
+    // Before 2.22 it goes to standard output without a prefix, but to NCCL_DEBUG_FILE with one.
+    has_bare_version = has_bare_version || IsVersionMessage(line);
+    if (!Contains(line, "NCCL ") && !ContinuesVersionMessage(line)) {
       if (!line.empty() && other_lines.size() < kMostOtherLines) other_lines.push_back(line);
+      // `tail -c` cuts the first line.
+      file.has_torn_lines = file.has_torn_lines || (line.data() != start && IsEndOfCall(line));
       continue;
     }
     FindMessages(line, messages);
+    file.has_torn_lines = file.has_torn_lines || messages.size() > 1;
     if (!messages.empty()) labelled_less_bare += IsLabel(messages.front().lead) ? 1 : -1;
     if (nccl_words.size() >= kMostWords) continue;
     for (const std::string_view word : WordsOf(line)) nccl_words.insert(word);
@@ -84,7 +106,8 @@ SharedFile InspectSharedFile(std::string_view log) {
     return !Contains(line, "0x") && std::ranges::any_of(WordsOf(line), is_foreign);
   });
   // Now and then two torn words make a new one.
-  file.is_job_output = labelled_less_bare > 0 || 4 * foreign_lines > std::ssize(other_lines);
+  file.is_job_output =
+      has_bare_version || labelled_less_bare > 0 || 4 * foreign_lines > std::ssize(other_lines);
   return file;
 }
 

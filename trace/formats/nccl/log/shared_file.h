@@ -10,6 +10,8 @@ struct SharedFile {
   bool is_job_output = false;
   // Part of a call's line is gone. Output that merely mixes has every part somewhere.
   bool has_covered_call = false;
+  // A line holds several messages, or only the end of a call.
+  bool has_torn_lines = false;
 };
 
 SharedFile InspectSharedFile(std::string_view log);
