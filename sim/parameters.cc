@@ -150,7 +150,7 @@ ParameterTable FabricTable(Fabric fabric, System::FabricTraits& traits) {
 
 ParameterTable CalibratedTable(System::Calibrated& seen) {
   return {"calibrated", "What `calibrate` saw, which narrows the ranges. Errors are medians of |ln(predicted / measured)|.", {
-      {"domains", &seen.domains, {0, kMaxRanks}, kFact, "In the largest run; 0 if it was never calibrated."},
+      {"domains", &seen.domains, {0, kMaxRanks}, kFact, "In the largest run; 0 if that is not known."},
       {"gpus_used", &seen.gpus_used, {0, kMaxGpusPerNode}, kFact, "These five are the machine as it was then."},
       {"fabric", KeywordOf(seen.network.fabric, kFabricNames)},
       {"nics_per_node", &seen.network.nics_per_node, {0, kMaxNicsPerNode}},

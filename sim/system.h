@@ -163,6 +163,8 @@ struct System {
     std::string ops;
     std::array<double, kSizeBands> error_within{};
     std::array<double, kSizeBands> error_across{};
+
+    friend bool operator==(const Calibrated&, const Calibrated&) = default;
   };
 
   [[nodiscard]] const FabricTraits& fabric() const {

@@ -255,7 +255,7 @@ std::string Format(System& system, System* base) {
   const std::vector<ParameterTable> base_tables = ParameterTables(base != nullptr ? *base : system);
   for (size_t at = 0; at < tables.size(); ++at) {
     const ParameterTable& table = tables[at];
-    if (table.name == kCalibratedTable && system.calibrated.domains == 0) continue;
+    if (table.name == kCalibratedTable && system.calibrated == System::Calibrated()) continue;
     std::string lines;
     for (size_t index = 0; index < table.parameters.size(); ++index) {
       const Parameter& parameter = table.parameters[index];

@@ -237,7 +237,8 @@ Calibration Calibrate(const System& base, std::span<const Measurement> measureme
   calibration.before_us = TimesUs(base, measurements);
   calibration.uncorrected_us = TimesUs(system, measurements);
   system.calibrated = WhatWasSeen(base, measurements, calibration.uncorrected_us);
-  system.corrections = std::make_shared<Corrections>(Confirmed(ResidualsOf(system, sample)));
+  system.corrections =
+      std::make_shared<Corrections>(Thinned(Confirmed(ResidualsOf(system, sample))));
   calibration.after_us = TimesUs(system, measurements);
   AdoptNcclVersion(measurements, system);
   calibration.notes.Add(

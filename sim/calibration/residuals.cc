@@ -45,6 +45,22 @@ double ConfirmedFactor(double factor, const std::vector<double>& neighbours) {
   return std::abs(confirmed) > kNoise ? Rounded(std::exp(confirmed)) : 1;
 }
 
+CorrectionCurve ThinnedCurve(const CorrectionCurve& curve) {
+  constexpr double kTolerance = 0.005;
+  CorrectionCurve kept = {*curve.begin(), *curve.rbegin()};
+  auto from = curve.begin();
+  for (auto to = std::next(from); to != curve.end(); ++to) {
+    const CorrectionCurve line = {*from, *to};
+    const bool misses = std::any_of(from, to, [&](const auto& point) {
+      return std::abs(LogFactorAt(line, point.first) - std::log(point.second)) > kTolerance;
+    });
+    if (!misses) continue;
+    from = std::prev(to);
+    kept.insert(*from);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Corrections ResidualsOf(const System& system, std::span<const Measurement> measurements) {
@@ -89,6 +105,13 @@ Corrections Confirmed(const Corrections& residuals) {
     if (corrects) confirmed.curves[kind] = std::move(kept);
   }
   return confirmed;
+}
+
+Corrections Thinned(Corrections corrections) {
+  for (auto& [kind, curves] : corrections.curves) {
+    for (auto& [ranks, curve] : curves) curve = ThinnedCurve(curve);
+  }
+  return corrections;
 }
 
 }  // namespace commreplay

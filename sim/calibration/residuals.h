@@ -15,4 +15,7 @@ Corrections ResidualsOf(const System& system, std::span<const Measurement> measu
 // an outlier is not repeated, and only if it is more than noise.
 Corrections Confirmed(const Corrections& residuals);
 
+// Without the sizes whose factors follow, to half a percent, from those that stay.
+Corrections Thinned(Corrections corrections);
+
 }  // namespace commreplay

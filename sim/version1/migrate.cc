@@ -1,8 +1,10 @@
 #include "sim/version1/migrate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <memory>
+#include <numeric>
 #include <set>
 
 #include "sim/calibration/calibrate.h"
@@ -50,34 +52,57 @@ void TakeLikeValues(const std::map<std::string, double>& model, System& system) 
   system.fabric().message_us = model.at("p2p.remote_peer_us");
 }
 
-// The file does not say what it was calibrated to, so these are all that it may have been.
+// The file does not say what it was calibrated to, so these are what it may have been.
 std::set<int32_t> RankCountsOf(const Version1System& old) {
+  constexpr int32_t kFewDomains = 8;
   constexpr int32_t kMostRanks = 2048;
   // All built-in systems of that format had this value, and only large trees could move it.
   constexpr double kTreeShareOfSmallRuns = 0.7;
-  const int32_t most_domains =
-      old.model.at("tree.nic_share") == kTreeShareOfSmallRuns ? 8 : kMostRanks;
   const int32_t domain = old.wiring.node.gpus_used * old.wiring.node.nodes_per_domain;
-  std::set<int32_t> counts = {std::max(domain, 2), 2 * domain, 3 * domain};
+  std::set<int32_t> counts;
   for (int32_t ranks = 2; ranks < domain; ranks *= 2) counts.insert(ranks);
-  for (int32_t domains = 4; domains <= most_domains && domains * domain <= kMostRanks;
-       domains *= 2) {
-    counts.insert(domains * domain);
+  for (int32_t domains = 1; domains <= kFewDomains; ++domains) {
+    counts.insert(std::clamp(domains * domain, 2, kMostRanks));
   }
+  if (old.model.at("tree.nic_share") == kTreeShareOfSmallRuns) return counts;
+  for (int32_t ranks = kFewDomains * domain; ranks <= kMostRanks; ranks *= 2) counts.insert(ranks);
   return counts;
 }
 
 // From 8 bytes to 16 GiB.
-std::vector<Measurement> TimesOf(const Version1System& old, std::initializer_list<Op> ops,
-                                 int64_t size_factor) {
+std::vector<int64_t> SizesBytes(int64_t factor) {
   std::vector<int64_t> sizes_bytes;
-  for (int64_t bytes = 8; bytes <= int64_t{16} << 30; bytes *= size_factor)
-    sizes_bytes.push_back(bytes);
+  for (int64_t bytes = 8; bytes <= int64_t{16} << 30; bytes *= factor) sizes_bytes.push_back(bytes);
+  return sizes_bytes;
+}
+
+// The old times at every power of two, and closer together where the present model's distance from
+// them changes, as it does at each step in its channels.
+std::vector<Measurement> TimesToKeep(const Version1System& old, const System& fitted,
+                                     const Shape& shape) {
+  constexpr int kHalvings = 8;
+  constexpr double kMostChange = 0.03;
+  std::vector<int64_t> sizes_bytes = SizesBytes(2);
+  for (int halving = 0;; ++halving) {
+    std::vector<Measurement> times = Version1Times(old, shape, sizes_bytes);
+    if (halving == kHalvings) return times;
+    const std::vector<double> errors = Predictor(fitted, times).LogErrors(fitted);
+    for (size_t above = 1; above < times.size(); ++above) {
+      if (halving > 0 && std::abs(errors[above] - errors[above - 1]) < kMostChange) continue;
+      sizes_bytes.push_back(std::midpoint(times[above - 1].bytes, times[above].bytes));
+    }
+    if (sizes_bytes.size() == times.size()) return times;
+    std::ranges::sort(sizes_bytes);
+  }
+}
+
+// `times_of` gives those of one shape.
+std::vector<Measurement> TimesOfAll(const Version1System& old, std::initializer_list<Op> ops,
+                                    const auto& times_of) {
   std::vector<Measurement> times;
   for (const int32_t ranks : RankCountsOf(old)) {
-    for (const Op op : ops) {
-      std::ranges::copy(Version1Times(old, {op, ranks}, sizes_bytes), std::back_inserter(times));
-    }
+    for (const Op op : ops)
+      std::ranges::copy(times_of(Shape{op, ranks}), std::back_inserter(times));
   }
   return times;
 }
@@ -85,24 +110,24 @@ std::vector<Measurement> TimesOf(const Version1System& old, std::initializer_lis
 }  // namespace
 
 System Migrate(const Version1System& old, const BaseLookup& find_base) {
+  using enum Op;
   System system = NearestBuiltIn(old, find_base);
   TakeWiring(old.wiring, system);
   TakeLikeValues(old.model, system);
   // As that model did.
   system.nccl.chooser = Chooser::kFastest;
   system.fabric().ll128 = true;
-  using enum Op;
-  system = FitNearby(system,
-                     TimesOf(old, {kAllReduce, kAllGather, kAllToAll, kSend}, /*size_factor=*/8));
+  system = FitNearby(
+      system, TimesOfAll(old, {kAllReduce, kAllGather, kAllToAll, kSend}, [&](const Shape& shape) {
+        return Version1Times(old, shape, SizesBytes(8));
+      }));
   const std::vector<Measurement> times =
-      TimesOf(old,
-              {kAllReduce, kAllGather, kReduceScatter, kBroadcast, kReduce, kAllToAll, kGather,
-               kScatter, kSend},
-              /*size_factor=*/2);
-  system.calibrated = {.domains = CountDomains(system, times.back().shape),
-                       .gpus_used = system.node.gpus_used,
-                       .network = NetworkOf(system)};
-  system.corrections = std::make_shared<Corrections>(ResidualsOf(system, times));
+      TimesOfAll(old,
+                 {kAllReduce, kAllGather, kReduceScatter, kBroadcast, kReduce, kAllToAll, kGather,
+                  kScatter, kSend},
+                 [&](const Shape& shape) { return TimesToKeep(old, system, shape); });
+  system.calibrated = {.gpus_used = system.node.gpus_used, .network = NetworkOf(system)};
+  system.corrections = std::make_shared<Corrections>(Thinned(ResidualsOf(system, times)));
   return system;
 }
 

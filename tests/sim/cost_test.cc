@@ -4,7 +4,9 @@
 
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <random>
+#include <utility>
 
 #include "sim/calibration/measurement.h"
 #include "sim/catalog.h"
@@ -17,9 +19,8 @@ namespace {
 constexpr int64_t kBytes = 160'000'000;
 constexpr int64_t kLarge = int64_t{8} << 30;
 
-Cost CostOf(const System& system, const Shape& shape, int64_t bytes = kBytes) {
-  return Predictor(system, std::array{Measurement{shape, bytes}}).Costs(system)[0];
-}
+using commreplay::CostOf;
+Cost CostOf(const System& system, const Shape& shape) { return CostOf(system, shape, kBytes); }
 
 // Without PlainSystem's launch.
 double TransferUs(const System& system, const Shape& shape) {
@@ -244,12 +245,27 @@ TEST(CostProperty, AFasterLinkNeverSlowsALoneOperation) {
 
 TEST(CostProperty, AnotherNicNeverSlowsALoneOperation) {
   constexpr double kRounding = 1 + 1e-5;
-  ForRandomOperations([](const System& any, Shape shape, int64_t bytes) {
-    const System system = WithOneChoice(any);
-    const double time_us = CostOf(system, shape, bytes).time_us;
-    ++*shape.machine.nics_per_node;
-    EXPECT_LE(CostOf(system, shape, bytes).time_us, time_us * kRounding);
+  ForRandomOperations([](const System& system, Shape shape, int64_t bytes) {
+    double time_us = std::numeric_limits<double>::infinity();
+    for (int32_t nics = 1; nics <= 17; ++nics) {
+      shape.machine.nics_per_node = nics;
+      const double with_fewer_us = std::exchange(time_us, CostOf(system, shape, bytes).time_us);
+      EXPECT_LE(time_us, with_fewer_us * kRounding) << nics;
+    }
   });
+}
+
+// With eight NICs NCCL's estimate prefers Simple here, and with fewer LL128, which is faster.
+TEST(Cost, TheFittedCountOfNicsKeepsItsBump) {
+  const System system = LoadSystem("h100-sxm");
+  System unbounded = system;
+  unbounded.network.fitted_nics_per_node = 0;
+  const auto time_us = [](const System& of, int32_t nics) {
+    return CostOf(of, {Op::kBroadcast, 512, 1, {.nics_per_node = nics}}, 8 << 20).time_us;
+  };
+  ASSERT_LT(1.5 * time_us(unbounded, 7), time_us(unbounded, 8));
+  EXPECT_EQ(time_us(system, 8), time_us(unbounded, 8));
+  EXPECT_EQ(time_us(system, 7), time_us(system, 8));
 }
 
 TEST(CostProperty, NoLinkPassesItsRate) {

@@ -455,7 +455,7 @@ TEST(EngineProperty, AnotherNicNeverSlowsAnOperationOfAllGroups) {
     SCOPED_TRACE(seed);
     const Schedule schedule =
         PrepareToRun(RandomTrace(seed, {.most_operations = 1, .most_elements = 1 << (seed % 25)}));
-    System system = WithOneChoice(RoundSystem());
+    System system = RoundSystem();
     system.node.gpus = system.node.gpus_used = static_cast<int32_t>(2 + seed % 4);
     double time_us = std::numeric_limits<double>::infinity();
     for (int32_t nics = 1; nics <= 12; ++nics) {

@@ -250,6 +250,35 @@ TEST(Predict, TheRecordingsSystemIsItsGpusOrElseTheTarget) {
   EXPECT_EQ(Predict(trace, OverNics(), paced).assumptions.recorded_on, "h100-sxm");
 }
 
+// Two H100s with a slow link each, and a system that was calibrated to them.
+System SlowCluster() {
+  System system = WithOverrides(LoadSystem("h100-sxm"), {.gpus_per_node = 1, .nic_gbps = 80});
+  system.name = "ours";
+  system.calibrated = {.domains = 2, .gpus_used = 1, .network = NetworkOf(system)};
+  return system;
+}
+
+Prediction PacedProfileOfAnH100(int64_t call_us, const System& target) {
+  Trace trace = Job({Sized()}, {{500, {call_us}}});
+  trace.work[0].gpu_model = "NVIDIA H100 80GB HBM3";
+  return Predict(trace, target, {.simulation = {.mode = Mode::kPaced}});
+}
+
+TEST(Predict, ASlowMachinesSlownessCountsOnce) {
+  const Prediction own = PacedProfileOfAnH100(13'000, SlowCluster());
+  EXPECT_EQ(own.assumptions.recorded_on, "ours");
+  EXPECT_EQ(StepUs(own), 13'600);
+  const Prediction faster =
+      PacedProfileOfAnH100(13'000, WithOverrides(SlowCluster(), {.nic_gbps = 160}));
+  EXPECT_NEAR(StepUs(faster), 13'600 - 5'000, 500);
+}
+
+TEST(Predict, AProfileThatIsTooFastForTheTargetKeepsItsWaiting) {
+  const Prediction run = PacedProfileOfAnH100(2000, SlowCluster());
+  EXPECT_EQ(run.assumptions.recorded_on, "h100-sxm");
+  EXPECT_GT(StepUs(run), StepUs(run.assumptions.without_unseen_waits.value()) + 1500);
+}
+
 TEST(Predict, ACallWithoutASizeKeepsItsShortestTimeInEveryMode) {
   const Trace trace = Job({Unsized()}, {{500, {3000}}, {1500, {2000}}});
   const Prediction paced = Paced(trace);

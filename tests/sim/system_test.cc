@@ -32,10 +32,6 @@ System Parsed(std::string_view text) {
   return ParseSystem(text, "s.toml", BaseSystem, notes);
 }
 
-double TimeUs(const System& system, const Shape& shape, int64_t bytes) {
-  return Predictor(system, std::array{Measurement{shape, bytes}}).Costs(system)[0].time_us;
-}
-
 TEST(SystemFile, VersionOneStillGivesItsTimes) {
   Notes notes;
   const System system = LoadSystem(SourcePath("tests/fixtures/system_v1.toml"), notes);
@@ -48,7 +44,7 @@ TEST(SystemFile, VersionOneStillGivesItsTimes) {
       {{Op::kAllReduce, 32}, 1 << 30, 6150.9}, {{Op::kAllGather, 16}, 1 << 28, 864.0},
       {{Op::kAllToAll, 16}, 1 << 26, 860.0},   {{Op::kAllReduce, 16}, 1 << 12, 33.2}};
   for (const Measurement& one : released) {
-    EXPECT_NEAR(TimeUs(system, one.shape, one.bytes) / one.time_us, 1, 0.1)
+    EXPECT_NEAR(CostOf(system, one.shape, one.bytes).time_us / one.time_us, 1, 0.01)
         << Name(one.shape.op) << " of " << one.bytes << " on " << one.shape.ranks;
   }
   EXPECT_EQ(FormatSystem(Parsed(FormatSystem(system))), FormatSystem(system));
@@ -61,7 +57,7 @@ TEST(SystemFile, VersionOneWithCalibratedTreesGivesItsTimesAtScale) {
         {"available = true", "available = false"}}) {
     text.replace(text.find(from), from.size(), to);
   }
-  EXPECT_NEAR(TimeUs(Parsed(text), {Op::kAllReduce, 2048}, 128 << 20) / 2951.0, 1, 0.15);
+  EXPECT_NEAR(CostOf(Parsed(text), {Op::kAllReduce, 2048}, 128 << 20).time_us / 2951.0, 1, 0.01);
 }
 
 TEST(SystemFile, ReadsVersionTwo) {

@@ -32,4 +32,8 @@ System WithOneChoice(const System& system) {
                    .algo = "Ring", .proto = "Simple", .min_nchannels = 32, .max_nchannels = 32}});
 }
 
+Cost CostOf(const System& system, const Shape& shape, int64_t bytes) {
+  return Predictor(system, std::array{Measurement{shape, bytes}}).Costs(system)[0];
+}
+
 }  // namespace commreplay

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sim/calibration/measurement.h"
 #include "sim/system.h"
 
 namespace commreplay {
@@ -13,5 +14,8 @@ System PlainSystem();
 
 // A better network can move NCCL's switches of protocol, and with them its bumps. Here it cannot.
 System WithOneChoice(const System& system);
+
+// Of one operation that has the machine to itself.
+Cost CostOf(const System& system, const Shape& shape, int64_t bytes);
 
 }  // namespace commreplay
