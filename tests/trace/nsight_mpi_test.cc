@@ -15,17 +15,17 @@ constexpr std::string_view kTransfer = "commHandle, remoteRank, tag, size, reque
 constexpr std::string_view kCollective = "commHandle, rootRank, size, recvSize";
 
 // The handle of MPI_COMM_WORLD is 1.
-Trace ReadJob(const std::function<void(ExportBuilder&, int rank)>& add_rank) {
+Trace ReadJob(const std::function<void(ExportBuilder&, int rank)>& add_rank, int ranks = kRanks) {
   ExportBuilder file;
   file.Sql(
       "CREATE TABLE MPI_RANKS (globalTid, rank); CREATE TABLE MPI_COMMUNICATORS (rank, "
       "timestamp, commHandle, parentHandle, localRank, size, groupRoot, groupRootUid)");
-  for (int rank = 0; rank < kRanks; ++rank) {
+  for (int rank = 0; rank < ranks; ++rank) {
     file.On(50 - rank, 50 - rank);
     file.Sql(
         fmt::format("INSERT INTO MPI_RANKS VALUES ({0}, {1}); INSERT INTO MPI_COMMUNICATORS "
                     "VALUES ({1}, 0, 1, 0, {1}, {2}, NULL, NULL)",
-                    file.global_tid(), rank, kRanks));
+                    file.global_tid(), rank, ranks));
     add_rank(file, rank);
   }
   return file.Read();
@@ -33,20 +33,21 @@ Trace ReadJob(const std::function<void(ExportBuilder&, int rank)>& add_rank) {
 
 TEST(NsightMpi, UndoesTheSumsOverMembers) {
   const Trace trace = ReadJob([](ExportBuilder& file, int rank) {
-    file.Mpi("COLLECTIVES", "Allreduce", 1, 2, kCollective, "1, NULL, 300, 300")
+    file.Mpi("COLLECTIVES", "Allreduce", 1, 2, kCollective, "1, NULL, 303, 303")
         .Mpi("COLLECTIVES", "Allreduce", 3, 4, kCollective, "1, NULL, 200, 200")
         .Mpi("COLLECTIVES", "Gather", 5, 6, kCollective,
              rank == 1 ? "1, 1, NULL, 200" : "1, 1, 100, NULL")
         .Mpi("COLLECTIVES", "Bcast", 7, 8, kCollective,
              rank == 1 ? "1, 1, 300, 100" : "1, 1, NULL, 100")
         .Mpi("COLLECTIVES", "Allgatherv", 9, 10, kCollective,
-             fmt::format("1, NULL, {}, 60", 30 * (rank + 1)))
+             fmt::format("1, NULL, {}, 99", 33 + 66 * rank))
         .Mpi("COLLECTIVES", "Scan", 11, 12, kCollective, "1, NULL, 8, 8")
         .Mpi("OTHER", "Put", 13, 14, "tag", "NULL");
   });
   const std::span<const Call> calls = CallsOf(trace, trace.ranks.at(1));
   ASSERT_EQ(calls.size(), 5U);
-  for (const Call& call : calls.first(4)) EXPECT_EQ(call.in_bytes, 100);
+  EXPECT_EQ(calls[0].in_bytes, 101);
+  for (const Call& call : calls.subspan(1, 3)) EXPECT_EQ(call.in_bytes, 100);
   EXPECT_EQ(calls[0].buffers, Buffers::kOutOfPlace);
   EXPECT_EQ(calls[1].buffers, Buffers::kInPlace);
   EXPECT_EQ(calls[4].op, Op::kAllToAll);
@@ -93,28 +94,72 @@ TEST(NsightMpi, StartsPersistentRequestsAndSkipsNullPeers) {
   EXPECT_NO_THROW(PrepareToRun(trace));
 }
 
+using Sizes = std::vector<int64_t>;
+
 // Of rank 0's all_reduces with these sums.
-std::vector<int64_t> SizesOfSums(const std::vector<std::string>& sums) {
+Sizes SizesOfSums(const std::vector<std::string>& sums) {
   const Trace trace = ReadJob([&](ExportBuilder& file, int /*rank*/) {
     for (int64_t at = 0; at < std::ssize(sums); ++at) {
       file.Mpi("COLLECTIVES", "Allreduce", 2 * at + 1, 2 * at + 2, kCollective,
                fmt::format("1, NULL, {0}, {0}", sums[at]));
     }
   });
-  std::vector<int64_t> sizes;
+  Sizes sizes;
   for (const Call& call : CallsOf(trace, trace.ranks.at(0)))
     sizes.push_back(call.in_bytes.value_or(-1));
   return sizes;
 }
 
 TEST(NsightMpi, GivesNoSizeWhereInPlaceCannotBeTold) {
-  using Sizes = std::vector<int64_t>;
-  EXPECT_EQ(SizesOfSums({"120"}), Sizes{-1});
-  EXPECT_EQ(SizesOfSums({"300", "120"}), (Sizes{100, 40}));
-  EXPECT_EQ(SizesOfSums({"200", "120"}), (Sizes{100, 60}));
-  EXPECT_EQ(SizesOfSums({"300", "200", "120"}), (Sizes{100, 100, -1}));
-  EXPECT_EQ(SizesOfSums({"200", "3072"}), (Sizes{100, -1}));
+  EXPECT_EQ(SizesOfSums({"300", "200", "120"}), (Sizes{-1, 100, -1}));
+  EXPECT_EQ(SizesOfSums({"303", "120"}), (Sizes{101, -1})) << "one call says nothing of the next";
+  EXPECT_EQ(SizesOfSums({"200", "120"}), (Sizes{100, -1}));
+  EXPECT_EQ(SizesOfSums({"12"}), Sizes{-1}) << "one int, or three shorts in place";
   EXPECT_EQ(SizesOfSums({"NULL"}), Sizes{0});
+}
+
+// The input and output of each rank's one call. `rows` are its size and recvSize.
+Sizes BuffersOfRows(std::string_view function, const std::vector<std::string>& rows,
+                    bool from_start = true) {
+  const auto add_rank = [&](ExportBuilder& file, int rank) {
+    if (from_start) file.Mpi("OTHER", "Init", 1, 2, "tag", "NULL");
+    file.Mpi("COLLECTIVES", function, 3, 4, kCollective, "1, NULL, " + rows[rank]);
+  };
+  const Trace trace = ReadJob(add_rank, static_cast<int>(rows.size()));
+  Sizes sizes;
+  for (const RankTrace& rank : trace.ranks) {
+    sizes.push_back(CallsOf(trace, rank)[0].in_bytes.value_or(-1));
+    sizes.push_back(CallsOf(trace, rank)[0].out_bytes.value_or(-1));
+  }
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kInPlaceUnknown), std::ranges::count(sizes, -1) / 2);
+  EXPECT_NO_THROW(PrepareToRun(trace));
+  return sizes;
+}
+
+TEST(NsightMpi, TakesASizeFromMembersThatDiffer) {
+  EXPECT_EQ(BuffersOfRows("Allreduce", {"1000, 1000", "2000, 2000"}), Sizes(4, 1000));
+  EXPECT_EQ(BuffersOfRows("Allreduce", {"1000, 1000", "2000, 2000"}, /*from_start=*/false),
+            Sizes(4, -1));
+  EXPECT_EQ(BuffersOfRows("Allreduce", {"2000, 2000", "2000, 2000"}), Sizes(4, -1));
+  EXPECT_EQ(BuffersOfRows("Allreduce", {"7, 7", "7, 7"}), Sizes(4, 7));
+  EXPECT_EQ(BuffersOfRows("Allreduce", {"NULL, NULL"}), Sizes(2, -1));
+}
+
+// As nsys 2026.1 gives shares of 10 and 20 ints, out of place and then in place.
+TEST(NsightMpi, GivesAVectorCollectiveTheSameTotalsInPlace) {
+  EXPECT_EQ(BuffersOfRows("Allgatherv", {"80, 120", "160, 120"}), (Sizes{80, 120, 160, 120}));
+  EXPECT_EQ(BuffersOfRows("Allgatherv", {"40, 80", "80, 40"}), (Sizes{80, 120, 160, 120}));
+  EXPECT_EQ(BuffersOfRows("Reduce_scatter", {"120, 80", "120, 160"}), (Sizes{120, 80, 120, 160}));
+  EXPECT_EQ(BuffersOfRows("Reduce_scatter", {"116, 40", "116, 80"}), (Sizes{120, 80, 120, 160}));
+}
+
+TEST(NsightMpi, GivesNoTotalsThatMayLackTheOwnShare) {
+  EXPECT_EQ(BuffersOfRows("Allgatherv", {"80, 80", "80, 80"}), Sizes(4, -1));
+  EXPECT_EQ(BuffersOfRows("Reduce_scatter", {"115, 41", "115, 79"}, /*from_start=*/false),
+            Sizes(4, -1));
+  EXPECT_EQ(BuffersOfRows("Alltoallv", {"80, 80", "80, 80"}), Sizes(4, -1));
+  EXPECT_EQ(BuffersOfRows("Alltoallv", {"80, 80", "10, 30", "30, 10"}),
+            (Sizes{80, 80, 10, 30, 30, 10}));
 }
 
 TEST(NsightMpi, TakesNoMissingColumnForZeroBytes) {

@@ -221,8 +221,8 @@ Format NsightFormat() {
   return MakeFormat<ParseExport, JoinExports>(
       "nsight", IsSqlite,
       "For NCCL's calls, export the report again with nsys export -t sqlite --include-json true -f "
-      "true. NCCL gives "
-      "sizes from 2.16 on, in a capture with -t nvtx.");
+      "true. NCCL gives sizes from 2.16 on, in a capture with -t nvtx. For MPI's calls, run the "
+      "job under `commreplay record`.");
 }
 
 }  // namespace commreplay

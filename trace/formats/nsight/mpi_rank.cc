@@ -84,6 +84,8 @@ class MpiRankBuilder {
     recording.clock = Clock::kHost;
     CapturedMpi& mpi = rank_.mpi;
     mpi.origin_ns = capture_.origin_ns;
+    mpi.has_initialized =
+        !process_.mpi.empty() && process_.mpi.front().function.starts_with("Init");
     mpi.has_finalized = std::ranges::count(process_.mpi, "Finalize", &MpiEvent::function) > 0;
     mpi.work = TakeWork(capture_, process_, rank_.placed.device);
     DropWorkInside(process_.mpi, mpi.work);

@@ -7,79 +7,179 @@
 //   Bcast                                root: nB  B
 //   Reduce, Gather                       B         root: nB    root: none and (n-1)B
 //   Scatter                              root: nB  B           root: (n-1)B and none
+//
+// Where shares differ, with B the caller's own and T the total of all:
+//
+//   Allgatherv                           nB        T           (n-1)B and T-B
+//   Reduce_scatter                       T         nB          T less one element, and (n-1)B
+//   Alltoallv                            sent      received    both without its own share
+//
+// Each call chooses for itself and no type is recorded, so neither the job's other calls nor the
+// roundness of a size prove anything. A call has a size only if one reading alone is possible.
 
 #include <algorithm>
-#include <bit>
 #include <map>
-#include <set>
+#include <tuple>
 
 #include "trace/base/error.h"
+#include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
+#include "trace/base/units.h"
 #include "trace/formats/nsight/ranks.h"
 
 namespace commreplay {
 namespace {
 
-// By op: what the calls that fit only one reading do.
-using Habits = std::map<Op, std::set<Buffers>>;
+using mpi_recording::Function;
 
-// Every member gives the same sum.
-bool HasOneSum(const CapturedMpiCall& arguments) {
-  using mpi_recording::Function;
-  const Function function = arguments.call.function;
-  return arguments.size_bytes.value_or(0) > 0 &&
-         (function == Function::kAllreduce || function == Function::kAllgather ||
-          function == Function::kAlltoall || function == Function::kReduceScatterBlock);
+// A call whose row does not show whether it was in place.
+struct Member {
+  int64_t sent_bytes = 0;
+  int64_t received_bytes = 0;
+  Call* call = nullptr;
+};
+
+// The calls that are known to belong to one operation: any number of its members.
+struct Collective {
+  Function function{};
+  int32_t group_size = 0;
+  std::vector<Member> members;
+
+  [[nodiscard]] bool is_complete() const { return std::ssize(members) == group_size; }
+};
+
+bool IsVector(Function function) { return function >= Function::kGatherv; }
+
+bool HidesInPlace(Function function) {
+  return function == Function::kAllreduce || function >= Function::kAllgatherv ||
+         function == Function::kAllgather || function == Function::kAlltoall ||
+         function == Function::kReduceScatterBlock;
 }
 
-// Of the two readings, one may not be whole bytes or, for a reduction, not whole ints or floats.
-Buffers BuffersOfSum(Op op, int64_t sum_bytes, int32_t members) {
-  if (members == 1) return Buffers::kOutOfPlace;
-  for (const int64_t unit : {1, Reduces(op) ? 4 : 1}) {
-    const bool fits_all = sum_bytes % (unit * members) == 0;
-    const bool fits_others = sum_bytes % (unit * (members - 1)) == 0;
-    if (fits_all != fits_others) return fits_all ? Buffers::kOutOfPlace : Buffers::kInPlace;
-  }
-  return Buffers::kUnknown;
+void NoteUnknownSize(Notes& notes) {
+  notes.Add(NoteId::kInPlaceUnknown,
+            "Nsight counts bytes differently with MPI_IN_PLACE, and does not record it, so "
+            "calls that fit both counts have no size; `commreplay record` gives it.");
 }
 
-int64_t ShareOfSum(int64_t sum_bytes, int32_t members, Buffers buffers) {
-  return sum_bytes / (members - (buffers == Buffers::kInPlace ? 1 : 0));
+// Unknown if it is not whole bytes.
+Maybe<int64_t> ShareOfSum(int64_t sum_bytes, int32_t group_size, Buffers buffers) {
+  const int32_t counted = group_size - (buffers == Buffers::kInPlace ? 1 : 0);
+  return counted > 0 && sum_bytes % counted == 0 ? sum_bytes / counted : Maybe<int64_t>();
 }
 
-// A habit decides, unless only the other reading is a power of two, as few sizes are by chance.
-Buffers BuffersByHabit(const std::set<Buffers>& habit, int64_t sum_bytes, int32_t members) {
-  if (habit.size() != 1 || sum_bytes % members != 0) return Buffers::kUnknown;
-  const Buffers usual = *habit.begin();
-  const Buffers other = usual == Buffers::kInPlace ? Buffers::kOutOfPlace : Buffers::kInPlace;
-  const auto is_round = [&](Buffers buffers) {
-    return std::has_single_bit(static_cast<uint64_t>(ShareOfSum(sum_bytes, members, buffers)));
+// The only share that gives every member's sum. MPI wants all members in place or none, but
+// libraries accept a mixture, whose two sums then tell the share.
+Maybe<int64_t> OnlyShare(std::span<const Member> members, int32_t group_size) {
+  const auto shares_of = [&](const Member& member) {
+    return std::pair(ShareOfSum(member.sent_bytes, group_size, Buffers::kOutOfPlace),
+                     ShareOfSum(member.sent_bytes, group_size, Buffers::kInPlace));
   };
-  return is_round(other) && !is_round(usual) ? Buffers::kUnknown : usual;
+  const auto fits = [&](Maybe<int64_t> share) {
+    return share && std::ranges::all_of(members, [&](const Member& member) {
+             const auto [out_of_place, in_place] = shares_of(member);
+             return share == out_of_place || share == in_place;
+           });
+  };
+  const auto [first, second] = shares_of(members.front());
+  if (first == second || !fits(second)) return fits(first) ? first : Maybe<int64_t>();
+  return fits(first) ? Maybe<int64_t>() : second;
 }
 
-void SetSizeOfSum(int64_t sum_bytes, int32_t members, const std::set<Buffers>& habit, Call& call,
-                  Notes& notes) {
-  Buffers buffers = call.buffers = BuffersOfSum(call.op, sum_bytes, members);
-  if (buffers == Buffers::kUnknown) {
-    buffers = BuffersByHabit(habit, sum_bytes, members);
-    if (buffers == Buffers::kUnknown) {
-      return notes.Add(
-          NoteId::kInPlaceUnknown,
-          "Nsight counts bytes differently with MPI_IN_PLACE, and does not record it, so "
-          "calls that fit both counts have no size; `commreplay record` gives it.");
+void SetEvenSizes(const Collective& collective, Notes& notes) {
+  const int32_t size = collective.group_size;
+  const Maybe<int64_t> common = OnlyShare(collective.members, size);
+  for (const Member& member : collective.members) {
+    const Maybe<int64_t> share = common ? common : OnlyShare({&member, 1}, size);
+    if (!share) {
+      NoteUnknownSize(notes);
+      continue;
     }
-    notes.Add(NoteId::kInPlaceAssumed,
-              "Nsight counts bytes differently with MPI_IN_PLACE, and does not record it. Calls "
-              "that fit both counts are taken to do as all other calls of their op.");
+    SetBuffers(*member.call, *share, size);
+    if (*share == 0) continue;
+    member.call->buffers =
+        *share * size == member.sent_bytes ? Buffers::kOutOfPlace : Buffers::kInPlace;
   }
-  SetBuffers(call, ShareOfSum(sum_bytes, members, buffers), members);
 }
 
-void SetRootedSize(const CapturedMpiCall& arguments, Maybe<int32_t> members, Call& call) {
+// Of Allgatherv and Reduce_scatter: the caller's share, and what its row gives for the total.
+struct VectorRow {
+  Maybe<int64_t> share_bytes;
+  int64_t total_bytes = 0;
+};
+
+VectorRow ReadRow(const Collective& collective, const Member& member, Buffers buffers) {
+  if (collective.function == Function::kReduceScatter) {
+    return {ShareOfSum(member.received_bytes, collective.group_size, buffers), member.sent_bytes};
+  }
+  const Maybe<int64_t> share = ShareOfSum(member.sent_bytes, collective.group_size, buffers);
+  return {share, member.received_bytes + (buffers == Buffers::kInPlace ? share.value_or(0) : 0)};
+}
+
+int64_t SumOfShares(const Collective& collective, Buffers buffers) {
+  int64_t sum_bytes = 0;
+  for (const Member& member : collective.members) {
+    sum_bytes += ReadRow(collective, member, buffers).share_bytes.value_or(0);
+  }
+  return sum_bytes;
+}
+
+bool LacksAnElement(const Collective& collective, Buffers buffers) {
+  return collective.function == Function::kReduceScatter && buffers == Buffers::kInPlace;
+}
+
+bool Fits(const Collective& collective, Buffers buffers) {
+  const int64_t total_bytes = ReadRow(collective, collective.members.front(), buffers).total_bytes;
+  int64_t element_bytes = 1;
+  if (collective.is_complete()) {
+    const int64_t missing_bytes = SumOfShares(collective, buffers) - total_bytes;
+    if (LacksAnElement(collective, buffers) ? missing_bytes <= 0 : missing_bytes != 0) return false;
+    element_bytes = std::max(element_bytes, missing_bytes);
+  }
+  return std::ranges::all_of(collective.members, [&](const Member& member) {
+    const VectorRow row = ReadRow(collective, member, buffers);
+    return row.share_bytes && *row.share_bytes % element_bytes == 0 &&
+           row.total_bytes == total_bytes;
+  });
+}
+
+Buffers BuffersOfVector(const Collective& collective) {
+  if (collective.group_size == 1) return Buffers::kOutOfPlace;
+  if (collective.function == Function::kAlltoallv) {
+    // In place, a rank sends as much as it receives.
+    const auto differs = [](const Member& one) { return one.sent_bytes != one.received_bytes; };
+    return std::ranges::any_of(collective.members, differs) ? Buffers::kOutOfPlace
+                                                            : Buffers::kUnknown;
+  }
+  const bool out_of_place = Fits(collective, Buffers::kOutOfPlace);
+  if (out_of_place == Fits(collective, Buffers::kInPlace)) return Buffers::kUnknown;
+  return out_of_place ? Buffers::kOutOfPlace : Buffers::kInPlace;
+}
+
+// An all_to_all's totals hold the rank's own share, so that is put back.
+void SetVectorSizes(const Collective& collective, Notes& notes) {
+  const Buffers buffers = BuffersOfVector(collective);
+  const bool lacks_element = LacksAnElement(collective, buffers);
+  const int64_t sum_bytes = lacks_element ? SumOfShares(collective, buffers) : 0;
+  for (const Member& member : collective.members) {
+    Call& call = *member.call;
+    if (buffers == Buffers::kUnknown || (lacks_element && !collective.is_complete())) {
+      NoteUnknownSize(notes);
+      continue;
+    }
+    const int64_t own_bytes =
+        buffers == Buffers::kInPlace ? *ReadRow(collective, member, buffers).share_bytes : 0;
+    call.in_bytes = lacks_element ? sum_bytes : member.sent_bytes + own_bytes;
+    call.out_bytes = member.received_bytes + own_bytes;
+  }
+}
+
+void SetRootedSize(const CapturedMpiCall& arguments, Maybe<int32_t> members, Call& call,
+                   Notes& notes) {
   const bool receives_share = call.op == Op::kBroadcast || call.op == Op::kScatter;
   Maybe<int64_t> share = receives_share ? arguments.received_bytes : arguments.size_bytes;
   const Maybe<int64_t> sum = receives_share ? arguments.size_bytes : arguments.received_bytes;
+  if (share == 0 && members == 1 && call.op != Op::kBroadcast) return NoteUnknownSize(notes);
   if (share == 0 && sum.value_or(0) > 0) {
     if (members.value_or(1) == 1) return;
     const bool is_in_place = call.op != Op::kBroadcast;
@@ -90,59 +190,111 @@ void SetRootedSize(const CapturedMpiCall& arguments, Maybe<int32_t> members, Cal
 }
 
 // Only the totals are known, and those describe any of these ops as an uneven all_to_all.
-void SetUnevenSize(const CapturedMpiCall& arguments, Call& call, Notes& notes) {
+void MakeAllToAll(Call& call, Notes& notes) {
   notes.Add(NoteId::kUnevenAsAllToAll,
             "MPI_Allgatherv, Gatherv, Scatterv and Reduce_scatter count as uneven all_to_alls "
             "with the same totals.",
             call.op == Op::kAllToAll ? 0 : 1);
   call.op = Op::kAllToAll;
   call.peer = {};
-  call.in_bytes = arguments.size_bytes;
-  call.out_bytes = arguments.received_bytes;
 }
 
-void SetSize(const CapturedMpiCall& arguments, Maybe<int32_t> members, Habits& habits, Call& call,
-             Notes& notes) {
-  if (call.op == Op::kBarrier) return;
-  if (arguments.call.function >= mpi_recording::Function::kGatherv) {
-    SetUnevenSize(arguments, call, notes);
+// Of a call whose own row tells it.
+void SetSize(const CapturedMpiCall& arguments, Maybe<int32_t> members, Call& call, Notes& notes) {
+  if (IsVector(arguments.call.function)) {
+    call.in_bytes = arguments.size_bytes;
+    call.out_bytes = arguments.received_bytes;
   } else if (IsPointToPoint(call.op)) {
     if (arguments.size_bytes) SetBuffers(call, *arguments.size_bytes, 1);
   } else if (HasRoot(call.op)) {
-    SetRootedSize(arguments, members, call);
-  } else if (HasOneSum(arguments) && members) {
-    SetSizeOfSum(*arguments.size_bytes, *members, habits[call.op], call, notes);
-  } else if (arguments.size_bytes == 0) {  // Or a group of one in place, which moves nothing.
-    SetBuffers(call, 0, 1);
+    SetRootedSize(arguments, members, call, notes);
   }
 }
+
+// An Error if one would make a buffer impossible.
+bool HasSums(const CapturedMpiCall& arguments, int32_t group_size) {
+  const Function function = arguments.call.function;
+  const int32_t buffers = function == Function::kAllreduce ? group_size : 1;
+  for (const Maybe<int64_t> sum : {arguments.size_bytes, arguments.received_bytes}) {
+    if (sum && (*sum < 0 || *sum / buffers > kMaxMessageBytes)) {
+      throw Error("a collective of {} bytes is impossible; a buffer holds 0 to {}", *sum,
+                  FormatBytes(kMaxMessageBytes));
+    }
+  }
+  return arguments.size_bytes && (arguments.received_bytes || !IsVector(function));
+}
+
+// Sets the sizes that a row tells alone, and joins the other calls into their operations.
+class SizeReader {
+ public:
+  SizeReader(const ResolvedJob& job, Notes& notes) : job_(job), notes_(notes) {}
+
+  void AddRank(const CapturedMpi& captured, RankRecording& rank) {
+    std::vector<int64_t> counts(rank.groups.size());
+    auto next = captured.calls.begin();
+    for (Call& call : rank.program.calls) {
+      const CapturedMpiCall& arguments = *next++;
+      const Function function = arguments.call.function;
+      const Group& group = rank.groups[call.group_slot];
+      const Maybe<int32_t> size = SizeOf(group, job_);
+      if (IsVector(function)) MakeAllToAll(call, notes_);
+      if (!HidesInPlace(function)) {
+        SetSize(arguments, size, call, notes_);
+        continue;
+      }
+      const int64_t number = counts[call.group_slot]++;
+      if (!size || !HasSums(arguments, *size)) continue;
+      const Member member{*arguments.size_bytes, arguments.received_bytes.value_or(0), &call};
+      // Members' calls have the same numbers only if their captures hold all from the start.
+      if (!captured.has_initialized || size == 1 || (group.members.empty() && size != job_.size)) {
+        SetSizes({function, *size, {member}});
+        continue;
+      }
+      const int32_t first = group.members.empty() ? 0 : group.members.front();
+      collectives_[{group.name, first, *size, function}]
+          .try_emplace(number, Collective{function, *size})
+          .first->second.members.push_back(member);
+    }
+  }
+
+  void Finish() {
+    for (const auto& [key, of_group] : collectives_) {
+      for (const auto& [number, collective] : of_group) SetSizes(collective);
+    }
+  }
+
+ private:
+  void SetSizes(const Collective& collective) {
+    // In place on one rank, any share gives a sum of zero.
+    if (collective.group_size == 1 && collective.members.front().received_bytes == 0) {
+      NoteUnknownSize(notes_);
+    } else if (IsVector(collective.function)) {
+      SetVectorSizes(collective, notes_);
+    } else {
+      SetEvenSizes(collective, notes_);
+    }
+  }
+
+  const ResolvedJob& job_;
+  Notes& notes_;
+  // By the group's name, first member and size and by function; then by the number in the group.
+  std::map<std::tuple<std::string, int32_t, int32_t, Function>, std::map<int64_t, Collective>>
+      collectives_;
+};
 
 }  // namespace
 
 void SetMpiSizes(Recording& recording, std::span<const CapturedMpi> captured,
                  const ResolvedJob& job) {
-  const auto for_each_call = [&](const auto& visit) {
-    for (size_t index = 0; index < captured.size(); ++index) {
-      RankRecording& rank = recording.ranks[index];
-      auto arguments = captured[index].calls.begin();
-      try {
-        for (Call& call : rank.program.calls) {
-          visit(*arguments++, SizeOf(rank.groups[call.group_slot], job), call);
-        }
-      } catch (const Error& error) {
-        throw Error("{}: {}", rank.path, error.what());
-      }
+  SizeReader reader(job, recording.notes);
+  for (size_t index = 0; index < captured.size(); ++index) {
+    try {
+      reader.AddRank(captured[index], recording.ranks[index]);
+    } catch (const Error& error) {
+      throw Error("{}: {}", recording.ranks[index].path, error.what());
     }
-  };
-  Habits habits;
-  for_each_call([&](const CapturedMpiCall& arguments, Maybe<int32_t> members, const Call& call) {
-    if (!HasOneSum(arguments) || members.value_or(1) == 1) return;
-    const Buffers buffers = BuffersOfSum(call.op, *arguments.size_bytes, *members);
-    if (buffers != Buffers::kUnknown) habits[call.op].insert(buffers);
-  });
-  for_each_call([&](const CapturedMpiCall& arguments, Maybe<int32_t> members, Call& call) {
-    SetSize(arguments, members, habits, call, recording.notes);
-  });
+  }
+  reader.Finish();
 }
 
 }  // namespace commreplay

@@ -29,6 +29,7 @@ struct CapturedMpi {
   std::vector<CapturedMpiCall> calls;  // As in its program, in order of posting.
   ProfileWork work;
   int64_t origin_ns = 0;
+  bool has_initialized = false;
   bool has_finalized = false;
 };
 
