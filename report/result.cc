@@ -121,16 +121,14 @@ Notes NotesOf(const StoredNotes& stored_notes) {
   return notes;
 }
 
-void SetBandwidths(Op op, bool may_include_waiting, Cell& cell) {
-  const bool from_shortest = may_include_waiting && cell.has_min_latency_us();
-  const double time_us = from_shortest ? cell.min_latency_us().p50() : cell.latency_us().p50();
+void SetBandwidthsFrom(double time_us, bool is_lower_bound, Op op, Cell& cell) {
   const bool moves_nothing = cell.group_size() == 1;
   if (!cell.has_bytes() || time_us <= 0 || moves_nothing) return;
   cell.set_algbw_gbps(cell.bytes() / time_us / 1e3);
   if (cell.has_group_size() || IsPointToPoint(op)) {
     cell.set_busbw_gbps(cell.algbw_gbps() * BusFactor(op, std::max(cell.group_size(), 1)));
   }
-  if (may_include_waiting && !from_shortest) cell.set_bandwidth_is_lower_bound(true);
+  if (is_lower_bound) cell.set_bandwidth_is_lower_bound(true);
 }
 
 void FinishResult(Result& result) {

@@ -41,9 +41,8 @@ using StoredNotes = google::protobuf::RepeatedPtrField<results::Note>;
 void StoreNotes(const Notes& notes, StoredNotes& stored_notes);
 Notes NotesOf(const StoredNotes& stored_notes);
 
-// Sets a cell's bandwidths from its size and median latency, if it has them. Where members may have
-// waited for each other, the shortest latency is used, and without one they are lower bounds.
-void SetBandwidths(Op op, bool may_include_waiting, Cell& cell);
+// Sets a cell's bandwidths from this time, if it has a size and moves anything.
+void SetBandwidthsFrom(double time_us, bool is_lower_bound, Op op, Cell& cell);
 
 // Orders the ops by time and their cells by size, and derives each op's histogram and share of time
 // and the run's time per rank. The last step in making a result.

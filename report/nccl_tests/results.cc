@@ -194,7 +194,7 @@ Cell CellOf(const SampleKey& key, Samples samples, const RankLayout& layout) {
     *cell.mutable_in_place_latency_us() = distribution_of(samples.in_place_us);
   }
   cell.set_time_per_rank_us(cell.latency_us().mean());
-  SetBandwidths(key.op, /*may_include_waiting=*/false, cell);
+  SetBandwidthsFrom(cell.latency_us().p50(), /*is_lower_bound=*/false, key.op, cell);
   return cell;
 }
 

@@ -200,11 +200,19 @@ Table SizesTable(const Result& result, Tables extent) {
   const bool bounded =
       AnyCell(cells, [](const Cell& cell) { return cell.bandwidth_is_lower_bound(); });
   if (skewed && result.mode() != Name(Mode::kDrained)) {
-    table.caption = "Bandwidths come from the shortest call, which leaves out waiting. ";
+    table.caption = "Bandwidths leave out waiting for the last member. ";
   }
   if (bounded)
     table.caption +=
-        "* Lower bounds: the time may include waiting, or other calls of the same launch.";
+        "* Lower bounds: the time may include waiting, or other calls of the same launch. ";
+  const bool lacks_some = AnyCell(cells, [](const Cell& cell) {
+    return cell.has_bytes() && cell.has_latency_us() && cell.group_size() != 1 &&
+           !cell.has_algbw_gbps();
+  });
+  if (lacks_some && result.source() == Name(Source::kRecorded)) {
+    table.caption += "Calls that may only have reached a buffer or a queue have no bandwidth.";
+  }
+  table.caption = std::string(Trim(table.caption));
   return Tabulate(std::move(table), cells, [&](RowWriter& row, const OpCell& item) {
     const Cell& cell = *item.cell;
     AddIdentity(row, item, strided);

@@ -7,6 +7,17 @@
 #include "trace/base/hasher.h"
 
 namespace commreplay {
+namespace {
+
+// A few exact times may all be those of a warm-up, so it takes a quarter of the operations.
+void SetRecordedBandwidths(Op op, std::vector<double>& exact_us, std::vector<double>& at_most_us,
+                           Cell& cell) {
+  const bool is_exact = 3 * exact_us.size() >= at_most_us.size();
+  if (!is_exact) exact_us.insert(exact_us.end(), at_most_us.begin(), at_most_us.end());
+  if (!exact_us.empty()) SetBandwidthsFrom(Percentile(exact_us, 50), !is_exact, op, cell);
+}
+
+}  // namespace
 
 size_t CellTally::ShapeHash::operator()(const Shape& shape) const {
   Hasher hasher;
@@ -30,21 +41,23 @@ CellTally::CellTally(const Trace& trace, const Timings& timings, Divisors diviso
   }
 }
 
-void CellTally::Add(const TimedOperation& operation) {
+void CellTally::Add(const TimedOperation& operation, const std::optional<TransferTime>& transfer) {
   if (!IsPointToPoint(operation.shown.front().call->op)) {
-    AddCalls(operation, operation.shown);
+    AddCalls(operation, operation.shown, transfer);
     return;
   }
   // A transfer is listed under both of its ops, each with its own calls' time.
-  for (const TimedCall& end : operation.shown) AddCalls(operation, {&end, 1});
+  for (const TimedCall& end : operation.shown) AddCalls(operation, {&end, 1}, transfer);
 }
 
-void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls) {
+void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls,
+                         const std::optional<TransferTime>& transfer) {
   CellSums& sums = CountShape(operation, calls);
   sums.local = operation.local;
   if (operation.buffered) sums.buffered += operation.count;
   if (timings_.source == Source::kRecorded) sums.choices.Add(operation);
   if (!operation.latency_ns) return;
+  if (transfer) (transfer->is_exact ? sums.exact_us : sums.at_most_us).push_back(transfer->time_us);
   const double latency_us = Microseconds(*operation.latency_ns);
   sums.latency.values_us.Add(latency_us, operation.count);
   sums.shares_links = sums.shares_links || operation.shares_links;
@@ -64,10 +77,10 @@ void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedC
   sums.shortest.values_us.Add(Microseconds(*operation.shortest_ns), operation.count);
   sums.skew.values_us.Add(Microseconds(*operation.skew_ns), operation.count);
   for (const TimedCall& member : operation.members) {
-    if (member.call->op != Op::kSend || timings_.source == Source::kSimulated) continue;
+    if (member.call->op != Op::kSend || timings_.source != Source::kReplayed) continue;
     // An eager send's data may have moved at any time before the receive began.
     const int64_t longest_ns = std::max(*member.duration_ns, *operation.latency_ns);
-    sums.delivery_us.push_back(
+    sums.at_most_us.push_back(
         Microseconds(operation.buffered ? longest_ns : *operation.shortest_ns));
   }
 }
@@ -107,6 +120,20 @@ void CellTally::EndPass() {
   }
 }
 
+void CellTally::SetRunBandwidths(Op op, CellSums& sums, Cell& cell) const {
+  if (timings_.mode == Mode::kDrained) {
+    return SetBandwidthsFrom(cell.latency_us().p50(), /*is_lower_bound=*/false, op, cell);
+  }
+  // A sender, a root or a leaf may finish before its data arrives, so its short call is no
+  // transfer.
+  const bool shortest_serves = cell.has_min_latency_us() &&
+                               !(timings_.source == Source::kReplayed && HasRoot(op)) &&
+                               2 * sums.buffered <= sums.shortest.values_us.size();
+  double time_us = (shortest_serves ? cell.min_latency_us() : cell.latency_us()).p50();
+  if (!sums.at_most_us.empty()) time_us = Percentile(sums.at_most_us, 50);
+  SetBandwidthsFrom(time_us, !shortest_serves, op, cell);
+}
+
 Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   Cell cell = std::move(sums.cell);
   if (key.in_bytes >= 0) cell.set_bytes(static_cast<double>(key.in_bytes));
@@ -120,22 +147,14 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
 
   *cell.mutable_latency_us() = sums.latency.values_us.Distribution(divisors_.passes);
   cell.set_time_per_rank_us(divisors_.PerRankAndPass(sums.time_us));
-  // A sender, a root or a leaf may finish before its data arrives, so its short call is no
-  // transfer. The bandwidth is then a lower bound, worked out before the shortest latency is in
-  // place.
-  const bool may_include_waiting = timings_.mode != Mode::kDrained;
-  const bool shortest_misleads = (timings_.source == Source::kReplayed && HasRoot(key.op)) ||
-                                 2 * sums.buffered > sums.shortest.values_us.size();
-  if (shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
   if (!sums.shortest.values_us.empty()) {
     *cell.mutable_min_latency_us() = sums.shortest.values_us.Distribution(divisors_.passes);
     *cell.mutable_skew_us() = sums.skew.values_us.Distribution(divisors_.passes);
   }
-  if (!shortest_misleads) SetBandwidths(key.op, may_include_waiting, cell);
-  if (may_include_waiting && cell.has_algbw_gbps() && !sums.delivery_us.empty()) {
-    const double delivery_us = Percentile(sums.delivery_us, 50);
-    if (delivery_us > 0) cell.set_algbw_gbps(cell.bytes() / delivery_us / 1e3);
-    cell.set_busbw_gbps(cell.algbw_gbps());
+  if (timings_.source == Source::kRecorded) {
+    SetRecordedBandwidths(key.op, sums.exact_us, sums.at_most_us, cell);
+  } else {
+    SetRunBandwidths(key.op, sums, cell);
   }
   if (sums.shares_links && cell.has_algbw_gbps()) cell.set_bandwidth_is_lower_bound(true);
 

@@ -2,12 +2,14 @@
 
 #include <compare>
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "report/result.h"
 #include "report/statistics.h"
 #include "report/summarise/choices.h"
+#include "report/summarise/transfers.h"
 #include "report/summarise/view.h"
 
 namespace commreplay {
@@ -17,7 +19,8 @@ class CellTally {
  public:
   CellTally(const Trace& trace, const Timings& timings, Divisors divisors);
 
-  void Add(const TimedOperation& operation);
+  // Only a recording has a `transfer`.
+  void Add(const TimedOperation& operation, const std::optional<TransferTime>& transfer);
   void EndPass();
   void Finish(Result& result);
 
@@ -55,7 +58,9 @@ class CellTally {
     Samples latency;
     Samples shortest;
     Samples skew;
-    std::vector<double> delivery_us;  // Of sends: within which the data is known to have moved.
+    // Of recorded operations and replayed sends: within which the data is known to have moved.
+    std::vector<double> exact_us;
+    std::vector<double> at_most_us;
     double time_us = 0;
     double pass_time_us = 0;
     double transfer_us = 0;
@@ -69,8 +74,10 @@ class CellTally {
     int64_t count = 0;
   };
 
-  void AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls);
+  void AddCalls(const TimedOperation& operation, std::span<const TimedCall> calls,
+                const std::optional<TransferTime>& transfer);
   CellSums& CountShape(const TimedOperation& operation, std::span<const TimedCall> calls);
+  void SetRunBandwidths(Op op, CellSums& sums, Cell& cell) const;
   Cell FinishCell(const Shape& key, CellSums& sums) const;
   void AddBuffers(Op op, OpSummary& summary) const;
   void AddTimes(std::span<CellSums* const> cells, OpSummary& summary) const;

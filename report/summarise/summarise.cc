@@ -94,8 +94,10 @@ void SummariseOperations(const MatchedTrace& matched, const Timings& timings, Ra
   OperationCounts counts;
   for (const Pass& pass : PassesOrUntimed(timings)) {
     OperationWalk walk(matched, pass, timings.source, ranks);
+    std::optional<RecordedTransfers> transfers;
+    if (timings.source == Source::kRecorded) transfers.emplace(matched, pass);
     while (const TimedOperation* operation = walk.Next()) {
-      cells.Add(*operation);
+      cells.Add(*operation, transfers ? transfers->Of(*operation) : std::nullopt);
       blocks.Add(*operation);
       stragglers.Add(*operation);
       counts.operations += operation->count;

@@ -41,6 +41,13 @@ bool RanksWait(const Result& result) {
          (result.mode() == Name(Mode::kChained) && !IsPlainLoop(result));
 }
 
+// A call that is timed until its wait is as steady as the compute before that wait.
+bool MayIncludeSlack(const Result& result) {
+  return std::ranges::any_of(result.notes(), [](const results::Note& note) {
+    return NoteIdNamed(note.id()) == NoteId::kAsyncTimesIncludeSlack;
+  });
+}
+
 // The time of a rank's calls beyond that in which any of them ran.
 double OverlapUs(const Result& result) {
   constexpr double kTimerNoiseShare = 1e-3;
@@ -106,6 +113,7 @@ class CellReader {
         system_(system),
         notes_(notes),
         ranks_wait_(RanksWait(result)),
+        may_include_slack_(MayIncludeSlack(result)),
         machine_(std::move(machine)) {}
 
   std::optional<Measurement> Read(Op op, const Cell& cell) {
@@ -136,7 +144,15 @@ class CellReader {
     return ranks_wait_ && cell.has_latency_us() && !cell.has_min_latency_us();
   }
 
+  [[nodiscard]] bool IsRecordedTransfer(const Cell& cell) const {
+    return result_.source() == Name(Source::kRecorded) && cell.group_size() > 1 && cell.bytes() > 0;
+  }
+
   [[nodiscard]] double TimeUs(const Cell& cell) const {
+    // The shortest call of a send or a rooted op is not its transfer, but the bandwidth's time is.
+    if (IsRecordedTransfer(cell) && cell.algbw_gbps() > 0 && !MayHoldWaiting(cell)) {
+      return cell.bytes() / cell.algbw_gbps() / 1e3;
+    }
     return (ranks_wait_ && !MayHoldWaiting(cell) ? cell.min_latency_us() : cell.latency_us()).p50();
   }
 
@@ -152,6 +168,13 @@ class CellReader {
     if (result_.source() == Name(Source::kRecorded) &&
         BypassesNccl(ParseLibrary(cell.library()).value_or(Library::kBackend))) {
       return "Times of libraries other than NCCL were left out.";
+    }
+    if (IsRecordedTransfer(cell) && cell.has_latency_us() && !cell.has_algbw_gbps()) {
+      return "Times of calls that may only have reached a buffer or a queue were left out; replay "
+             "with --mode drained.";
+    }
+    if (MayHoldWaiting(cell) && may_include_slack_) {
+      return "Times that may last until a late wait were left out; record every member of a group.";
     }
     if (MayHoldWaiting(cell) && !IsSteady(op, cell)) {
       return "Times that are not steady, and so may include waiting, were left out; record every "
@@ -173,7 +196,8 @@ class CellReader {
                "drained.";
       }
     } else if (cell.bandwidth_is_lower_bound() && cell.has_min_latency_us()) {
-      return "Times of calls that were launched together with others were left out.";
+      return "Times of calls that were launched together with others, or that may include waiting, "
+             "were left out; replay a sweep.";
     }
     // A result does not say which calls overlapped. Two that do both count that time, so below a
     // quarter, most of the cell's time was spent alone, and its median holds.
@@ -206,6 +230,7 @@ class CellReader {
   const System& system_;
   Notes& notes_;
   bool ranks_wait_;
+  bool may_include_slack_;
   Overrides machine_;
   std::map<Shape, bool> shares_a_link_;
 };

@@ -100,5 +100,25 @@ TEST(CalibrateCommand, FitsOneRanksSteadyTimesWithTheChoiceThatWasRecorded) {
   EXPECT_EQ(Calibrated("rank0.json", OneRank({3000, 5000, 9000, 4000, 7000}), "text").status, 2);
 }
 
+// A send of 1 MB that takes 5 us, and its receive.
+std::string OneSend(int receive_start_us, int receive_us) {
+  return fmt::format(
+      R"({{"commreplay_trace": 2, "world_size": 2, "clock": "device",
+           "groups": [{{"name": "all", "members": [0, 1]}}],
+           "ranks": [{{"rank": 0, "program": 0, "groups": [0], "host": "a"}},
+                     {{"rank": 1, "program": 1, "groups": [0], "host": "a"}}],
+           "calls": [{{"program": 0, "op": "send", "group_slot": 0, "peer": 1, "bytes": 1000000,
+                       "start_ns": 100000, "duration_ns": 5000}},
+                     {{"program": 1, "op": "recv", "group_slot": 0, "peer": 0, "bytes": 1000000,
+                       "start_ns": {}000, "duration_ns": {}000}}]}})",
+      receive_start_us, receive_us);
+}
+
+TEST(CalibrateCommand, FitsASendsTransferAndNeverItsCopyIntoABuffer) {
+  const Outcome awaited = Calibrated("job.json", OneSend(90, 50), "json");
+  EXPECT_TRUE(Mentions(awaited.out, {"\"measured_us\": 40"})) << awaited.err;
+  EXPECT_EQ(Calibrated("job.json", OneSend(104, 6), "json").status, 2);
+}
+
 }  // namespace
 }  // namespace commreplay

@@ -41,6 +41,7 @@ TEST(GroupsOfOneRank, AreListedAndStayOutOfPercentiles) {
 Trace OneSendOnCpus() {
   Trace trace = TraceOf({{SendTo(1, 20'000)}, {RecvFrom(0, 20'000)}});
   trace.clock = Clock::kHost;
+  for (RankTrace& rank : trace.ranks) rank.host = "a";
   return trace;
 }
 

@@ -195,6 +195,7 @@ Result ResultOfOneLaunch(Trace trace, const std::vector<std::vector<int64_t>>& l
       call.block = block;
     }
   }
+  for (RankTrace& rank : trace.ranks) rank.host = "a";
   Timings timings = RecordingOf(latencies_us);
   for (RankTimes& rank : timings.passes[0].ranks) {
     for (CallTime& time : rank.calls) time.start_ns = start_ns;
@@ -229,7 +230,7 @@ TEST(Summarise, AnExchangeCountsOnceAndItsLargerHalfHasAnExactBandwidth) {
   const auto exchange = [](int64_t there_bytes, int64_t back_bytes) {
     return ResultOfOneLaunch(TraceOf({{SendTo(1, there_bytes), RecvFrom(1, back_bytes)},
                                       {SendTo(0, back_bytes), RecvFrom(0, there_bytes)}}),
-                             {{100, 100}, {100, 100}});
+                             {{100, 100}, {100, 100}}, /*start_ns=*/0);
   };
   const Result even = exchange(1'000'000, 1'000'000);
   EXPECT_DOUBLE_EQ(even.time_per_rank_us(), 100);
