@@ -76,6 +76,13 @@ void AddMedian(const Judgement& median, Change& change) {
   change.clear_runs_needed();
 }
 
+// For times that can show a regression, but cannot rule one out.
+void DoubtUnlessRegressed(Change& change) {
+  if (change.verdict() == Name(Verdict::kRegressed)) return;
+  change.set_verdict(std::string(Name(Verdict::kInconclusive)));
+  change.clear_runs_needed();
+}
+
 void AddCells(std::span<const MatchedCell> cells, const Criteria& criteria,
               Comparison& comparison) {
   std::vector<Contrast> contrasts;
@@ -94,6 +101,7 @@ void AddCells(std::span<const MatchedCell> cells, const Criteria& criteria,
     if (cell.min_latency_change) change.set_min_latency_change(*cell.min_latency_change);
     AddMedian(of_medians[index], change);
     if (cell.p99_change) change.set_p99_change(*cell.p99_change);
+    if (cell.hides_slowdown) DoubtUnlessRegressed(change);
   }
   auto& changes = *comparison.mutable_cells();
   std::stable_sort(changes.pointer_begin(), changes.pointer_end(),
@@ -102,6 +110,9 @@ void AddCells(std::span<const MatchedCell> cells, const Criteria& criteria,
   *comparison.mutable_overall() = ChangeOf(overall, JudgeTotal(overall, criteria), 1);
   AddMedian(JudgeTotal(OverallContrast(cells, &MatchedCell::medians), criteria),
             *comparison.mutable_overall());
+  if (std::ranges::any_of(cells, &MatchedCell::hides_slowdown)) {
+    DoubtUnlessRegressed(*comparison.mutable_overall());
+  }
 }
 
 void AddSlowRuns(std::span<const MatchedCell> cells, const std::optional<Contrast>& pass_time,
@@ -177,17 +188,18 @@ void JudgeAsPrediction(bool baseline_is_simulated, Comparison& comparison) {
 }
 
 // The matched cells can show a regression, but cannot vouch for the time outside them.
-void NoticeUnmatchedTime(Comparison& comparison) {
+void NoticeUnmatchedTime(const Sides& sides, const Criteria& criteria, Comparison& comparison) {
   constexpr double kMostUnmatchedShare = 0.05;
   const double most = std::min(comparison.threshold(), kMostUnmatchedShare);
   const auto falls_short = [&](const results::Side& side) {
     return side.has_compared_share() && side.compared_share() < 1 - most;
   };
   comparison.set_partial(falls_short(comparison.baseline()) || falls_short(comparison.candidate()));
-  Change& overall = *comparison.mutable_overall();
-  if (!comparison.partial() || overall.verdict() == Name(Verdict::kRegressed)) return;
-  overall.set_verdict(std::string(Name(Verdict::kInconclusive)));
-  overall.clear_runs_needed();
+  if (!comparison.partial()) return;
+  DoubtUnlessRegressed(*comparison.mutable_overall());
+  if (const auto per_step = TimePerStepContrast(sides.baseline, sides.candidate)) {
+    *comparison.mutable_time_per_step() = ChangeOf(*per_step, JudgeTotal(*per_step, criteria), 1);
+  }
 }
 
 Verdict VerdictOf(const Comparison& comparison) {
@@ -271,7 +283,7 @@ Comparison Compare(const LoadedResults& baseline_files, const LoadedResults& can
     } else {
       AddSlowRuns(cells, pass_time, sides, options, comparison);
     }
-    if (!cells.empty()) NoticeUnmatchedTime(comparison);
+    if (!cells.empty()) NoticeUnmatchedTime(sides, options.criteria, comparison);
   } else if (candidate.failed.empty()) {
     RefuseNothingInCommon(baseline, candidate);
   }
@@ -307,6 +319,7 @@ std::vector<const Change*> JudgedChanges(const Comparison& comparison) {
   std::vector<const Change*> changes;
   if (comparison.has_overall()) changes.push_back(&comparison.overall());
   if (comparison.has_pass_time()) changes.push_back(&comparison.pass_time());
+  if (comparison.has_time_per_step()) changes.push_back(&comparison.time_per_step());
   for (const Change& cell : comparison.cells()) changes.push_back(&cell);
   return changes;
 }

@@ -86,13 +86,22 @@ void WarnOfPrior(Comparison& comparison) {
 void WarnOfRecording(const Side& recorded, const Side& other, Comparison& comparison) {
   const int64_t with_waiting =
       std::count_if(recorded.cells.begin(), recorded.cells.end(), [&](const auto& entry) {
-        return other.cells.contains(entry.first) && !HaveShortest(entry.second);
+        return other.cells.contains(entry.first) && !HaveShortest(entry.second) &&
+               !MayBeBuffered(entry.first, entry.second);
       });
   if (with_waiting > 0) {
     comparison.add_warnings(fmt::format(
         "In {}, not every member was recorded, so the recorded time includes waiting and is only "
         "an upper bound on the transfer.",
         Plural(with_waiting, "cell")));
+  }
+  const int64_t buffered = std::ranges::count_if(recorded.cells, [&](const auto& entry) {
+    return other.cells.contains(entry.first) && MayBeBuffered(entry.first, entry.second);
+  });
+  if (buffered > 0) {
+    comparison.add_warnings(fmt::format(
+        "In {}, the recorded calls may only have reached a buffer, so the transfer may be longer.",
+        Plural(buffered, "cell")));
   }
   if (IsAll(other, Source::kSimulated) && recorded.kept.front()->result.clock() == "host") {
     comparison.add_warnings(

@@ -160,6 +160,24 @@ std::string_view TrafficOf(const Side& side) { return side.kept.front()->result.
 
 bool IsFromTrace(const Side& side) { return !side.kept.empty() && !TrafficOf(side).empty(); }
 
+bool HidesSlowdown(const CellKey& key, Samples before, Samples after, const Metric& metric,
+                   const Side& baseline) {
+  if (metric.lone_recording == nullptr) return false;
+  return metric.lone_recording == &baseline ? !HaveShortest(before) : MayBeBuffered(key, after);
+}
+
+// Empty unless every run has one.
+RunTimes TimesPerStepOf(const Side& side) {
+  RunTimes times;
+  for (const LoadedResult* run : side.kept) {
+    const Result& result = run->result;
+    if (result.steps() <= 0 || result.time_per_rank_us() <= 0) return {};
+    times.push_back(
+        {static_cast<int32_t>(times.size()), result.time_per_rank_us() / result.steps()});
+  }
+  return times;
+}
+
 }  // namespace
 
 Metric MetricFor(const Side& baseline, const Side& candidate) {
@@ -175,6 +193,18 @@ Metric MetricFor(const Side& baseline, const Side& candidate) {
 bool HaveShortest(Samples samples) {
   return std::ranges::all_of(
       samples, [](const Sample& sample) { return sample.cell->min_latency_us().mean() > 0; });
+}
+
+bool MayBeBuffered(const CellKey& key, Samples samples) {
+  const std::optional<Op> op = ParseOp(key.op);
+  if (!op || !(HasRoot(*op) || HasPeer(*op)) || key.group_size == 1) return false;
+  return std::ranges::any_of(samples, [](const Sample& sample) {
+    // The bandwidth's time is long enough for the transfer.
+    const Cell& cell = *sample.cell;
+    const double shortest_us =
+        (cell.has_min_latency_us() ? cell.min_latency_us() : cell.latency_us()).p50();
+    return cell.algbw_gbps() * shortest_us * 1e3 < 0.9 * cell.bytes();
+  });
 }
 
 double UnmatchedTimeUs(Samples samples, const Metric& metric) {
@@ -209,7 +239,8 @@ std::vector<MatchedCell> MatchCells(const Side& baseline, const Side& candidate)
         .contrast = contrast_in(figure, metric.is_prediction),
         .medians = contrast_in(figure == Figure::kTimePerCall ? Figure::kLatency : figure, true),
         .calls_per_rank = MeanOver(whole_runs, calls),
-        .in_totals = !baseline.IsSecondTiming(key) || !candidate.IsSecondTiming(key)};
+        .in_totals = !baseline.IsSecondTiming(key) || !candidate.IsSecondTiming(key),
+        .hides_slowdown = HidesSlowdown(key, before, after, metric, baseline)};
     if (metric.lone_recording == nullptr) AddLatencyChanges(before, after, cell);
     cells.push_back(std::move(cell));
   }
@@ -261,6 +292,17 @@ std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candi
                     IsAll(baseline, Source::kSimulated) && IsAll(candidate, Source::kSimulated)};
   if (contrast.baseline.empty() || contrast.candidate.empty() ||
       TrafficOf(baseline) != TrafficOf(candidate)) {
+    return std::nullopt;
+  }
+  return contrast;
+}
+
+std::optional<Contrast> TimePerStepContrast(const Side& baseline, const Side& candidate) {
+  Contrast contrast{TimesPerStepOf(baseline), TimesPerStepOf(candidate),
+                    IsAll(baseline, Source::kSimulated) && IsAll(candidate, Source::kSimulated)};
+  const Metric metric = MetricFor(baseline, candidate);
+  if (contrast.baseline.empty() || contrast.candidate.empty() || metric.is_prediction ||
+      metric.lone_recording != nullptr) {
     return std::nullopt;
   }
   return contrast;

@@ -27,11 +27,16 @@ struct MatchedCell {
   Contrast medians;           // Its median latency.
   double calls_per_rank = 0;  // In one pass: turns those into time per rank.
   bool in_totals = true;      // See Side::IsSecondTiming.
+  bool hides_slowdown =
+      false;  // The baseline's time may be too long, or the candidate's too short.
   Maybe<double> min_latency_change;
   Maybe<double> p99_change;
 };
 
 bool HaveShortest(Samples samples);
+
+// Whether a recording's shortest calls may only have reached a buffer.
+bool MayBeBuffered(const CellKey& key, Samples samples);
 
 // The time of one call in a cell that only this side has, as the mean over runs.
 double UnmatchedTimeUs(Samples samples, const Metric& metric);
@@ -54,5 +59,9 @@ RunTimes PassTimesOf(const Side& side);
 
 // The same of both sides, if their traffic is the same too.
 std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candidate);
+
+// Each run's time per rank and step, in all its calls. Only steps make different traffic
+// comparable, since a longer recording is no slower one.
+std::optional<Contrast> TimePerStepContrast(const Side& baseline, const Side& candidate);
 
 }  // namespace commreplay

@@ -74,6 +74,16 @@ Headline PredictionHeadline(const Comparison& comparison) {
 
 // With other traffic, the same latencies may add up to quite another time.
 void AddWholeTimes(const Comparison& comparison, std::vector<Headline>& headlines) {
+  if (comparison.has_time_per_step()) {
+    const Change& change = comparison.time_per_step();
+    headlines.push_back(
+        {ToneOf(change.verdict()),
+         fmt::format("The sides ran different calls. A rank's time in all those of a "
+                     "step went from {} to {}: {}.",
+                     FormatMicroseconds(change.baseline_us()),
+                     FormatMicroseconds(change.candidate_us()), Describe(change))});
+    return;
+  }
   const results::Side& before = comparison.baseline();
   const results::Side& after = comparison.candidate();
   const bool differs = comparison.partial() || !comparison.unmatched_cells().empty() ||
@@ -231,6 +241,7 @@ std::string DescribeCoverage(const Comparison& comparison) {
 
 std::string NameOf(const Change& change, const Comparison& comparison) {
   if (change.has_op()) return Describe(KeyOf(change.op(), change));
+  if (&change == &comparison.time_per_step()) return "time per step";
   return &change == &comparison.overall() ? "overall" : "pass time";
 }
 

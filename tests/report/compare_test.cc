@@ -291,6 +291,46 @@ TEST(Compare, ShowsWholeTimesWhereTheTrafficDiffers) {
   EXPECT_TRUE(Mentions(MarkdownOf(comparison), {"Not judged", "+100.0%", "+50.0%"}));
 }
 
+TEST(Compare, MoreCallsInAStepAreARegressionButMoreStepsAreNot) {
+  const auto with = [](int calls, int steps) {
+    LoadedResults loaded = MadeRuns({100});
+    Result& result = loaded.results[0].result;
+    CellOf(loaded.results[0]).set_count(calls);
+    CellOf(loaded.results[0]).set_time_per_rank_us(100.0 * calls);
+    result.set_time_per_rank_us(100.0 * calls);
+    result.set_fingerprint(std::to_string(calls));
+    result.set_steps(steps);
+    return loaded;
+  };
+  const Comparison comparison = Compare(with(4, 2), with(10, 1));
+  EXPECT_TRUE(Fails(comparison, FailOn::kRegressed));
+  EXPECT_DOUBLE_EQ(comparison.time_per_step().change(), 4);
+  EXPECT_TRUE(Mentions(MarkdownOf(comparison), {"time per step", "+400"}));
+  EXPECT_FALSE(Fails(Compare(with(2, 1), with(10, 5)), FailOn::kRegressed));
+  EXPECT_FALSE(Fails(Compare(with(10, 1), with(2, 1)), FailOn::kRegressed));
+}
+
+TEST(Compare, ARecordingsWaitingOrBuffersAreNoImprovement) {
+  LoadedResults recorded = MadeRuns({900, 900, 900});
+  for (LoadedResult& run : recorded.results) {
+    run.result.set_source("recorded");
+    run.result.clear_mode();
+  }
+  EXPECT_EQ(Compare(recorded, MadeRuns({300, 300, 301})).verdict(), "inconclusive");
+  EXPECT_EQ(Compare(recorded, MadeRuns({2000, 2000, 2001})).verdict(), "regressed");
+
+  LoadedResults replayed = MadeRuns({300, 300, 301});
+  for (LoadedResults* side : {&recorded, &replayed}) {
+    for (LoadedResult& run : side->results) {
+      run.result.mutable_collectives(0)->set_op("send");
+      SetShortest(CellOf(run), side == &recorded ? 5 : 300);
+    }
+  }
+  EXPECT_EQ(Compare(replayed, recorded).verdict(), "inconclusive");
+  for (LoadedResult& run : recorded.results) CellOf(run).set_algbw_gbps(1024 / 5e3);
+  EXPECT_EQ(Compare(replayed, recorded).verdict(), "improved");
+}
+
 TEST(Compare, AFailedCandidateStopsTheGateAndAFailedBaselineDoesNot) {
   LoadedResults failed = MadeRuns({100, 101, 102});
   failed.results[2].result.set_status("timed out");
