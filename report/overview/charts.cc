@@ -16,6 +16,10 @@ namespace {
 using results::ScalingPoint;
 using results::Spread;
 
+std::string WithBounds(const std::string& caption, bool any_bound) {
+  return any_bound ? caption + " Some points are lower bounds." : caption;
+}
+
 void AddScalingCharts(const Overview& overview, std::vector<Chart>& charts) {
   if (overview.scaling().empty()) return;
   const Axis ranks{"ranks", Unit::kCount, true};
@@ -39,8 +43,11 @@ void AddScalingCharts(const Overview& overview, std::vector<Chart>& charts) {
   }
   charts.push_back({"Scaling", "The fastest rerun at each number of ranks.", std::move(time)});
   if (bandwidth.series.empty()) return;
-  charts.push_back(
-      {"Bus bandwidth at scale", "Each line follows one op and size.", std::move(bandwidth)});
+  const bool any_bound =
+      std::ranges::any_of(overview.scaling(), &ScalingPoint::bandwidth_is_lower_bound);
+  charts.push_back({"Bus bandwidth at scale",
+                    WithBounds("Each line follows one op and size.", any_bound),
+                    std::move(bandwidth)});
 }
 
 void AddRunCharts(const Overview& overview, std::vector<Chart>& charts) {
@@ -48,6 +55,7 @@ void AddRunCharts(const Overview& overview, std::vector<Chart>& charts) {
   constexpr size_t kMostLines = 8;
   RangeChart reruns{.x = {"time per rank", Unit::kMicroseconds}};
   LineChart sizes{{"size", Unit::kBytes, true}, {"bus bandwidth", Unit::kGigabytesPerSecond}};
+  bool any_bound = false;
   for (const Configuration& configuration : overview.configurations()) {
     const OverviewRun& run = overview.runs(configuration.first_run());
     const std::string name = fmt::format("{}: {}, {}{}", configuration.id(), NameOf(run.result()),
@@ -60,6 +68,7 @@ void AddRunCharts(const Overview& overview, std::vector<Chart>& charts) {
     for (const results::CellSpread& cell : configuration.sizes()) {
       if (cell.op() != run.main_op() || !cell.has_busbw_gbps()) continue;
       best_gbps[cell.bytes()] = std::max(best_gbps[cell.bytes()], cell.busbw_gbps().max());
+      any_bound |= cell.bandwidth_is_lower_bound();
     }
     if (best_gbps.size() < 2) continue;
     sizes.series.push_back({fmt::format("{}, {}", name, run.main_op())});
@@ -69,8 +78,10 @@ void AddRunCharts(const Overview& overview, std::vector<Chart>& charts) {
     charts.push_back({"Configurations", "Least, mean and most over reruns.", std::move(reruns)});
   }
   if (!sizes.series.empty() && sizes.series.size() <= kMostLines) {
-    charts.push_back({"Bandwidth against size",
-                      "The best among reruns, for the op that takes most time.", std::move(sizes)});
+    charts.push_back(
+        {"Bandwidth against size",
+         WithBounds("The best among reruns, for the op that takes most time.", any_bound),
+         std::move(sizes)});
   }
 }
 

@@ -239,6 +239,8 @@ Table RerunSizesTable(const Overview& overview) {
 }
 
 Table ScalingTable(const Overview& overview) {
+  const bool bounded =
+      std::ranges::any_of(overview.scaling(), &ScalingPoint::bandwidth_is_lower_bound);
   Table table{
       .name = "scaling",
       .title = "Scaling",
@@ -255,7 +257,9 @@ Table ScalingTable(const Overview& overview) {
                                  {{"relative_time", "relative", Unit::kRatio},
                                   {"largest_bytes", "size", Unit::kBytes, kIfRoom},
                                   {"busbw_gbps", "busbw", Unit::kGigabytesPerSecond, kIfRoom},
-                                  {"op", "op", Unit::kText, kIfRoom}}})};
+                                  {"op", "op", Unit::kText, kIfRoom},
+                                  {"bandwidth_is_lower_bound", "lower bound", Unit::kText,
+                                   bounded ? kIfRoom : kDataOnly}}})};
   for (const ScalingPoint& point : overview.scaling()) {
     const Configuration& configuration = overview.configurations(point.configuration() - 1);
     const Result& result = overview.runs(configuration.first_run()).result();
@@ -265,7 +269,8 @@ Table ScalingTable(const Overview& overview) {
           Number(configuration.runs()), std::string(point.metric())},
          SpreadRow(true, point.time_us()),
          {point.relative_time(), KnownIf(point.has_largest_bytes(), point.largest_bytes()),
-          KnownIf(point.has_busbw_gbps(), point.busbw_gbps()), TextIfAny(point.op())}}));
+          KnownIf(point.has_busbw_gbps(), point.busbw_gbps()), TextIfAny(point.op()),
+          TextIfAny(point.bandwidth_is_lower_bound() ? "true" : "")}}));
   }
   return table;
 }

@@ -64,6 +64,7 @@ void AddCellSpreads(std::span<const Result* const> kept, Configuration& configur
   struct Values {
     std::vector<double> latency_us;
     std::vector<double> busbw_gbps;
+    bool is_lower_bound = false;
   };
   std::map<CellKey, Values> by_cell;
   for (const Result* result : kept) {
@@ -71,6 +72,7 @@ void AddCellSpreads(std::span<const Result* const> kept, Configuration& configur
       Values& values = by_cell[key];
       if (cell->has_latency_us()) values.latency_us.push_back(cell->latency_us().p50());
       if (cell->has_busbw_gbps()) values.busbw_gbps.push_back(cell->busbw_gbps());
+      values.is_lower_bound |= cell->bandwidth_is_lower_bound();
     }
   }
   for (const auto& [key, values] : by_cell) {
@@ -78,6 +80,7 @@ void AddCellSpreads(std::span<const Result* const> kept, Configuration& configur
     SetKey(key, cell);
     if (!values.latency_us.empty()) *cell.mutable_latency_p50_us() = SpreadOf(values.latency_us);
     if (!values.busbw_gbps.empty()) *cell.mutable_busbw_gbps() = SpreadOf(values.busbw_gbps);
+    if (values.is_lower_bound) cell.set_bandwidth_is_lower_bound(true);
   }
 }
 

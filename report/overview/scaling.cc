@@ -203,6 +203,7 @@ void AddLine(const std::string& name, const std::vector<Point>& points, bool who
     scaled.set_op(cell->op());
     scaled.set_largest_bytes(cell->bytes());
     scaled.set_busbw_gbps(cell->busbw_gbps().max());
+    if (cell->bandwidth_is_lower_bound()) scaled.set_bandwidth_is_lower_bound(true);
   }
 }
 

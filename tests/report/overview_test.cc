@@ -116,6 +116,15 @@ TEST(Overview, AScalingLineFollowsOneOpAndSize) {
   EXPECT_EQ(overview.scaling(1).relative_time(), 160.0 / 40);
 }
 
+TEST(Overview, AScalingPointSaysThatItsBandwidthIsABound) {
+  LoadedResults loaded{{RunAt(8, 100, "a"), RunAt(64, 500, "a")}};
+  for (LoadedResult& run : loaded.results) CellOf(run).set_busbw_gbps(1);
+  CellOf(loaded.results[1]).set_bandwidth_is_lower_bound(true);
+  const Overview overview = OverviewOf(loaded);
+  EXPECT_FALSE(overview.scaling(0).bandwidth_is_lower_bound());
+  EXPECT_TRUE(overview.scaling(1).bandwidth_is_lower_bound());
+}
+
 TEST(Overview, InPlaceTimesAreNeitherRerunsNorPointsOfOtherTimes) {
   LoadedResults loaded{{RunAt(8, 100, "a"), RunAt(8, 30, "a"), RunAt(64, 500, "a")}};
   CellOf(loaded.results[1]).set_in_place(true);
