@@ -11,6 +11,7 @@
 #include "cli/flags/system.h"
 #include "cli/flags/trace.h"
 #include "cli/messages.h"
+#include "replay/launcher.h"
 #include "trace/base/error.h"
 #include "trace/base/text.h"
 #include "tune/tried_values.h"
@@ -130,7 +131,20 @@ tune::Request RequestFrom(const Arguments& arguments) {
   return request;
 }
 
+// Each process would launch trials of its own, which disturb each other.
+void RefuseUnderLauncher() {
+  const std::optional<LaunchedAs> launched = FindLauncher();
+  if (!launched || (launched->ranks.value_or(1) == 1 && launched->rank == 0)) return;
+  throw Error(
+      "{} started this process as rank {}{}, but tune launches the ranks itself; start it once, "
+      "from a batch script or a shell without the launcher's variables, and give the launcher as "
+      "--launcher",
+      launched->launcher, launched->rank,
+      launched->ranks ? fmt::format(" of {}", *launched->ranks) : "");
+}
+
 ExitStatus RunTune(const Arguments& arguments) {
+  RefuseUnderLauncher();
   const Output output = OutputFrom(arguments);
   FindTable(DocumentOf(Tuning()), output.table);
   const tune::Request request = RequestFrom(arguments);

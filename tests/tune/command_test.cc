@@ -150,5 +150,15 @@ TEST_F(TuneCommand, RefusesBadFlagsBeforeAnyRun) {
   EXPECT_FALSE(std::filesystem::exists(folder.PathOf("starts")));
 }
 
+TEST(TuneUnderALauncher, IsRefusedButNotInABatchScript) {
+  const auto message = [](const char* rank, const char* size) {
+    const Outcome outcome = RunProgram({"env", rank, size, BuildPath("commreplay"), "tune"});
+    EXPECT_EQ(outcome.status, 2);
+    return outcome.err;
+  };
+  EXPECT_TRUE(Mentions(message("PMI_RANK=0", "PMI_SIZE=2"), {"rank 0 of 2", "start it once"}));
+  EXPECT_FALSE(Mentions(message("SLURM_PROCID=0", "SLURM_NTASKS=16"), {"start it once"}));
+}
+
 }  // namespace
 }  // namespace commreplay::tune
