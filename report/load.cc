@@ -27,6 +27,7 @@ struct FileContents {
   std::string fault;              // Empty also for a file of another kind.
   bool is_data_of_a_log = false;  // The JSON or CSV that nccl-tests writes while it prints a log.
   bool is_accounted_for = false;  // It gives no result, but is no stray file either.
+  std::string_view writer;        // The command whose report it is, if it is no result.
 
   // Of a file with neither: what it would say of a run, if it were that run's log.
   std::optional<RunFailure> as_a_log;
@@ -52,10 +53,41 @@ FileContents ReadLog(const InputFile& file, const LogAssumptions& assumed) {
   return {.as_a_log = failure.value_or(no_table), .is_dead_run = failure && !only_quotes};
 }
 
+// Empty for a kind that this release does not write.
+std::string_view WriterOfReport(std::string_view head) {
+  constexpr std::pair<std::string_view, std::string_view> kWriters[] = {
+      {"advice", "advise"},      {"calibration", "calibrate"}, {"check", "check"},
+      {"comparison", "compare"}, {"imbalance", "imbalance"},   {"plan", "plan"},
+      {"probe", "probe"},        {"summary", "report"},        {"tuning", "tune"}};
+  constexpr std::string_view kKey = "\"report\"";
+  const size_t quote = head.find('"', head.find(kKey) + kKey.size());
+  if (quote == std::string_view::npos) return {};
+  const std::string_view kind = head.substr(quote + 1, head.find('"', quote + 1) - quote - 1);
+  for (const auto& [name, writer] : kWriters) {
+    if (name == kind) return writer;
+  }
+  return {};
+}
+
+std::string WhyNoResult(const FileContents& file) {
+  if (file.writer.empty()) {
+    return "is neither a result nor an nccl-tests log; stats, simulate and replay make a result "
+           "from a trace with -o FILE.json";
+  }
+  const std::string remedy =
+      file.writer == "probe"
+          ? "give it alone to report"
+          : fmt::format("for another format, run {} again with -o FILE.html or the like",
+                        file.writer);
+  return fmt::format("is a report of `commreplay {}`, not the result of one run; {}{}", file.writer,
+                     remedy,
+                     file.writer == "tune" ? ", which resumes from a kept --runs folder" : "");
+}
+
 FileContents ContentsOf(const InputFile& file, const LogAssumptions& assumed) {
   RefuseUtf16(file);
   // Comparisons and summaries are often saved beside the results that they are about.
-  if (HasLeadingJsonKey(file.head(), {"report"})) return {};
+  if (HasLeadingJsonKey(file.head(), {"report"})) return {.writer = WriterOfReport(file.head())};
   if (LooksLikeResult(file.head())) return {.results = {ParseResult(file.bytes(), file.path())}};
   if (LooksLikeNcclTestsData(file.head())) {
     return {.results = ResultsOfNcclTestsLog(file.bytes(), assumed), .is_data_of_a_log = true};
@@ -188,10 +220,7 @@ LoadedResults LoadResults(std::span<const std::string> paths, const LogAssumptio
     if (!fault.empty()) {
       loaded.unreadable.push_back({path, Printable(fault)});
     } else if (results.empty() && files[index].named) {
-      loaded.unreadable.push_back(
-          {path,
-           "is neither a result nor an nccl-tests log; stats, simulate and replay make a result "
-           "from a trace with -o FILE.json"});
+      loaded.unreadable.push_back({path, WhyNoResult(contents[index])});
     } else if (results.empty()) {
       if (!files[index].is_archive) MarkAsSkipped(files[index].path);
       loaded.other_files.push_back(path);

@@ -44,6 +44,14 @@ TEST(CompareCommand, RefusesToJudgeWithoutAFileItCannotRead) {
   EXPECT_TRUE(Mentions(outcome.err, {"cut.json"}));
 }
 
+TEST(ReportCommand, SaysWhoseReportAFileIs) {
+  const TempFolder folder;
+  const Outcome outcome = RunCommreplay(
+      {"report", folder.Write("best.json", R"({"report": "tuning", "format_version": 1})")});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_TRUE(Mentions(outcome.err, {"best.json", "report of `commreplay tune`"}));
+}
+
 TEST(CompareCommand, ARunThatDiedBeforeItsTableStopsTheGate) {
   for (const auto& [name, text, reason] :
        {std::tuple{"7.log", "srun: error: n3: task 5: Segmentation fault\n", "failed: line 1"},
