@@ -9,6 +9,7 @@
 
 #include "report/timestamp.h"
 #include "trace/base/text.h"
+#include "trace/work.h"
 
 namespace commreplay {
 namespace {
@@ -119,6 +120,12 @@ Notes NotesOf(const StoredNotes& stored_notes) {
                    std::llround(note.count())});
   }
   return notes;
+}
+
+bool LacksCompute(const Result& result) {
+  const std::string& work = result.work_source();
+  return result.mode() == Name(Mode::kPaced) && result.breakdown().compute_us() == 0 &&
+         (work == Name(WorkSource::kStated) || work == Name(WorkSource::kInferred));
 }
 
 void SetBandwidthsFrom(double time_us, bool is_lower_bound, Op op, Cell& cell) {

@@ -41,6 +41,9 @@ using StoredNotes = google::protobuf::RepeatedPtrField<results::Note>;
 void StoreNotes(const Notes& notes, StoredNotes& stored_notes);
 Notes NotesOf(const StoredNotes& stored_notes);
 
+// Whether a run was paced by a trace that gives no time to anything but its calls.
+bool LacksCompute(const Result& result);
+
 // Sets a cell's bandwidths from this time, if it has a size and moves anything.
 void SetBandwidthsFrom(double time_us, bool is_lower_bound, Op op, Cell& cell);
 

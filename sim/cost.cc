@@ -47,6 +47,25 @@ Cost Corrected(Cost cost, const System& system, Op op, const GroupLayout& layout
   return cost;
 }
 
+// `cost_on` takes a system and the group's place in it.
+Cost OrderedByNics(const System& system, const Placement& group, const auto& cost_on) {
+  Cost cost = cost_on(system, group);
+  if (group.other_nics.empty()) return cost;
+  System other = system;
+  Placement there{.members = group.members,
+                  .domains = group.domains,
+                  .most_in_a_domain = group.most_in_a_domain,
+                  .footprint = {.busiest = group.footprint.busiest}};
+  for (const auto [per_node, nics] : group.other_nics) {
+    other.network.nics_per_node = per_node;
+    there.footprint.busiest[kNic] = 1.0 / nics;
+    const double other_us = cost_on(other, there).time_us;
+    cost.time_us = per_node > system.network.nics_per_node ? std::max(cost.time_us, other_us)
+                                                           : std::min(cost.time_us, other_us);
+  }
+  return cost;
+}
+
 }  // namespace
 
 std::string_view Name(Limit limit) {
@@ -63,21 +82,9 @@ GroupLayout LayoutOf(const Placement& group) {
 }
 
 Cost CostModel::Of(const Placement& group, const CollectiveCall& call) {
-  Cost cost = CostOn(system_, group, call);
-  if (group.other_nics.empty()) return cost;
-  System other = system_;
-  Placement there{.members = group.members,
-                  .domains = group.domains,
-                  .most_in_a_domain = group.most_in_a_domain,
-                  .footprint = {.busiest = group.footprint.busiest}};
-  for (const auto [per_node, nics] : group.other_nics) {
-    other.network.nics_per_node = per_node;
-    there.footprint.busiest[kNic] = 1.0 / nics;
-    const double other_us = CostOn(other, there, call).time_us;
-    cost.time_us = per_node > system_.network.nics_per_node ? std::max(cost.time_us, other_us)
-                                                            : std::min(cost.time_us, other_us);
-  }
-  return cost;
+  return OrderedByNics(system_, group, [&](const System& system, const Placement& there) {
+    return CostOn(system, there, call);
+  });
 }
 
 Cost CostModel::CostOn(const System& system, const Placement& group, const CollectiveCall& call) {
@@ -106,15 +113,18 @@ Cost CostModel::CostOn(const System& system, const Placement& group, const Colle
   return cost;
 }
 
-Cost CostModel::Of(Op op, const GroupLayout& layout, const Exchange& exchange, double scale) {
-  if (layout.ranks == 1) return CopyCost(system_, scale * exchange.own_bytes);
-  const NcclCommunicator& communicator = CommunicatorOf(system_, layout);
-  const auto price = [&](const System& on) {
-    return PriceExchange(on, communicator, exchange, scale);
-  };
-  const double message_bytes = scale * std::max(exchange.domain_bytes, exchange.network_bytes);
-  return Corrected(price(system_), system_, op, layout, message_bytes * SharesOf(op, layout.ranks),
-                   price);
+// Its loads are known only for the system's own NICs, so other counts change only the channels.
+Cost CostModel::Of(Op op, const Placement& group, const Exchange& exchange, double scale) {
+  if (group.members == 1) return CopyCost(system_, scale * exchange.own_bytes);
+  const double bytes =
+      scale * std::max(exchange.domain_bytes, exchange.network_bytes) * SharesOf(op, group.members);
+  return OrderedByNics(system_, group, [&](const System& system, const Placement& there) {
+    const NcclCommunicator& communicator = CommunicatorOf(system, LayoutOf(there));
+    const auto price = [&](const System& on) {
+      return PriceExchange(on, communicator, exchange, scale);
+    };
+    return Corrected(price(system_), system_, op, communicator.layout, bytes, price);
+  });
 }
 
 Choice CostModel::NcclChoiceFor(const Placement& group, const CollectiveRequest& request) {

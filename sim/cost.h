@@ -73,16 +73,16 @@ constexpr int32_t SharesOf(Op op, int32_t ranks) {
   return op == Op::kAllToAll || HasRoot(op) ? ranks : 1;
 }
 
+// Another NIC can move NCCL to a worse choice, but whether it does hangs on wiring that we know
+// only for the fitted count. So fewer are never priced as faster than that, nor more as slower.
 class CostModel {
  public:
   // The system outlives the model. Only what calibration fits may change meanwhile.
   explicit CostModel(const System& system) : system_(system) {}
 
-  // Another NIC can move NCCL to a worse choice, but whether it does hangs on wiring that we know
-  // only for the fitted count. So fewer are never priced as faster, nor more as slower.
   Cost Of(const Placement& group, const CollectiveCall& call);
-  // The exchange's sizes are multiplied by `scale`. `layout` is that of its communicator.
-  Cost Of(Op op, const GroupLayout& layout, const Exchange& exchange, double scale);
+  // The exchange's sizes are multiplied by `scale`. `group` is its communicator.
+  Cost Of(Op op, const Placement& group, const Exchange& exchange, double scale);
 
   // What NCCL would choose for it, which holds however the fitted parameters change.
   Choice NcclChoiceFor(const Placement& group, const CollectiveRequest& request);

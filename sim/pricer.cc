@@ -1,6 +1,7 @@
 #include "sim/pricer.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "sim/fusions.h"
@@ -54,6 +55,8 @@ Pricer::Pricer(const System& system, const Schedule& schedule, std::span<const L
       has_choices_to_keep_(system.nccl.keeps_recorded_choices && StatesAChoice(schedule.trace)),
       groups_(folding != nullptr ? folding->first_groups.size() : schedule.trace.groups.size()),
       last_bands_(groups_.size()),
+      pair_across_(
+          topology_.Place(std::array{0, system.node.gpus_used * system.node.nodes_per_domain})),
       coalesced_(schedule, graphs, topology_) {
   for (size_t index = 0; folding != nullptr && index < groups_.size(); ++index) {
     groups_[index].placement = folding->first_groups[index].placement;
@@ -125,12 +128,12 @@ Price Pricer::ExpectedPriceOf(OperationId id) {
       group.even_all_to_all = std::make_shared<Exchange>(topology_.EvenAllToAll(placement));
     }
     const double share_bytes = static_cast<double>(bytes) / placement.members;
-    const Cost cost = costs_.Of(call.op, LayoutOf(placement), *group.even_all_to_all, share_bytes);
+    const Cost cost = costs_.Of(call.op, placement, *group.even_all_to_all, share_bytes);
     const Footprint& footprint = group.even_all_to_all->footprint;
     return {WithLastNodeNamed(cost, placement, footprint), footprint};
   }
   exchange_ = MessagesOf(topology_, schedule_, operation, ranks, placement);
-  Cost cost = costs_.Of(call.op, LayoutFor(call, placement), exchange_, 1);
+  Cost cost = costs_.Of(call.op, CommunicatorFor(call, placement), exchange_, 1);
   if (call.op == Op::kSend &&
       (call.coalesced || CallAt(schedule_.trace, MembersOf(schedule_, operation)[1]).coalesced)) {
     auto whole = cost_of_whole_.extract(id);
@@ -156,10 +159,9 @@ CollectiveCall Pricer::CollectiveCallOf(const Operation& operation) const {
 }
 
 // PyTorch gives a send that is not coalesced a communicator of its two ends.
-GroupLayout Pricer::LayoutFor(const Call& call, const Placement& group) const {
-  if (call.op != Op::kSend || call.coalesced) return LayoutOf(group);
-  if (exchange_.network_peers == 0) return {.ranks = 2, .most_in_a_domain = 2};
-  return {.ranks = 2, .domains = 2, .most_in_a_domain = 1, .nics = system_.nics_per_gpu()};
+const Placement& Pricer::CommunicatorFor(const Call& call, const Placement& group) const {
+  if (call.op != Op::kSend || call.coalesced) return group;
+  return exchange_.network_peers == 0 ? pair_within_ : pair_across_;
 }
 
 Cost Pricer::WithLastNodeNamed(Cost cost, const Placement& group,
@@ -197,7 +199,7 @@ bool Pricer::PriceRing(OperationId send, const Placement& group) {
     ranks.push_back(MembersOf(schedule_, schedule_.operations[hop]).front().rank_index);
   }
   const Call& call = CallAt(schedule_.trace, MembersOf(schedule_, schedule_.operations[send])[0]);
-  const Cost whole = costs_.Of(Op::kSend, LayoutOf(group), RingExchange(topology_, group, ranks),
+  const Cost whole = costs_.Of(Op::kSend, group, RingExchange(topology_, group, ranks),
                                static_cast<double>(*call.in_bytes));
   for (const OperationId hop : ring) cost_of_whole_[hop] = whole;
   return true;
@@ -210,8 +212,7 @@ bool Pricer::PriceExchange(OperationId send, const Placement& group) {
   const Exchange exchange = coalesced_.ExchangeOf(group, sends);
   const bool has_one_peer =
       exchange.rank_bytes <= std::max(exchange.domain_bytes, exchange.network_bytes);
-  const Cost whole =
-      costs_.Of(has_one_peer ? Op::kSend : Op::kAllToAll, LayoutOf(group), exchange, 1);
+  const Cost whole = costs_.Of(has_one_peer ? Op::kSend : Op::kAllToAll, group, exchange, 1);
   for (const OperationId id : sends) cost_of_whole_[id] = whole;
   return true;
 }

@@ -60,8 +60,8 @@ class Pricer {
     return ClassOfGroup(schedule_.folding(), operation.group);
   }
   [[nodiscard]] CollectiveCall CollectiveCallOf(const Operation& operation) const;
-  // Of the communicator that carries exchange_.
-  [[nodiscard]] GroupLayout LayoutFor(const Call& call, const Placement& group) const;
+  // The one that carries exchange_.
+  [[nodiscard]] const Placement& CommunicatorFor(const Call& call, const Placement& group) const;
   // Names the last node as the limit, where its few ranks make it that.
   [[nodiscard]] Cost WithLastNodeNamed(Cost cost, const Placement& group,
                                        const Footprint& footprint) const;
@@ -77,6 +77,8 @@ class Pricer {
   bool has_choices_to_keep_;
   std::vector<KnownGroup> groups_;  // These two are by class.
   std::vector<KnownBand> last_bands_;
+  Placement pair_within_{.members = 2, .domains = 1, .most_in_a_domain = 2};
+  Placement pair_across_;
   std::vector<std::vector<Fusion>> fusions_;  // By program.
   Exchange exchange_;
   CoalescedSends coalesced_;

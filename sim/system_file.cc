@@ -124,7 +124,8 @@ class FileReader {
   [[nodiscard]] std::string AdviceOn(std::string_view key) const {
     if (key == kBaseKey) return "it belongs above the first [table]";
     for (const auto& [name, parameter] : parameters_) {
-      if (parameter.key == key) return fmt::format("did you mean {}?", name);
+      if (parameter.key == key && !name.starts_with(kCalibratedTable))
+        return fmt::format("did you mean {}?", name);
     }
     return "`commreplay systems NAME` prints all that exist";
   }

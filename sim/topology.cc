@@ -146,6 +146,15 @@ std::vector<OtherNics> Topology::OtherNicsOf(
   return others;
 }
 
+double Topology::GatewayBytes(const Footprint& footprint) const {
+  double bytes = 0;
+  for (const LinkLoad& load : footprint.loads) {
+    const bool is_pool = NumberOf(load) % (node_.gpus_used + 1) == node_.gpus_used;
+    if (load.kind == kNic && !is_pool) bytes = std::max(bytes, load.weight * nics_per_gpu_);
+  }
+  return bytes;
+}
+
 void Topology::LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const {
   if (node_.mesh) {
     const int64_t wire = int64_t{from} * node_.gpus_used + LocalRankOf(to);
@@ -308,6 +317,7 @@ Exchange Topology::EvenAllToAll(const Placement& group) const {
     std::ranges::copy(Merged(std::move(own)).loads, std::back_inserter(loads));
   }
   exchange.footprint = Merged(std::move(loads));
+  exchange.gateway_bytes = GatewayBytes(exchange.footprint);
   return exchange;
 }
 
@@ -368,6 +378,7 @@ Exchange ExchangeBuilder::Build() && {
                           member.received.spine_bytes, loads);
   }
   exchange_.footprint = Merged(std::move(loads));
+  exchange_.gateway_bytes = topology_.GatewayBytes(exchange_.footprint);
   return std::move(exchange_);
 }
 

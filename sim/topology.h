@@ -61,6 +61,7 @@ struct Exchange {
   double network_bytes = 0;       // To one peer in another.
   double rank_bytes = 0;          // From one rank to all others.
   double rank_network_bytes = 0;  // To those in other domains.
+  double gateway_bytes = 0;       // Between one GPU and its NICs, with what it relays for others.
   int32_t network_peers = 0;
   Footprint footprint;
 };
@@ -123,6 +124,8 @@ class Topology {
   [[nodiscard]] int32_t NicsOf(int32_t members, int32_t per_node) const;
   [[nodiscard]] std::vector<OtherNics> OtherNicsOf(
       std::span<const std::span<const int32_t>> domains) const;
+
+  [[nodiscard]] double GatewayBytes(const Footprint& footprint) const;
 
   void LoadPair(int32_t from, int32_t to, double bytes, Loads& loads) const;
   // Every rank of one domain sends a byte on: to the next, or on a mesh spread over all.

@@ -88,7 +88,8 @@ void StoreFigures(const ScenarioOutcome& outcome, bool whole_pass, Scenario& sce
   scenario.set_step_time_us(whole_pass ? result.total_time_us() : result.step_time_us());
   *scenario.mutable_step_time_range_us() =
       whole_pass ? result.total_time_range_us() : result.step_time_range_us();
-  if (whole_pass ? result.has_breakdown() : result.has_step_breakdown()) {
+  if (!LacksCompute(result) &&
+      (whole_pass ? result.has_breakdown() : result.has_step_breakdown())) {
     scenario.set_exposed_us(
         (whole_pass ? result.breakdown() : result.step_breakdown()).exposed_us());
   }

@@ -47,7 +47,7 @@ std::string Premises(const Result& result) {
   std::vector<std::string> parts;
   if (assumed.has_compute_gpu()) {
     parts.push_back("compute times are those recorded on " + assumed.compute_gpu());
-  } else if (result.mode() == Name(Mode::kPaced)) {
+  } else if (result.mode() == Name(Mode::kPaced) && !LacksCompute(result)) {
     parts.emplace_back("compute times are the trace's own");
   }
   if (assumed.has_growth()) parts.push_back(assumed.growth());

@@ -121,6 +121,11 @@ std::vector<Headline> StepHeadlines(const Result& result) {
   const Breakdown& whole = result.breakdown();
   const Breakdown& parts = result.has_step_breakdown() ? result.step_breakdown() : whole;
   if (parts.span_us() <= 0) return {};
+  if (LacksCompute(result)) {
+    return {{Tone::kWarning,
+             "The trace holds no compute times, so these are the times of its calls alone. They "
+             "do not say how long a step takes, or what bounds it."}};
+  }
   std::vector<Headline> headlines = {{Tone::kPlain, StepSentence(result, parts)}};
   if (const results::CriticalPath& path = result.critical_path(); path.total_us() > 0) {
     headlines.push_back({Tone::kPlain, BoundSentence(path)});

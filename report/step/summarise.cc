@@ -96,7 +96,7 @@ void Measure(const PlayedPass& played, const Meetings& meetings, RankRange ranks
   sites.Finish(result);
 
   // Time between calls that is only taken for compute says nothing of what bounds the job.
-  if (source == WorkSource::kInferred) return;
+  if (source == WorkSource::kInferred || LacksCompute(result)) return;
   const std::vector<PathSegment> path = finder.PathTo(ranks);
   if (path.empty()) return;
   PeerComparison comparison(played);

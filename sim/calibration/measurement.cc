@@ -83,7 +83,7 @@ std::vector<Cost> Predictor::Costs(const System& system) {
     sweep.machine = WithOverrides(system, shape.machine);
     for (const auto& [place, call] : sweep.points) {
       costs[place] = IsExchange(shape.op)
-                         ? sweep.model.Of(shape.op, LayoutOf(sweep.placement), sweep.exchange,
+                         ? sweep.model.Of(shape.op, sweep.placement, sweep.exchange,
                                           call.request.bytes / SharesOf(shape.op, shape.ranks))
                          : sweep.model.Of(sweep.placement, call);
     }

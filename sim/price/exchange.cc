@@ -42,9 +42,7 @@ Cost PriceWith(Choice choice, const System& system, const NcclCommunicator& comm
                      nic_us > channels_us ? Limit::kNic : Limit::kChannels);
     // A sender may spread its bytes over its neighbours' PCIe links, but not over their CPU time.
     double fed_bytes = exchange.rank_network_bytes;
-    if (fabric.rank_gb_per_s == 0) {
-      fed_bytes = std::min(fed_bytes, exchange.footprint.busiest[kNic] * system.nics_per_gpu());
-    }
+    if (fabric.rank_gb_per_s == 0) fed_bytes = std::min(fed_bytes, exchange.gateway_bytes);
     transfer.AtLeast(
         Ramped(FeedUs(system, scale * fed_bytes) / fabric.p2p_share, system.network.ramp_us),
         Limit::kFeed);

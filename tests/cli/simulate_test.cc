@@ -280,5 +280,13 @@ TEST_F(SimulateTest, WhatIfsNeedPacingAndSurviveConverting) {
   }
 }
 
+TEST_F(SimulateTest, CallsWithoutComputeGetNoVerdictOnTheirStep) {
+  const std::string sweep = Sweep("all_reduce", "16", "1M");
+  const std::string text = Succeed({"simulate", sweep, "--mode", "paced", "--system", "b200"});
+  EXPECT_TRUE(Mentions(text, {"holds no compute times"}));
+  EXPECT_FALSE(Mentions(text, {"bound by"}));
+  EXPECT_FALSE(Simulated(sweep, {"b200", "--mode", "paced"}).has_critical_path());
+}
+
 }  // namespace
 }  // namespace commreplay

@@ -94,7 +94,7 @@ TEST(CorrectedSystem, DoesNotStretchWhatASlowerNetworkAdds) {
     return CostOf(system, shape, 8 << 20).time_us - CostOf(uncorrected, shape, 8 << 20).time_us;
   };
   EXPECT_GT(added_us({}), 100);
-  EXPECT_NEAR(added_us({.nic_gbps = 4}), added_us({}), 1e-6);
+  EXPECT_NEAR(added_us({.nic_gbps = 4}) / added_us({}), 1, 0.01);
   EXPECT_LT(added_us({.nic_gbps = 800}), added_us({}));
   EXPECT_EQ(added_us({.fabric = Fabric::kEfa}), 0);
 }

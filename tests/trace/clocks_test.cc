@@ -106,7 +106,8 @@ TEST(Clocks, FollowSendsThroughOtherRanks) {
 }
 
 TEST(Clocks, ALateMemberOfABroadcastOrABufferedSendIsNoOffset) {
-  Trace sends = TraceOf({std::vector(kCalls, SendTo(1, 64)), std::vector(kCalls, RecvFrom(0, 64))});
+  Trace sends =
+      TraceOf({std::vector(kCalls, SendTo(1, 2 << 20)), std::vector(kCalls, RecvFrom(0, 2 << 20))});
   for (const Trace& late : {Shifted(WithStraggler(Op::kBroadcast), {0, 50 * kMs}),
                             Shifted(EndingTogether(sends, {9'000, 9'000}), {0, 5 * kMs})}) {
     EXPECT_TRUE(AlignClocks(late) == late);

@@ -112,7 +112,9 @@ Sizes SizesOfSums(const std::vector<std::string>& sums) {
 
 TEST(NsightMpi, GivesNoSizeWhereInPlaceCannotBeTold) {
   EXPECT_EQ(SizesOfSums({"300", "200", "120"}), (Sizes{-1, 100, -1}));
-  EXPECT_EQ(SizesOfSums({"303", "120"}), (Sizes{101, -1})) << "one call says nothing of the next";
+  EXPECT_EQ(SizesOfSums({"303", "1200"}), (Sizes{101, -1})) << "one call says nothing of the next";
+  EXPECT_EQ(SizesOfSums({"303", "120"}), (Sizes{101, 40})) << "unless no time depends on it";
+  EXPECT_EQ(SizesOfSums({"303", "200", "120"}), (Sizes{101, 100, -1}));
   EXPECT_EQ(SizesOfSums({"200", "120"}), (Sizes{100, -1}));
   EXPECT_EQ(SizesOfSums({"12"}), Sizes{-1}) << "one int, or three shorts in place";
   EXPECT_EQ(SizesOfSums({"NULL"}), Sizes{0});

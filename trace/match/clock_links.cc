@@ -11,7 +11,10 @@ namespace commreplay {
 namespace {
 
 // A smaller send fits the library's buffers, so it may end long before its receive starts.
-constexpr int64_t kBufferedSendBytes = 256 << 10;
+int64_t BufferedSendBytes(Clock clock) {
+  // Across hosts NCCL holds 1 MiB on each channel to a peer, which has up to four by default.
+  return clock == Clock::kDevice ? 4 << 20 : 256 << 10;
+}
 
 // Fewer operations show nothing of how their ends scatter, and more add nothing to a median.
 constexpr size_t kFewestSamples = 5;
@@ -64,7 +67,8 @@ Coupling CouplingOfTransfer(const Trace& trace, CallRef send_call, CallRef recv_
   if (ShareAHost(trace, send_call.rank_index, recv_call.rank_index)) return Coupling::kNone;
   const auto [shorter_ns, longer_ns] = std::minmax(send.duration_ns, recv.duration_ns);
   const bool one_waited = longer_ns > 2 * (shorter_ns + kEndJitterNs);
-  const bool is_large = Bytes(CallAt(trace, send_call)).value_or(0) > kBufferedSendBytes;
+  const bool is_large =
+      Bytes(CallAt(trace, send_call)).value_or(0) > BufferedSendBytes(trace.clock);
   return one_waited || is_large ? Coupling::kOverlap : Coupling::kNone;
 }
 

@@ -15,10 +15,12 @@
 //   Alltoallv                            sent      received    both without its own share
 //
 // Each call chooses for itself and no type is recorded, so neither the job's other calls nor the
-// roundness of a size prove anything. A call has a size only if one reading alone is possible.
+// roundness of a size prove anything. A call has a size only if one reading alone is possible, or
+// if it is so small that both take the same time.
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "trace/base/error.h"
@@ -86,20 +88,11 @@ Maybe<int64_t> OnlyShare(std::span<const Member> members, int32_t group_size) {
   return fits(first) ? Maybe<int64_t>() : second;
 }
 
-void SetEvenSizes(const Collective& collective, Notes& notes) {
-  const int32_t size = collective.group_size;
-  const Maybe<int64_t> common = OnlyShare(collective.members, size);
-  for (const Member& member : collective.members) {
-    const Maybe<int64_t> share = common ? common : OnlyShare({&member, 1}, size);
-    if (!share) {
-      NoteUnknownSize(notes);
-      continue;
-    }
-    SetBuffers(*member.call, *share, size);
-    if (*share == 0) continue;
-    member.call->buffers =
-        *share * size == member.sent_bytes ? Buffers::kOutOfPlace : Buffers::kInPlace;
-  }
+void SetShare(const Member& member, int64_t share_bytes, int32_t group_size) {
+  SetBuffers(*member.call, share_bytes, group_size);
+  if (share_bytes == 0) return;
+  member.call->buffers =
+      share_bytes * group_size == member.sent_bytes ? Buffers::kOutOfPlace : Buffers::kInPlace;
 }
 
 // Of Allgatherv and Reduce_scatter: the caller's share, and what its row gives for the total.
@@ -261,6 +254,7 @@ class SizeReader {
     for (const auto& [key, of_group] : collectives_) {
       for (const auto& [number, collective] : of_group) SetSizes(collective);
     }
+    for (const auto& [member, group_size] : undecided_) SetUndecidedSize(member, group_size);
   }
 
  private:
@@ -271,8 +265,35 @@ class SizeReader {
     } else if (IsVector(collective.function)) {
       SetVectorSizes(collective, notes_);
     } else {
-      SetEvenSizes(collective, notes_);
+      SetEvenSizes(collective);
     }
+  }
+
+  void SetEvenSizes(const Collective& collective) {
+    const int32_t size = collective.group_size;
+    const Maybe<int64_t> common = OnlyShare(collective.members, size);
+    for (const Member& member : collective.members) {
+      if (const Maybe<int64_t> share = common ? common : OnlyShare({&member, 1}, size)) {
+        SetShare(member, *share, size);
+        if (*share > 0 && size > 1) shown_[member.call->op].insert(member.call->buffers);
+      } else {
+        undecided_.emplace_back(member, size);
+      }
+    }
+  }
+
+  // Left without a size, a job's many small calls would keep it from a dry run.
+  void SetUndecidedSize(const Member& member, int32_t group_size) {
+    constexpr int64_t kMostAssumedBytes = 64;
+    const Maybe<int64_t> share = ShareOfSum(member.sent_bytes, group_size, Buffers::kOutOfPlace);
+    if (!share || *share > kMostAssumedBytes ||
+        shown_[member.call->op] != std::set{Buffers::kOutOfPlace}) {
+      return NoteUnknownSize(notes_);
+    }
+    SetBuffers(*member.call, *share, group_size);
+    notes_.Add(NoteId::kInPlaceAssumed,
+               "Nsight does not record MPI_IN_PLACE. Calls of up to 64 bytes are taken to be out "
+               "of place, as are all other calls of their op that show it.");
   }
 
   const ResolvedJob& job_;
@@ -280,6 +301,8 @@ class SizeReader {
   // By the group's name, first member and size and by function; then by the number in the group.
   std::map<std::tuple<std::string, int32_t, int32_t, Function>, std::map<int64_t, Collective>>
       collectives_;
+  std::map<Op, std::set<Buffers>> shown_;              // By the calls that fit only one reading.
+  std::vector<std::pair<Member, int32_t>> undecided_;  // With their groups' sizes.
 };
 
 }  // namespace
