@@ -86,13 +86,23 @@ ParsedFile Parse(const ListedFile& listed, const ReadOptions& options, ProgressC
   return parsed;
 }
 
+// A thread and its heap cost as much as reading a few hundred KiB.
+bool IsWorthThreads(std::span<const ListedFile> listed) {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  constexpr int64_t kOpeningBytes = 4 << 10;  // What it costs to open a file.
+  int64_t bytes = 0;
+  return std::ranges::any_of(listed, [&](const ListedFile& file) {
+    return (bytes += kOpeningBytes + StoredBytes(file)) > kLeastBytes;
+  });
+}
+
 std::vector<ParsedFile> ParseAll(std::span<const ListedFile> listed, const ReadOptions& options,
                                  const ReadProgress& progress) {
   // A file takes several times as much memory while it is read as afterwards.
   constexpr size_t kMostFilesAtOnce = 16;
   std::vector<ParsedFile> files(listed.size());
   FilesProgress bytes_read(listed, progress);
-  ParallelFor(listed.size(), kMostFilesAtOnce, [&](size_t index) {
+  ParallelFor(listed.size(), IsWorthThreads(listed) ? kMostFilesAtOnce : 1, [&](size_t index) {
     files[index] = Parse(listed[index], options, bytes_read.Of(index));
     bytes_read.Advance(index, 1);
   });

@@ -83,7 +83,9 @@ Trace JoinParts(std::vector<Part> parts, const ReadOptions& options) {
   Recording recording;
   const ResolvedJob job = chakra::ResolveGroups(graphs, group_files, recording);
   const auto orders = chakra::AgreeOnOrder(graphs, recording);
-  ParallelFor(graphs.size(), [&](size_t index) {
+  constexpr size_t kNodesWorthAThread = 20'000;
+  const size_t threads = 1 + graphs.size() * graphs.front().nodes.size() / kNodesWorthAThread;
+  ParallelFor(graphs.size(), threads, [&](size_t index) {
     chakra::LowerToProgram(graphs[index], orders[index], recording.ranks[index]);
     graphs[index] = {.notes = std::move(graphs[index].notes)};  // Frees the rest early.
   });
