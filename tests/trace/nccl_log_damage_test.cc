@@ -45,6 +45,12 @@ TEST(NcclLog, ALogThatLacksMostLaunchesNeedsSalvage) {
   EXPECT_EQ(Calls(Read(most, {.timeouts_suffice = true})).size(), 4);
 }
 
+TEST(NcclLog, SortedLinesLackNoLaunch) {
+  const Trace trace =
+      Read(Counted("n:1", {0, 1, 16, 17, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}));
+  EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kLostRecords), 0);
+}
+
 TEST(NcclLog, ACutCallNeedsSalvage) {
   const std::string call = Info("n:1", CallText("AllReduce"));
   const std::string log = call + call.substr(0, 90);
@@ -149,6 +155,18 @@ TEST(NcclLog, ARequeuedJobIsNotOneOfTwiceTheSize) {
     EXPECT_EQ(salvaged.world_size, 4);
     EXPECT_EQ(CountOfNotes(salvaged.notes, NoteId::kDisjointRankSets), 1);
   }
+}
+
+TEST(NcclLog, DifferentDevicesOfAHostAreOneJobWithoutInitLines) {
+  const auto on_devices = [](int devices) {
+    std::string log;
+    for (int rank = 0; rank < 4; ++rank) {
+      log += Info(fmt::format("n:{}", rank + 1), CallText("AllReduce"), rank % devices);
+    }
+    return log;
+  };
+  EXPECT_EQ(Read(on_devices(4)).world_size, 4);
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Read(on_devices(2)); }), {"two runs"}));
 }
 
 TEST(NcclLog, ReplicasWhoseLinesMixAreOneJob) {

@@ -145,6 +145,13 @@ TEST(NcclLog, EqualSharesInRandomTurnsNeedASignThatTheFileIsWhole) {
   }
 }
 
+TEST(NcclLog, SharedOpCountsShowThatAShortExcerptIsWhole) {
+  const std::string excerpt = Counted("n:1", {7, 8, 9, 10}) +
+                              Counted("n:2", {5, 6, 7, 8, 9, 10, 11}) + Counted("n:1", {11, 12}) +
+                              Counted("n:2", {12});
+  EXPECT_EQ(CountCalls(Read(excerpt)), 14);
+}
+
 TEST(NcclLog, TurnsTooOrderlyForChanceShowThatAnExcerptIsWhole) {
   const auto is_whole = [](const std::string& writers, int sizes = 1) {
     return CountCalls(Read(InTurns(writers, sizes))) == std::ssize(writers);

@@ -141,17 +141,29 @@ RankSets SetsThatCommunicate(std::span<const NcclRank> ranks) {
   return sets;
 }
 
-// Joins ranks that lived at the same time, or that have different GPUs of one host.
-void JoinRanksSideBySide(std::span<const NcclRank> ranks, RankSets& sets) {
-  std::map<std::string_view, size_t> first_of_host;
+// A second run on a host would have the first one's GPUs. Where bus ids are known,
+// RefuseSeveralRuns has ruled that out; elsewhere the devices' numbers must.
+void JoinRanksOfAHost(std::span<const NcclRank> ranks, RankSets& sets) {
+  std::map<std::string_view, std::vector<size_t>> by_host;
+  for (size_t index = 0; index < ranks.size(); ++index) {
+    by_host[ranks[index].recording.host].push_back(index);
+  }
+  for (auto& [host, indices] : by_host) {
+    std::set<int32_t> devices;
+    for (const size_t index : indices) devices.insert(ranks[index].device);
+    if (devices.size() < indices.size()) {
+      std::erase_if(indices, [&](size_t index) { return ranks[index].bus_id.empty(); });
+    }
+    for (const size_t index : indices) sets.Join(index, indices.front());
+  }
+}
+
+void JoinRanksThatLivedTogether(std::span<const NcclRank> ranks, RankSets& sets) {
   std::vector<std::tuple<std::string_view, int64_t, int64_t, size_t>> lives;
   for (size_t index = 0; index < ranks.size(); ++index) {
-    const NcclRank& rank = ranks[index];
-    if (const std::optional<Lifetime>& life = rank.lifetime) {
+    if (const std::optional<Lifetime>& life = ranks[index].lifetime) {
       lives.emplace_back(life->axis, life->first, life->last, index);
     }
-    if (rank.bus_id.empty()) continue;
-    sets.Join(index, first_of_host.try_emplace(rank.recording.host, index).first->second);
   }
   std::ranges::sort(lives);
   for (size_t at = 1; at < lives.size(); ++at) {
@@ -166,7 +178,8 @@ void JoinRanksSideBySide(std::span<const NcclRank> ranks, RankSets& sets) {
 // A requeued job leaves both runs in one log or folder, where they look like one larger job.
 void RefuseUnrelatedRanks(std::span<const NcclRank> ranks, RankSets sets) {
   if (!ranks.front().lifetime) return;
-  JoinRanksSideBySide(ranks, sets);
+  JoinRanksOfAHost(ranks, sets);
+  JoinRanksThatLivedTogether(ranks, sets);
   const std::optional<size_t> other = sets.OneApartFromTheFirst();
   if (!other) return;
   const auto name = [](const NcclRank& rank) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -125,8 +126,9 @@ std::vector<CountedCall> CallsThatRaiseOpCount(const LoggedProcess& writer) {
   return counted;
 }
 
-// Where opCount rises: how many of the calls another process has too.
-Maybe<double> ShareOfCommonOpCounts(Writers writers) {
+// Where opCount rises, whether most calls are ones that another process has too. An overwritten
+// file holds each call once. Nothing if the calls are too few to tell.
+std::optional<bool> ShareOpCounts(Writers writers) {
   std::map<CountedCall, std::set<const LoggedProcess*>> holders;
   std::set<const LoggedProcess*> rising;
   for (const LoggedProcess* writer : writers) {
@@ -135,14 +137,16 @@ Maybe<double> ShareOfCommonOpCounts(Writers writers) {
       rising.insert(writer);
     }
   }
-  if (rising.size() < 2 || holders.size() < kLeastCallsToJudge) return {};
-  double calls = 0;
-  double common = 0;
+  size_t calls = 0;
+  size_t common = 0;
   for (const auto& [call, of_call] : holders) {
-    calls += static_cast<double>(of_call.size());
-    if (of_call.size() > 1) common += static_cast<double>(of_call.size());
+    calls += of_call.size();
+    if (of_call.size() > 1) common += of_call.size();
   }
-  return common / calls;
+  const bool share = 2 * common > calls;
+  const size_t evidence = share ? common : holders.size();
+  if (rising.size() < 2 || evidence < kLeastCallsToJudge) return std::nullopt;
+  return share;
 }
 
 bool HasVersionLine(const LoggedProcess* writer) { return !writer->version_lines().empty(); }
@@ -168,9 +172,9 @@ size_t CountCalls(Writers writers) {
 
 Overwritten JudgeWithoutInitLines(std::string_view log, Writers writers,
                                   std::span<const Turn> turns) {
-  const Maybe<double> common = ShareOfCommonOpCounts(writers);
-  const bool share_op_counts = common.value_or(0) > 0.5;
-  const bool disagree = common ? !share_op_counts : MembersDisagree(writers);
+  const std::optional<bool> sharing = ShareOpCounts(writers);
+  const bool share_op_counts = sharing.value_or(false);
+  const bool disagree = sharing ? !share_op_counts : MembersDisagree(writers);
   // A whole file may have been joined with the ends of others.
   const bool is_joined = share_op_counts && turns.size() == writers.size();
   const bool lost_version_lines = !is_joined && OnlyOneVersionLineIsLeft(log);

@@ -117,11 +117,14 @@ int64_t LoggedProcess::CountUnloggedLaunches() const {
   int64_t launches = 0;
   for (const LoggedCommunicator& logged : communicators_) {
     if (logged.has_transfers) continue;
-    for (size_t index = 1; index < logged.op_counts.size(); ++index) {
-      const int64_t before = logged.op_counts[index - 1].value_or(-1);
-      const int64_t after = logged.op_counts[index].value_or(-1);
-      if (before < 0 || after <= before) continue;
-      launches += std::min<int64_t>(after - before - 1, kMaxCallsPerRank);
+    // Lines may be out of order, as after `sort`.
+    std::vector<int64_t> counts;
+    for (const Maybe<int64_t> count : logged.op_counts) {
+      if (count.value_or(-1) >= 0) counts.push_back(*count);
+    }
+    std::ranges::sort(counts);
+    for (size_t index = 1; index < counts.size(); ++index) {
+      launches += std::clamp<int64_t>(counts[index] - counts[index - 1] - 1, 0, kMaxCallsPerRank);
     }
   }
   return launches;
