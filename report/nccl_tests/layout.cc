@@ -61,8 +61,16 @@ RankLayout StatedLayout(const NcclTestsTable& table, std::optional<Op> op) {
   return layout;
 }
 
-RankLayout LoggedLayout(const NcclTestsTable& table) {
+// Where the list of ranks may go on, it stands only if the bandwidths rule out a longer one.
+bool ListMayGoOn(const NcclTestsTable& table, std::optional<Op> op) {
+  if (!table.devices_may_be_cut || !op || table.rows.empty()) return false;
+  const int32_t listed = table.devices.rbegin()->first + 1;
+  return FitsBusFactor(table, *op, 2 * listed);
+}
+
+RankLayout LoggedLayout(const NcclTestsTable& table, std::optional<Op> op) {
   const Maybe<int32_t> shares = GroupSizeFromShares(table);
+  if (!shares && ListMayGoOn(table, op)) return {.gpu_model = table.devices.begin()->second.model};
   const int32_t listed = table.devices.empty() ? 0 : table.devices.rbegin()->first + 1;
   RankLayout layout;
   layout.world_size = std::max(listed, shares.value_or(0));
@@ -86,7 +94,7 @@ bool AssumedRanksWin(const NcclTestsTable& table, std::optional<Op> op, const Ra
 
 RankLayout RankLayoutOf(const NcclTestsTable& table, std::optional<Op> op,
                         Maybe<int32_t> assumed_ranks, Notes& notes) {
-  RankLayout logged = table.world_size ? StatedLayout(table, op) : LoggedLayout(table);
+  RankLayout logged = table.world_size ? StatedLayout(table, op) : LoggedLayout(table, op);
   if (!assumed_ranks || *assumed_ranks == logged.world_size) return logged;
   if (!AssumedRanksWin(table, op, logged, *assumed_ranks)) {
     notes.Add(NoteId::kAssumeRanksUnused,

@@ -5,14 +5,17 @@
 #include <algorithm>
 #include <array>
 #include <list>
+#include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "report/nccl_tests/failure.h"
 #include "report/nccl_tests/pasted.h"
 #include "report/nccl_tests/printed_table.h"
 #include "report/timestamp.h"
+#include "trace/base/error.h"
 #include "trace/base/note_ids.h"
 #include "trace/base/text.h"
 
@@ -36,6 +39,33 @@ Maybe<int64_t> TimeOfPrinting(std::string_view text, std::string_view lower) {
   return unix_s && std::ranges::none_of(kOtherDates, is_in_line) ? unix_s : Maybe<int64_t>();
 }
 
+// Unlabelled rows go to copies in order of printing. Where their times differ, that would hide a
+// slow host among the others, or blame another.
+void RefuseMixedCopiesThatDiffer(std::span<const NcclTestsTable> tables) {
+  constexpr double kMostRatio = 1.1;
+  std::map<std::tuple<std::string_view, int64_t, Dtype>, std::set<double>> times_us;
+  int64_t line = 0;
+  for (const NcclTestsTable& table : tables) {
+    if (table.notes.Count(NoteId::kCopiesInterleaved) == 0) continue;
+    if (line == 0) line = table.line;
+    for (const NcclTestsRow& row : table.rows) {
+      times_us[{table.program, row.bytes, row.dtype}].insert(row.figures().time_us);
+    }
+  }
+  double fastest_us = 0;
+  double slowest_us = 0;
+  for (const auto& [size, of_size] : times_us) {
+    fastest_us += *of_size.begin();
+    slowest_us += *of_size.rbegin();
+  }
+  if (slowest_us <= kMostRatio * fastest_us) return;
+  throw Error(
+      "line {}: copies of the program printed their rows in turn, with times up to {:.0f}% apart, "
+      "and nothing tells whose a row is; label the lines, as srun -l does, or give each copy a "
+      "file",
+      line, 100 * (slowest_us / fastest_us - 1));
+}
+
 // Decides which table each line belongs to.
 class LogParser {
  public:
@@ -52,6 +82,7 @@ class LogParser {
     FinishIf([](const PrintedTable&) { return true; });
     if (!has_table_) return {};
     std::ranges::stable_sort(tables_, {}, &NcclTestsTable::line);
+    RefuseMixedCopiesThatDiffer(tables_);
     return std::move(tables_);
   }
 

@@ -77,6 +77,12 @@ std::string_view LauncherTag(Words words) {
   return is_task || tag.ends_with('>') ? tag : std::string_view();
 }
 
+bool MarksOmission(std::string_view lower) {
+  constexpr std::string_view kMarks[] = {"...", "…", "snip", "omitted", "truncated"};
+  return !Contains(lower, "ccl ") &&
+         std::ranges::any_of(kMarks, [&](std::string_view mark) { return Contains(lower, mark); });
+}
+
 bool ResemblesRow(std::string_view line) {
   const auto is_number = [](std::string_view word) { return ParseReal(word).has_value(); };
   // NCCL lists the ranks of its rings.

@@ -29,6 +29,9 @@ std::string Phrase(Words words);
 // What a launcher puts before each line of one process: "[1,0]<stdout>" or "0". May be empty.
 std::string_view LauncherTag(Words words);
 
+// Whether a line in lower case stands for some that were left out: "...", "[snip]".
+bool MarksOmission(std::string_view lower);
+
 // Whether a line holds as many numbers as a row does, however they are written.
 bool ResemblesRow(std::string_view line);
 

@@ -148,6 +148,7 @@ void ReadPart(TablePart part, const LogLine& line, PrintedTable& printed) {
   if (part == kProgram) table.program = ProgramIn(line.lower);
   if (part == kParameters) ReadParameters(line.words, printed);
   if (part == kDevices) {
+    table.devices_may_be_cut = false;
     table.devices[RankIn(line)] = {
         static_cast<int32_t>(IntegerAfter(line.words, "group").value_or(0)),
         Printable(After(line.words, "on").front()), Phrase(After(line.words, "device").subspan(2))};
@@ -161,7 +162,10 @@ void ReadPart(TablePart part, const LogLine& line, PrintedTable& printed) {
 }
 
 void ReadRemark(const LogLine& line, PrintedTable& printed) {
-  if (printed.sweep && Contains(line.lower, "reducing maxbytes")) {
+  if (printed.part == TablePart::kDevices && line.number <= printed.last_line + 2 &&
+      MarksOmission(line.lower)) {
+    printed.table.devices_may_be_cut = true;
+  } else if (printed.sweep && Contains(line.lower, "reducing maxbytes")) {
     printed.sweep->max_bytes = static_cast<double>(IntegerAfter(line.words, "to").value_or(0));
   } else if (Contains(line.lower, "blocking enabled")) {
     printed.table.loop.blocking = true;

@@ -70,6 +70,7 @@ struct NcclTestsTable {
   int64_t line = 1;     // Where it begins.
   std::string program;  // "all_reduce" for all_reduce_perf; empty if the file does not tell.
   std::map<int32_t, NcclTestsDevice> devices;  // By rank.
+  bool devices_may_be_cut = false;             // "..." or the like follows the last.
   Maybe<int32_t> world_size;                   // Where it is stated in place of the devices,
   Maybe<int32_t> group_size;                   // and that of one communicator.
   std::map<std::string, std::string> versions;

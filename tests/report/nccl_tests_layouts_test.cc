@@ -142,21 +142,35 @@ TEST(NcclTestsLayouts, CopiesThatPrintTogetherAreRunsOfTheirOwn) {
   EXPECT_EQ(Times(Start() + Start() + rest), "incomplete:; ok: 40/41 50/51");
   EXPECT_EQ(Times(Start() + Devices() + SizeLine(1000, 7) + Start() + rest),
             "incomplete: 7/8; ok: 40/41 50/51");
+}
 
-  const std::string fast = Log("all_reduce", 40);
-  const std::string slow = Log("all_reduce", 80);
-  std::string labelled;
-  std::string plain;
-  for (std::string_view a = fast, b = slow; !a.empty();) {
-    const std::string_view first = TakeLine(a);
-    const std::string_view second = TakeLine(b);
-    labelled += fmt::format("0: {}\n1: {}\n", first, second);
-    plain += fmt::format("{}\n{}\n", first, second);
+// Two copies' lines in turn, of which the first takes 40 us.
+std::string InTurn(double time_us, bool has_labels) {
+  const std::string first = Log("all_reduce", 40);
+  const std::string second = Log("all_reduce", time_us);
+  std::string log;
+  for (std::string_view a = first, b = second; !a.empty();) {
+    log += fmt::format("{}{}\n", has_labels ? "0: " : "", TakeLine(a));
+    log += fmt::format("{}{}\n", has_labels ? "1: " : "", TakeLine(b));
   }
-  EXPECT_EQ(Times(labelled), "ok: 40/41 50/51; ok: 80/81 90/91");
-  EXPECT_EQ(Times(plain), "ok: 80/81 90/91; ok: 40/41 50/51");
-  const Result second = ResultsOfNcclTestsLog(plain, {}).at(1);
+  return log;
+}
+
+TEST(NcclTestsLayouts, CopiesThatPrintInTurnNeedLabelsIfTheirTimesDiffer) {
+  EXPECT_EQ(Times(InTurn(80, true)), "ok: 40/41 50/51; ok: 80/81 90/91");
+  EXPECT_TRUE(Mentions(ErrorOf([] { Times(InTurn(80, false)); }), {"line 1", "srun -l"}));
+  const Result second = ResultsOfNcclTestsLog(InTurn(42, false), {}).at(1);
   EXPECT_EQ(CountOfNotes(NotesOf(second), NoteId::kCopiesInterleaved), 1);
+}
+
+TEST(NcclTestsLayouts, AListOfRanksThatEndsInDotsGivesNoSize) {
+  std::string log = Log("broadcast", 40);
+  log.insert(log.find("#  size"), "...\n");
+  EXPECT_TRUE(Mentions(ErrorOf([&] { Times(log); }), {"--assume-ranks"}));
+  EXPECT_EQ(FirstRun(log, {.ranks = 64}).world_size(), 64);
+  log = Log("broadcast", 40);
+  log.insert(log.find("#  Rank  1"), "...\n");
+  EXPECT_EQ(FirstRun(log).world_size(), 2);
 }
 
 TEST(NcclTestsLayouts, OneUnknownTableIsLeftOutButItsFailureCounts) {
