@@ -6,6 +6,7 @@
 #include "tests/support/traces.h"
 #include "tests/trace/chakra_fields.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/infer.h"
 #include "trace/fill/schedule.h"
 #include "trace/formats/read.h"
 #include "trace/launch.h"
@@ -291,9 +292,12 @@ TEST(Chakra, RefusesBadInputWithThePlace) {
 }
 
 TEST(Chakra, UntimedComputeIsCountedBesideTimedCompute) {
-  const Trace trace = Read({Compute(1, 5) + Node(2, 4, {1}, Number("num_ops", 1'000'000)) +
-                            Node(3, 4, {2}, Number("num_ops", 0)) + Comm(4, kAllReduce, 8, {3})});
+  const Trace trace =
+      Read({Compute(1, 5) + Node(2, 4, {1}, Number("num_ops", 1'000'000)) +
+            Node(3, 4, {2}, Number("num_ops", 1000)) + Comm(4, kAllReduce, 8, {3})});
   EXPECT_EQ(CountOfNotes(trace.notes, NoteId::kComputeWithoutDuration), 1);
+  Notes notes;
+  EXPECT_TRUE(Mentions(ErrorOf([&] { CautionOnPacing(trace, notes); }), {"--mode chained"}));
 }
 
 TEST(Chakra, SalvageKeepsTheWholeNodes) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "trace/base/error.h"
 #include "trace/base/limits.h"
 #include "trace/base/note_ids.h"
 #include "trace/compute/play.h"
@@ -177,6 +178,16 @@ bool TakesTime(const WorkGraph& graph) {
   });
 }
 
+// The step would be too short, and its calls would seem to bound it.
+void RefusePartlyTimedCompute(const Trace& trace) {
+  const int64_t untimed = trace.notes.Count(NoteId::kComputeWithoutDuration);
+  if (untimed == 0 || std::ranges::none_of(trace.work, TakesTime)) return;
+  throw Error(
+      "the trace times only some of its compute, and {} of its nodes lack a duration, so it cannot "
+      "be paced; give every node a duration_micros, or time the calls alone with --mode chained",
+      untimed);
+}
+
 }  // namespace
 
 // The origin is the rank's own, as a reader does not know how far the ranks' clocks differ.
@@ -241,6 +252,7 @@ void ReplaceLatenciesWithGaps(Trace& trace) {
 }
 
 void CautionOnPacing(const Trace& trace, Notes& notes) {
+  RefusePartlyTimedCompute(trace);
   if (!TraceStartNs(trace) && std::ranges::none_of(trace.work, TakesTime)) {
     notes.Add(NoteId::kNothingToPace,
               "The trace holds neither start times nor compute gaps, so paced equals chained.");

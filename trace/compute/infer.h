@@ -48,6 +48,7 @@ void DropImpliedWork(Trace& trace);
 void ReplaceLatenciesWithGaps(Trace& trace);
 
 // Notes whatever keeps a paced pass from following the speed of its calls. Every rank has a graph.
+// An Error if only part of the compute is timed.
 void CautionOnPacing(const Trace& trace, Notes& notes);
 
 }  // namespace commreplay

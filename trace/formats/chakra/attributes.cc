@@ -179,8 +179,11 @@ int64_t DurationNs(const wire::Node& node) {
 }
 
 bool StatesOperations(const wire::Node& node) {
+  // Fewer take under a microsecond, so a duration of 0 may be true.
+  static constexpr int64_t kLeastOperations = 1'000'000;
   return std::ranges::any_of(node.attributes(), [](const wire::Attribute& attribute) {
-    return attribute.name() == kNumOps && IfInteger(attribute) != 0;
+    return attribute.name() == kNumOps &&
+           IfInteger(attribute).value_or(kLeastOperations) >= kLeastOperations;
   });
 }
 

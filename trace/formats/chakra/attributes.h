@@ -27,7 +27,7 @@ struct Communication {
 void ReadHeader(const wire::Header& header, Graph& graph);
 Node ReadPlace(const wire::Node& node);  // Sets `on_host` and `lane`.
 int64_t DurationNs(const wire::Node& node);
-bool StatesOperations(const wire::Node& node);  // Has num_ops, and not of 0.
+bool StatesOperations(const wire::Node& node);  // Has enough num_ops to take time.
 Communication ReadCommunication(const wire::Node& node);
 
 }  // namespace commreplay::chakra
