@@ -5,6 +5,8 @@
 
 #include "tests/trace/nsight_inputs.h"
 #include "trace/base/note_ids.h"
+#include "trace/compute/breakdown.h"
+#include "trace/compute/play.h"
 #include "trace/fill/schedule.h"
 
 namespace commreplay {
@@ -72,6 +74,20 @@ TEST(NsightMpi, ResolvesWildcardsAndTimesRequestsToTheirWait) {
   EXPECT_EQ(trace.ranks[0].times[receive - calls.begin()].duration_ns, 590'000);
   EXPECT_EQ(trace.work.at(0).source, WorkSource::kCpuProfile);
   EXPECT_NO_THROW(PrepareToRun(trace));
+}
+
+TEST(NsightMpi, TimeInSkippedCallsIsNoCompute) {
+  const Trace trace = ReadJob([](ExportBuilder& file, int /*rank*/) {
+    file.Mpi("COLLECTIVES", "Barrier", 0, 10, kCollective, "1, NULL, NULL, NULL")
+        .Mpi("COLLECTIVES", "Scan", 110, 510, kCollective, "1, NULL, 8, 8")
+        .Mpi("OTHER", "Probe", 510, 890, "tag", "NULL")
+        .Mpi("COLLECTIVES", "Barrier", 990, 1000, kCollective, "1, NULL, NULL, NULL");
+  });
+  const WorkGraph& work = trace.work.at(0);
+  const Occupancy occupancy(work, PlayWork(work, 0));
+  const Breakdown parts = occupancy.Within(occupancy.span());
+  EXPECT_EQ(parts.compute_ns, 200'000);
+  EXPECT_EQ(parts.idle_ns, 780'000);
 }
 
 TEST(NsightMpi, StartsPersistentRequestsAndSkipsNullPeers) {

@@ -102,12 +102,18 @@ class MpiRankBuilder {
   void AddComputation(ProfileWork& work) const {
     const MpiEvent& first = process_.mpi.front();
     const MpiEvent& last = process_.mpi.back();
-    const int64_t start_ns =
-        first.function.starts_with("Init") ? first.extent.end : first.extent.start;
+    int64_t start_ns = first.function.starts_with("Init") ? first.extent.end : first.extent.start;
     const int64_t end_ns = last.function == "Finalize" ? last.extent.start : last.extent.end;
-    work.operators.push_back({{*work.main_thread, start_ns, std::max(start_ns, end_ns)},
-                              static_cast<NameId>(work.names.size())});
+    const auto name = static_cast<NameId>(work.names.size());
     work.names.emplace_back("outside MPI");
+    for (const Extent& skipped : skipped_) {
+      if (skipped.thread != *work.main_thread || skipped.start >= end_ns) continue;
+      if (skipped.start > start_ns) {
+        work.operators.push_back({{skipped.thread, start_ns, skipped.start}, name});
+      }
+      start_ns = std::max(start_ns, skipped.end);
+    }
+    work.operators.push_back({{*work.main_thread, start_ns, std::max(start_ns, end_ns)}, name});
   }
 
   void Add(const MpiEvent& event) {
@@ -130,8 +136,11 @@ class MpiRankBuilder {
                          "Skipped persistent requests that were set up before the capture began.",
                          request == persistent_.end() ? 1 : 0);
     } else if (function.kind == Kind::kWait) {
-      AwaitRequest(event);
+      if (!AwaitRequest(event)) skipped_.push_back(extent);
+    } else if (function.kind == Kind::kLocal) {
+      skipped_.push_back(extent);
     } else if (function.kind == Kind::kUnreplayable) {
+      skipped_.push_back(extent);
       capture_.notes.Add(NoteId::kUnknownOp,
                          fmt::format("Skipped calls of MPI_{}, which is not a known op.",
                                      Printable(event.function.substr(0, 40))));
@@ -190,16 +199,17 @@ class MpiRankBuilder {
     return index;
   }
 
-  // Requests that are complete from the start may all have one handle.
-  void AwaitRequest(const MpiEvent& wait) {
-    if (!wait.request) return;
+  // Requests that are complete from the start may all have one handle. False if it ends no call.
+  bool AwaitRequest(const MpiEvent& wait) {
+    if (!wait.request) return false;
     const auto request = pending_.extract(*wait.request);
-    if (request.empty()) return;
+    if (request.empty()) return false;
     for (const int32_t call : request.mapped()) Await(call, wait.extent);
     capture_.notes.Add(NoteId::kAsyncTimesIncludeSlack,
                        "A non-blocking MPI call's time lasts until its wait returns, though it may "
                        "have ended sooner.",
                        std::ssize(request.mapped()));
+    return true;
   }
 
   void Await(int32_t index, const Extent& wait) {
@@ -214,6 +224,8 @@ class MpiRankBuilder {
   bool has_arguments_;
   CapturedRank rank_;
   std::vector<PlacedCall> calls_;
+  std::vector<Extent>
+      skipped_;  // Time inside MPI that is no call's, as in a scan or a failed test.
   Maybe<int32_t> latest_slot_;
   std::map<int64_t, uint16_t> threads_;  // Their numbers.
 
