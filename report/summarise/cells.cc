@@ -57,7 +57,10 @@ void CellTally::AddCalls(const TimedOperation& operation, std::span<const TimedC
   if (operation.buffered) sums.buffered += operation.count;
   if (timings_.source == Source::kRecorded) sums.choices.Add(operation);
   if (!operation.latency_ns) return;
-  if (transfer) (transfer->is_exact ? sums.exact_us : sums.at_most_us).push_back(transfer->time_us);
+  if (transfer) {
+    (transfer->is_exact ? sums.exact_us : sums.at_most_us).push_back(transfer->time_us);
+    sums.group_is_guessed = sums.group_is_guessed || transfer->group_is_guessed;
+  }
   const double latency_us = Microseconds(*operation.latency_ns);
   sums.latency.values_us.Add(latency_us, operation.count);
   sums.shares_links = sums.shares_links || operation.shares_links;
@@ -153,6 +156,7 @@ Cell CellTally::FinishCell(const Shape& key, CellSums& sums) const {
   }
   if (timings_.source == Source::kRecorded) {
     SetRecordedBandwidths(key.op, sums.exact_us, sums.at_most_us, cell);
+    if (sums.group_is_guessed) cell.clear_busbw_gbps();
   } else {
     SetRunBandwidths(key.op, sums, cell);
   }

@@ -61,6 +61,7 @@ class CellTally {
     // Of recorded operations and replayed sends: within which the data is known to have moved.
     std::vector<double> exact_us;
     std::vector<double> at_most_us;
+    bool group_is_guessed = false;
     double time_us = 0;
     double pass_time_us = 0;
     double transfer_us = 0;

@@ -19,10 +19,35 @@ Maybe<int64_t> BufferedBytes(const Call& call, Clock clock) {
   return kChannelBytes * (call.choice.channels > 0 ? call.choice.channels : kMostChannels);
 }
 
+// MPI sends small shares eagerly. The last member to arrive then finds the others' in its buffers,
+// and returns before its own have crossed the network.
+bool MayOnlyTouchBuffers(const MatchedTrace& matched, const TimedOperation& operation) {
+  constexpr int64_t kEagerBytes = 256 << 10;
+  const Trace& trace = matched.trace;
+  const Call& call = *operation.members.front().call;
+  if (trace.clock != Clock::kHost || call.op != Op::kAllToAll) return false;
+  if (Bytes(call).value_or(0) > kEagerBytes * std::ssize(operation.members)) return false;
+  const std::span<const CallRef> members = MembersOf(matched, matched.operations[operation.id]);
+  const std::string& host = trace.ranks[members.front().rank_index].host;
+  return host.empty() || std::ranges::any_of(members, [&](CallRef member) {
+           return trace.ranks[member.rank_index].host != host;
+         });
+}
+
+// An all_reduce's buffers do not tell its group, so it may have been several on smaller groups.
+bool MayBeOnSubgroups(const Trace& trace, const TimedOperation& operation) {
+  const Group& group = trace.groups[operation.group];
+  return trace.coverage.groups_guessed && operation.members.front().call->op == Op::kAllReduce &&
+         group.name.empty() && group.size == trace.world_size && trace.world_size > 2;
+}
+
 }  // namespace
 
 std::optional<TransferTime> RecordedTransfers::Of(const TimedOperation& operation) {
   if (matched_.trace.coverage.enqueue_times || !operation.latency_ns) return std::nullopt;
+  if (MayBeOnSubgroups(matched_.trace, operation)) {
+    return TransferTime{.time_us = Microseconds(*operation.latency_ns), .group_is_guessed = true};
+  }
   const Op op = operation.members.front().call->op;
   if (!HasRoot(op) && !HasPeer(op)) return OfLastArrival(operation);
   const std::optional<TransferTime> seen = FromStartToEnd(operation);
@@ -35,6 +60,9 @@ std::optional<TransferTime> RecordedTransfers::Of(const TimedOperation& operatio
 std::optional<TransferTime> RecordedTransfers::OfLastArrival(const TimedOperation& operation) {
   if (!operation.shortest_ns) return TransferTime{Microseconds(*operation.latency_ns)};
   const int64_t time_ns = *operation.shortest_ns;
+  if (MayOnlyTouchBuffers(matched_, operation) && !IsNegligible(*operation.skew_ns, time_ns)) {
+    return TransferTime{Microseconds(time_ns + *operation.skew_ns)};
+  }
   const TimedCall& last =
       *std::ranges::find(operation.members, operation.shortest_ns, &TimedCall::duration_ns);
   return TransferTime{Microseconds(time_ns),

@@ -11,7 +11,8 @@ namespace commreplay {
 // A time that an operation's data took at most, so that its bandwidth is at least size over time.
 struct TransferTime {
   double time_us = 0;
-  bool is_exact = false;  // The true time is at most 5% shorter.
+  bool is_exact = false;          // The true time is at most 5% shorter.
+  bool group_is_guessed = false;  // The factor of its bus bandwidth is then unknown.
 };
 
 // What a recording shows of its operations' transfers. Where data flows one way, both ends may

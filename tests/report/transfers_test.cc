@@ -113,6 +113,28 @@ TEST(RecordedTransfers, OfARootEndWithTheLastMember) {
   EXPECT_EQ(BandwidthOf(root_alone, RecordingOf({{5}}), Op::kBroadcast), "none");
 }
 
+TEST(RecordedTransfers, OfASmallAllToAllAreNotItsLastArrivalsCopies) {
+  const auto on_cpus = [](int64_t bytes) {
+    Trace trace = TraceOf(std::vector(2, std::vector{Collective(Op::kAllToAll, bytes / 2, 2)}));
+    trace.clock = Clock::kHost;
+    return trace;
+  };
+  const Timings one_late = RecordingOf({{1000}, {10}});
+  EXPECT_EQ(BandwidthOf(on_cpus(100'000), one_late, Op::kAllToAll), "0.1*");
+  EXPECT_EQ(BandwidthOf(on_cpus(100'000), RecordingOf({{101}, {100}}), Op::kAllToAll), "1");
+  EXPECT_EQ(BandwidthOf(OnOneHost(on_cpus(100'000)), one_late, Op::kAllToAll), "10");
+  EXPECT_EQ(BandwidthOf(on_cpus(kMegabyte), one_late, Op::kAllToAll), "100");
+}
+
+TEST(RecordedTransfers, OnAGuessedGroupHaveNoBusBandwidth) {
+  Trace trace = AllReduces(4, {kMegabyte});
+  trace.coverage.groups_guessed = true;
+  trace.groups[0].name.clear();
+  const Timings two_pairs = RecordingOf({{1000}, {1000}, {4000}, {4000}});
+  EXPECT_EQ(BandwidthOf(trace, two_pairs, Op::kAllReduce), "0.25*");
+  EXPECT_FALSE(ResultOf(trace, two_pairs).collectives(0).sizes(0).has_busbw_gbps());
+}
+
 TEST(RecordedTransfers, AreNotTheTimesOfQueueing) {
   Trace trace = AllReduces(2, {kMegabyte});
   trace.coverage.enqueue_times = true;
