@@ -166,14 +166,26 @@ bool HidesSlowdown(const CellKey& key, Samples before, Samples after, const Metr
   return metric.lone_recording == &baseline ? !HaveShortest(before) : MayBeBuffered(key, after);
 }
 
+bool HasWholeSteps(const Side& side) {
+  return std::ranges::all_of(side.kept, [](const LoadedResult* run) {
+    return run->result.step_breakdown().comm_us() > 0;
+  });
+}
+
+double TimePerStepUs(const Result& result) {
+  if (result.steps() <= 0) return 0;
+  return result.time_per_rank_us() * (1 - result.share_outside_steps()) / result.steps();
+}
+
 // Empty unless every run has one.
-RunTimes TimesPerStepOf(const Side& side) {
+RunTimes TimesPerStepOf(const Side& side, bool of_whole_steps) {
   RunTimes times;
   for (const LoadedResult* run : side.kept) {
     const Result& result = run->result;
-    if (result.steps() <= 0 || result.time_per_rank_us() <= 0) return {};
-    times.push_back(
-        {static_cast<int32_t>(times.size()), result.time_per_rank_us() / result.steps()});
+    const double time_us =
+        of_whole_steps ? result.step_breakdown().comm_us() : TimePerStepUs(result);
+    if (time_us <= 0) return {};
+    times.push_back({static_cast<int32_t>(times.size()), time_us});
   }
   return times;
 }
@@ -298,7 +310,9 @@ std::optional<Contrast> PassTimeContrast(const Side& baseline, const Side& candi
 }
 
 std::optional<Contrast> TimePerStepContrast(const Side& baseline, const Side& candidate) {
-  Contrast contrast{TimesPerStepOf(baseline), TimesPerStepOf(candidate),
+  // A recording may begin or end inside a step, and only its breakdown leaves those out.
+  const bool whole = HasWholeSteps(baseline) && HasWholeSteps(candidate);
+  Contrast contrast{TimesPerStepOf(baseline, whole), TimesPerStepOf(candidate, whole),
                     IsAll(baseline, Source::kSimulated) && IsAll(candidate, Source::kSimulated)};
   const Metric metric = MetricFor(baseline, candidate);
   if (contrast.baseline.empty() || contrast.candidate.empty() || metric.is_prediction ||

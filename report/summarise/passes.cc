@@ -70,6 +70,25 @@ int32_t CountSteps(const Trace& trace, const Pass& pass, RankRange ranks) {
   return static_cast<int32_t>(steps.size());
 }
 
+// Such as the broadcast of the weights before the first step.
+void AddShareOutsideSteps(const Trace& trace, const Timings& timings, RankRange ranks,
+                          Result& result) {
+  double all_us = 0;
+  double outside_us = 0;
+  for (const Pass& pass : timings.passes) {
+    for (const auto& [alike, rank] : TimesShown(trace, pass, ranks)) {
+      const std::span<const Call> calls = CallsOf(trace, trace.ranks[alike.rank_index]);
+      for (size_t index = 0; index < std::min(calls.size(), rank.calls.size()); ++index) {
+        const double time_us =
+            alike.ranks * Microseconds(rank.calls[index].duration_ns.value_or(0));
+        all_us += time_us;
+        if (!calls[index].step) outside_us += time_us;
+      }
+    }
+  }
+  if (outside_us > 0) result.set_share_outside_steps(outside_us / all_us);
+}
+
 void AddTotalTimes(const Trace& trace, const Timings& timings, RankRange ranks, Result& result) {
   std::vector<double> totals_us;
   for (const Pass& pass : timings.passes) {
@@ -143,6 +162,7 @@ void SummarisePasses(const Trace& trace, const Timings& timings, RankRange ranks
   const int32_t steps = CountSteps(trace, PassesOrUntimed(timings).front(), ranks);
   if (steps == 0) return;
   result.set_steps(steps);
+  AddShareOutsideSteps(trace, timings, ranks, result);
   // A recording's calls do not show where its first step began or its last one ended. Where the
   // work around them is known, SummariseStep measures the steps themselves.
   if (result.has_total_time_us() && timings.source != Source::kRecorded &&

@@ -308,6 +308,17 @@ TEST(Compare, MoreCallsInAStepAreARegressionButMoreStepsAreNot) {
   EXPECT_TRUE(Mentions(MarkdownOf(comparison), {"time per step", "+400"}));
   EXPECT_FALSE(Fails(Compare(with(2, 1), with(10, 5)), FailOn::kRegressed));
   EXPECT_FALSE(Fails(Compare(with(10, 1), with(2, 1)), FailOn::kRegressed));
+
+  LoadedResults with_setup = with(10, 1);
+  with_setup.results[0].result.set_share_outside_steps(0.8);
+  EXPECT_NEAR(Compare(with(2, 1), with_setup).time_per_step().change(), 0, 1e-9);
+
+  LoadedResults cut = with(3, 2);  // Its second step is not whole.
+  LoadedResults whole = with(4, 2);
+  for (LoadedResults* side : {&cut, &whole}) {
+    side->results[0].result.mutable_step_breakdown()->set_comm_us(200);
+  }
+  EXPECT_FALSE(Fails(Compare(cut, whole), FailOn::kRegressed));
 }
 
 TEST(Compare, ARecordingsWaitingOrBuffersAreNoImprovement) {

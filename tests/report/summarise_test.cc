@@ -321,6 +321,12 @@ TEST(Summarise, BatchesRunFromFirstStartToLastEndAndAShortOneCounts) {
   EXPECT_FALSE(result.collectives(0).has_latency_us());
 }
 
+TEST(Summarise, TellsTheShareOfTimeOutsideSteps) {
+  Trace trace = AllReduces(2, {8, 8});
+  for (Program& program : trace.programs) program.calls[1].step = 1;
+  EXPECT_EQ(ResultOf(trace, RecordingOf({{30, 10}, {30, 10}})).share_outside_steps(), 0.75);
+}
+
 TEST(Summarise, RunsWithoutWorkDivideThePassAmongItsSteps) {
   Trace trace = AllReduces(2, {8, 8});
   for (Program& program : trace.programs) {
