@@ -192,6 +192,19 @@ void CheckAgreement(const System& system, const FileReader& file) {
   }
 }
 
+// Says with which machine the parameters and corrections were found, where the file does not.
+void CompleteOrigin(int32_t base_gpus, System& system) {
+  System::Network& network = system.network;
+  NetworkWiring& calibrated = system.calibrated.network;
+  if (system.corrections || system.calibrated.gpus_used > 0) {
+    if (calibrated.nics_per_node == 0) calibrated = NetworkOf(system);
+    if (calibrated.nic_gbps == 0) calibrated.nic_gbps = network.nic_gbps;
+  }
+  // The base's count says nothing of another kind of node.
+  if (system.node.gpus != base_gpus) network.fitted_nics_per_node = network.nics_per_node;
+  if (calibrated.nics_per_node > 0) network.fitted_nics_per_node = calibrated.nics_per_node;
+}
+
 System Read(FileReader file, std::string_view path, const BaseLookup& find_base, Notes& notes) {
   const bool has_base = file.Has(kBaseKey);
   if (file.Version() == 1 && !has_base) {
@@ -207,17 +220,13 @@ System Read(FileReader file, std::string_view path, const BaseLookup& find_base,
   }
   System system = has_base ? file.Base(find_base) : System();
   system.name = Printable(std::filesystem::path(path).stem().string());
+  const int32_t base_gpus = system.node.gpus;
   file.Read(ParameterTables(system));
   if (file.Has("node.gpus") && !file.Has("node.gpus_used"))
     system.node.gpus_used = system.node.gpus;
   CheckAgreement(system, file);
   system.corrections = file.OwnCorrections();
-  // The base's count says nothing of another kind of node.
-  System::Network& network = system.network;
-  if (!has_base || file.Has("node.gpus")) network.fitted_nics_per_node = network.nics_per_node;
-  if (system.calibrated.network.nics_per_node > 0) {
-    network.fitted_nics_per_node = system.calibrated.network.nics_per_node;
-  }
+  CompleteOrigin(base_gpus, system);
   return system;
 }
 

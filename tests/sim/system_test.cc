@@ -85,6 +85,13 @@ TEST(SystemFile, NeedsOnlyABaseAndWhatDiffers) {
   EXPECT_TRUE(Mentions(error("base = 'b200'\nnccl.algo = 'rign'"), {"line 2", "rign"}));
 }
 
+TEST(SystemFile, PrintedWholeItKeepsItsTimesWithOtherNics) {
+  const System system = Parsed("base = 'h100-sxm'\n[network]\nnics_per_node = 7\n");
+  const Shape shape{Op::kBroadcast, 512};
+  EXPECT_EQ(CostOf(Parsed(FormatSystem(system)), shape, 8 << 20).time_us,
+            CostOf(system, shape, 8 << 20).time_us);
+}
+
 TEST(SystemFile, BuiltInSystemsReadBackAsTheyArePrinted) {
   EXPECT_EQ(BuiltInSystems().size(), 15);
   for (const auto& [name, text] : BuiltInSystems()) {
