@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "sim/corrections.h"
@@ -25,25 +26,91 @@ Cost CopyCost(const System& system, double bytes) {
           .limit = copy_us > system.kernel.launch_us ? Limit::kCopy : Limit::kLatency};
 }
 
-// `price` gives the same choice's cost on another system.
-Cost Corrected(Cost cost, const System& system, Op op, const GroupLayout& layout, double bytes,
-               const auto& price) {
+// Only what a price needs.
+Placement OutlineOf(const Placement& group) {
+  return {.members = group.members,
+          .domains = group.domains,
+          .most_in_a_domain = group.most_in_a_domain,
+          .footprint = {.busiest = group.footprint.busiest}};
+}
+
+Exchange OutlineOf(const Exchange& exchange) {
+  return {.own_bytes = exchange.own_bytes,
+          .domain_bytes = exchange.domain_bytes,
+          .network_bytes = exchange.network_bytes,
+          .rank_bytes = exchange.rank_bytes,
+          .rank_network_bytes = exchange.rank_network_bytes,
+          .gateway_bytes = exchange.gateway_bytes,
+          .network_peers = exchange.network_peers,
+          .footprint = {.busiest = exchange.footprint.busiest}};
+}
+
+// With the calibrated network, in each way in which its own is narrower. Nothing if it is in none.
+std::optional<System> Widened(const System& system) {
   const NetworkWiring& calibrated = system.calibrated.network;
-  if (!system.corrections || (layout.spans() && system.network.fabric != calibrated.fabric)) {
-    return cost;
-  }
+  const NetworkWiring own = NetworkOf(system);
+  const NetworkWiring wide{own.fabric, std::max(own.nics_per_node, calibrated.nics_per_node),
+                           std::max(own.nic_gbps, calibrated.nic_gbps),
+                           std::min(own.oversubscription, calibrated.oversubscription)};
+  if (wide == own) return std::nullopt;
+  return WithOverrides(system, {.nics_per_node = wide.nics_per_node,
+                                .nic_gbps = wide.nic_gbps,
+                                .oversubscription = wide.oversubscription});
+}
+
+// Moves a footprint from `own` to `wide`, where its busiest NIC has that weight.
+void Widen(const System& own, const System& wide, double nic_weight, Footprint& footprint) {
+  PerLinkKind& busiest = footprint.busiest;
+  if (busiest[kNic] == 0) return;
+  busiest[kUplink] *=
+      nic_weight / busiest[kNic] * wide.network.oversubscription / own.network.oversubscription;
+  busiest[kNic] = nic_weight;
+}
+
+Placement MovedTo(const System& wide, const System& own, const Placement& group) {
+  Placement moved = OutlineOf(group);
+  const auto other =
+      std::ranges::find(group.other_nics, wide.network.nics_per_node, &OtherNics::per_node);
+  Widen(own, wide,
+        other != group.other_nics.end() ? 1.0 / other->nics : group.footprint.busiest[kNic],
+        moved.footprint);
+  return moved;
+}
+
+// The busiest is one GPU's NICs, or else the pool of a node's.
+Exchange MovedTo(const System& wide, const System& own, const Exchange& exchange) {
+  const auto pool_of = [](const System& system) {
+    return std::min(system.network.nics_per_node, system.node.gpus_used * system.nics_per_gpu());
+  };
+  Exchange moved = OutlineOf(exchange);
+  Widen(own, wide,
+        std::max(exchange.gateway_bytes / wide.nics_per_gpu(),
+                 exchange.footprint.busiest[kNic] * pool_of(own) / pool_of(wide)),
+        moved.footprint);
+  return moved;
+}
+
+void SetTime(double time_us, Cost& cost) {
+  cost.time_us = time_us;
+  for (double& busy_us : cost.busy_us) busy_us = std::min(busy_us, time_us);
+}
+
+// `price_on` gives the same choice's cost on a wider network.
+Cost Corrected(Cost cost, const System& system, Op op, const GroupLayout& layout, double bytes,
+               const auto& price_on) {
+  const bool is_other_fabric = system.network.fabric != system.calibrated.network.fabric;
+  if (!system.corrections || (layout.spans() && is_other_fabric)) return cost;
   const double factor = CorrectionFactor(
       *system.corrections, RunKindOf(op, layout.ranks, layout.most_in_a_domain, cost.choice),
       layout.ranks, bytes);
   if (factor == 1) return cost;
-  // The time that slower NICs add was never measured, so it stays as it is.
-  double measured_part_us = cost.time_us;
-  if (system.network.nic_gbps < calibrated.nic_gbps) {
-    measured_part_us = price(WithOverrides(system, {.nic_gbps = calibrated.nic_gbps})).time_us;
-  }
-  cost.time_us = std::max(cost.time_us + (factor - 1) * measured_part_us,
-                          std::max(cost.busy_us[kNic], cost.busy_us[kUplink]));
-  for (double& busy_us : cost.busy_us) busy_us = std::min(busy_us, cost.time_us);
+  // The time that a narrower network adds was never measured, so it stays as it is.
+  const std::optional<System> wide = layout.spans() ? Widened(system) : std::nullopt;
+  const double measured_part_us =
+      wide ? std::min(cost.time_us, price_on(*wide).time_us) : cost.time_us;
+  SetTime(std::max({cost.time_us + (factor - 1) * measured_part_us, cost.busy_us[kNic],
+                    cost.busy_us[kUplink]}),
+          cost);
   return cost;
 }
 
@@ -52,16 +119,14 @@ Cost OrderedByNics(const System& system, const Placement& group, const auto& cos
   Cost cost = cost_on(system, group);
   if (group.other_nics.empty()) return cost;
   System other = system;
-  Placement there{.members = group.members,
-                  .domains = group.domains,
-                  .most_in_a_domain = group.most_in_a_domain,
-                  .footprint = {.busiest = group.footprint.busiest}};
+  Placement there = OutlineOf(group);
   for (const auto [per_node, nics] : group.other_nics) {
     other.network.nics_per_node = per_node;
     there.footprint.busiest[kNic] = 1.0 / nics;
     const double other_us = cost_on(other, there).time_us;
-    cost.time_us = per_node > system.network.nics_per_node ? std::max(cost.time_us, other_us)
-                                                           : std::min(cost.time_us, other_us);
+    SetTime(per_node > system.network.nics_per_node ? std::max(cost.time_us, other_us)
+                                                    : std::min(cost.time_us, other_us),
+            cost);
   }
   return cost;
 }
@@ -83,18 +148,19 @@ GroupLayout LayoutOf(const Placement& group) {
 
 Cost CostModel::Of(const Placement& group, const CollectiveCall& call) {
   return OrderedByNics(system_, group, [&](const System& system, const Placement& there) {
-    return CostOn(system, there, call);
+    return CostOn(system, there, group, call);
   });
 }
 
-Cost CostModel::CostOn(const System& system, const Placement& group, const CollectiveCall& call) {
+Cost CostModel::CostOn(const System& system, const Placement& group, const Placement& own_group,
+                       const CollectiveCall& call) {
   CollectiveRequest request = AsNcclSeesIt(call.request);
   const double own_bytes = request.bytes;
   if (group.members == 1 || own_bytes == 0) return CopyCost(system, own_bytes);
   request.bytes = std::max(own_bytes, call.fusion.bytes);
   const NcclCommunicator& communicator = CommunicatorOf(system, LayoutOf(group));
-  const auto price = [&](const System& on, Choice choice) {
-    return PriceCollective(on, group, communicator, request, choice, call.fusion.calls);
+  const auto price = [&](Choice choice) {
+    return PriceCollective(system, group, communicator, request, choice, call.fusion.calls);
   };
 
   Choice choice = call.recorded;
@@ -105,10 +171,15 @@ Cost CostModel::CostOn(const System& system, const Placement& group, const Colle
     choice = ChooseAsNccl(communicator, request, choice.algorithm);
   } else {
     choice = std::ranges::min(CandidatesFor(communicator, request), {},
-                              [&](Choice candidate) { return price(system, candidate).time_us; });
+                              [&](Choice candidate) { return price(candidate).time_us; });
   }
-  Cost cost = Corrected(price(system, choice), system, request.op, communicator.layout,
-                        request.bytes, [&](const System& on) { return price(on, choice); });
+  const auto price_on = [&](const System& wide) {
+    const Placement moved = MovedTo(wide, system_, own_group);
+    return PriceCollective(wide, moved, CommunicatorOf(wide, LayoutOf(moved)), request, choice,
+                           call.fusion.calls);
+  };
+  Cost cost =
+      Corrected(price(choice), system, request.op, communicator.layout, request.bytes, price_on);
   for (double& busy_us : cost.busy_us) busy_us *= own_bytes / request.bytes;
   return cost;
 }
@@ -120,10 +191,12 @@ Cost CostModel::Of(Op op, const Placement& group, const Exchange& exchange, doub
       scale * std::max(exchange.domain_bytes, exchange.network_bytes) * SharesOf(op, group.members);
   return OrderedByNics(system_, group, [&](const System& system, const Placement& there) {
     const NcclCommunicator& communicator = CommunicatorOf(system, LayoutOf(there));
-    const auto price = [&](const System& on) {
-      return PriceExchange(on, communicator, exchange, scale);
+    const auto price_on = [&](const System& wide) {
+      return PriceExchange(wide, CommunicatorOf(wide, LayoutOf(MovedTo(wide, system_, group))),
+                           MovedTo(wide, system_, exchange), scale);
     };
-    return Corrected(price(system_), system_, op, communicator.layout, bytes, price);
+    return Corrected(PriceExchange(system_, communicator, exchange, scale), system_, op,
+                     communicator.layout, bytes, price_on);
   });
 }
 
@@ -133,7 +206,7 @@ Choice CostModel::NcclChoiceFor(const Placement& group, const CollectiveRequest&
 }
 
 const NcclCommunicator& CostModel::CommunicatorOf(const System& system, const GroupLayout& layout) {
-  const std::pair key(layout, system.network.nics_per_node);
+  const std::tuple key(layout, system.network.nics_per_node, system.network.nic_gbps);
   auto found = communicators_.find(key);
   if (found == communicators_.end()) {
     found = communicators_.emplace(key, MakeNcclCommunicator(system, layout)).first;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string_view>
-#include <utility>
+#include <tuple>
 
 #include "sim/nccl/choose.h"
 #include "sim/system.h"
@@ -88,12 +88,15 @@ class CostModel {
   Choice NcclChoiceFor(const Placement& group, const CollectiveRequest& request);
 
  private:
-  // `system` differs from the model's at most in its number of NICs.
-  Cost CostOn(const System& system, const Placement& group, const CollectiveCall& call);
+  // `system` differs from the model's at most in its number of NICs. `group` is placed on
+  // that, and `own_group` on the model's.
+  Cost CostOn(const System& system, const Placement& group, const Placement& own_group,
+              const CollectiveCall& call);
   const NcclCommunicator& CommunicatorOf(const System& system, const GroupLayout& layout);
 
   const System& system_;
-  std::map<std::pair<GroupLayout, int32_t>, NcclCommunicator> communicators_;  // And by NICs.
+  // And by the NICs' number and rate.
+  std::map<std::tuple<GroupLayout, int32_t, double>, NcclCommunicator> communicators_;
 };
 
 }  // namespace commreplay

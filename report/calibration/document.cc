@@ -105,13 +105,16 @@ Table MeasurementsTable(const CalibrationReport& report) {
               .title = "Measurements",
               .columns = ShapeColumns(),
               .on_request = true};
-  table.columns.insert(table.columns.end(), {{"bytes", "size", Unit::kBytes},
-                                             {"measured_us", "measured", Unit::kMicroseconds},
-                                             {"before_us", "before", Unit::kMicroseconds},
-                                             {"after_us", "after", Unit::kMicroseconds}});
+  table.columns.insert(table.columns.end(),
+                       {{"bytes", "size", Unit::kBytes},
+                        {"measured_us", "measured", Unit::kMicroseconds},
+                        {"before_us", "before", Unit::kMicroseconds},
+                        {"after_us", "after", Unit::kMicroseconds},
+                        {"uncorrected_us", "uncorrected", Unit::kMicroseconds}});
   for (const MeasuredTime& time : report.measurements()) {
     Row& row = table.rows.emplace_back(ShapeRow(report.shapes(time.shape())));
-    row.insert(row.end(), {time.bytes(), time.measured_us(), time.before_us(), time.after_us()});
+    row.insert(row.end(), {time.bytes(), time.measured_us(), time.before_us(), time.after_us(),
+                           time.uncorrected_us()});
   }
   return table;
 }
@@ -148,8 +151,9 @@ CalibrationReport ReportOfFit(CalibrationReport figures, Notes notes) {
   figures.set_poor_fit(figures.error_uncorrected().median() > kPoorMedianError);
 
   notes.Add(NoteId::kOutliersDownweighted,
-            fmt::format("Measurements that are off by more than a factor of {} had little weight; "
-                        "--table measurements shows them.",
+            fmt::format("Measurements that are off by more than a factor of {} had little weight "
+                        "in the parameters, but corrections follow those that others confirm; "
+                        "check them with --table measurements.",
                         kOutlierRatio),
             outliers);
   if (!figures.undetermined().empty()) {

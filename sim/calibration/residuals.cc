@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "sim/calibration/seen.h"
@@ -13,9 +14,56 @@ namespace {
 
 // Reruns on a quiet machine differ by up to this.
 constexpr double kNoise = 0.03;
+// No sound run has been seen to miss its own fit by so much at most of its sizes.
+constexpr double kImplausibleFactor = 3;
 
 double Rounded(double factor) {
   return std::clamp(std::round(1000 * factor) / 1000, 1 / kMostCorrection, kMostCorrection);
+}
+
+// Their median. Between two, the one that corrects less: a mean would keep half of a bad run.
+double FactorOfRepeats(std::vector<double> factors) {
+  std::ranges::sort(factors);
+  return std::clamp(1.0, factors[(factors.size() - 1) / 2], factors[factors.size() / 2]);
+}
+
+// Runs of one op with so many ranks per domain, whatever NCCL chose.
+using Series = std::pair<Op, int32_t>;
+using LogFactorsByRanks = std::map<int32_t, std::vector<double>>;
+
+std::map<Series, LogFactorsByRanks> SeriesOf(const Corrections& residuals) {
+  std::map<Series, LogFactorsByRanks> series;
+  for (const auto& [kind, curves] : residuals.curves) {
+    for (const auto& [ranks, curve] : curves) {
+      std::vector<double>& run = series[{kind.op, kind.ranks_per_domain}][ranks];
+      for (const auto& [bytes, factor] : curve) run.push_back(std::log(factor));
+    }
+  }
+  return series;
+}
+
+// Whether a run is implausibly far off, and the runs on either side are not even half as far.
+bool IsBadRun(const LogFactorsByRanks& runs, int32_t ranks) {
+  constexpr size_t kLeastSizes = 4;  // Fewer may all lie on one bump.
+  const auto run = runs.find(ranks);
+  if (runs.size() == 1 || run->second.size() < kLeastSizes) return false;
+  const double own = QuantileOf(run->second, 0.5);
+  if (std::abs(own) <= std::log(kImplausibleFactor)) return false;
+  const auto confirms = [&](const auto& other) {
+    return QuantileOf(other->second, 0.5) / own > 0.5;
+  };
+  return !(run != runs.begin() && confirms(std::prev(run))) &&
+         !(std::next(run) != runs.end() && confirms(std::next(run)));
+}
+
+// The sizes of a run on a sick node, or in the wrong unit, would all confirm each other.
+Corrections WithoutBadRuns(Corrections residuals) {
+  const std::map<Series, LogFactorsByRanks> series = SeriesOf(residuals);
+  for (auto& [kind, curves] : residuals.curves) {
+    const LogFactorsByRanks& runs = series.at({kind.op, kind.ranks_per_domain});
+    std::erase_if(curves, [&](const auto& run) { return IsBadRun(runs, run.first); });
+  }
+  return residuals;
 }
 
 // The logarithms of the factors next to one: in its own run, and in the runs on either side.
@@ -84,14 +132,15 @@ Corrections ResidualsOf(const System& system, std::span<const Measurement> measu
   Corrections residuals;
   for (const auto& [key, factors] : repeats) {
     const auto& [kind, ranks, bytes] = key;
-    residuals.curves[kind][ranks][static_cast<double>(bytes)] = Rounded(QuantileOf(factors, 0.5));
+    residuals.curves[kind][ranks][static_cast<double>(bytes)] = Rounded(FactorOfRepeats(factors));
   }
   return residuals;
 }
 
 Corrections Confirmed(const Corrections& residuals) {
+  const Corrections sound = WithoutBadRuns(residuals);
   Corrections confirmed;
-  for (const auto& [kind, curves] : residuals.curves) {
+  for (const auto& [kind, curves] : sound.curves) {
     CorrectionCurves kept;
     bool corrects = false;
     for (auto run = curves.begin(); run != curves.end(); ++run) {

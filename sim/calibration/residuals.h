@@ -12,7 +12,8 @@ namespace commreplay {
 Corrections ResidualsOf(const System& system, std::span<const Measurement> measurements);
 
 // Keeps each factor only as far as the next size or the next run of its kind confirms it, so that
-// an outlier is not repeated, and only if it is more than noise.
+// an outlier is not repeated, and only if it is more than noise. A whole run that is far off
+// needs another run to confirm it.
 Corrections Confirmed(const Corrections& residuals);
 
 // Without the sizes whose factors follow, to half a percent, from those that stay.

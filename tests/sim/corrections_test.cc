@@ -1,6 +1,10 @@
 #include "sim/corrections.h"
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "sim/calibration/calibrate.h"
 #include "sim/calibration/residuals.h"
@@ -85,6 +89,60 @@ TEST(CorrectedSystem, GivesTheMeasuredTimesAndTheirLikesAtScale) {
   }
 }
 
+std::vector<Measurement> SweepOf(int32_t ranks, double factor) {
+  const System system = RoundSystem();
+  const Shape shape{Op::kAllReduce, ranks};
+  std::vector<Measurement> sweep;
+  for (int64_t bytes = 1 << 10; bytes <= 1 << 30; bytes *= 4) {
+    sweep.push_back({shape, bytes, factor * CostOf(system, shape, bytes).time_us});
+  }
+  return sweep;
+}
+
+// On so many ranks, after runs that took a factor of the model's time.
+double FactorAfter(const std::vector<std::pair<int32_t, double>>& runs, int32_t ranks) {
+  std::vector<Measurement> measurements;
+  for (const auto& [run_ranks, factor] : runs) {
+    std::ranges::copy(SweepOf(run_ranks, factor), std::back_inserter(measurements));
+  }
+  System system = RoundSystem();
+  system.corrections = std::make_shared<Corrections>(Confirmed(ResidualsOf(system, measurements)));
+  const Shape shape{Op::kAllReduce, ranks};
+  return CostOf(system, shape, 1 << 12).time_us / CostOf(RoundSystem(), shape, 1 << 12).time_us;
+}
+
+TEST(CorrectedSystem, DoesNotRepeatABadRun) {
+  EXPECT_DOUBLE_EQ(FactorAfter({{16, 1}, {32, 1}, {32, 2}}, 32), 1) << "one of two repeats";
+  EXPECT_DOUBLE_EQ(FactorAfter({{16, 1}, {24, 10}, {32, 1}}, 24), 1);
+  EXPECT_DOUBLE_EQ(FactorAfter({{16, 1}, {32, 1}, {64, 0.001}}, 48), 1) << "in milliseconds";
+  EXPECT_DOUBLE_EQ(FactorAfter({{16, 1.2}, {24, 10}, {32, 1.2}}, 24), 1.2);
+
+  EXPECT_DOUBLE_EQ(FactorAfter({{16, 1}, {32, 2}}, 32), 2);
+  EXPECT_DOUBLE_EQ(FactorAfter({{16, 1}, {32, 4}, {64, 5}}, 64), 5) << "another run confirms it";
+  EXPECT_DOUBLE_EQ(FactorAfter({{32, 4}}, 32), 4) << "nothing contradicts it";
+}
+
+TEST(CorrectedSystem, DoesNotStretchWhatFewerNicsOrUplinksAdd) {
+  System uncorrected = RoundSystem();
+  uncorrected.network.nodes_per_leaf = 2;
+  uncorrected.calibrated.network = NetworkOf(uncorrected);
+  uncorrected = WithOneChoice(uncorrected);
+  for (const Op op : {Op::kAllReduce, Op::kAllToAll, Op::kSend}) {
+    const Cost measured = CostOf(uncorrected, {op, 32}, 64 << 20);
+    System system = uncorrected;
+    system.corrections = std::make_shared<Corrections>(
+        Corrections{{{RunKindOf(op, 32, 8, measured.choice), {{32, {{64 << 20, 2}}}}}}});
+    for (const Overrides& machine : {Overrides{.nics_per_node = 1},
+                                     {.oversubscription = 8},
+                                     {.nics_per_node = 2, .nic_gbps = 10, .oversubscription = 4}}) {
+      const Shape shape{op, 32, 1, machine};
+      const double added_us =
+          CostOf(system, shape, 64 << 20).time_us - CostOf(uncorrected, shape, 64 << 20).time_us;
+      EXPECT_NEAR(added_us / measured.time_us, 1, 0.01) << Name(op);
+    }
+  }
+}
+
 TEST(CorrectedSystem, DoesNotStretchWhatASlowerNetworkAdds) {
   const System system = CalibratedToTheQuirk();
   System uncorrected = system;
@@ -119,6 +177,16 @@ TEST(CorrectionsInAFile, ReadBackAndCountInItsFingerprint) {
   EXPECT_EQ(FingerprintOf(read), FingerprintOf(system));
   system.corrections.reset();
   EXPECT_NE(FingerprintOf(read), FingerprintOf(system));
+}
+
+TEST(CorrectionsInAFile, AreOfItsOwnNetworkUnlessItNamesAnother) {
+  const std::string wiring = "base = 'b200'\n[network]\nfabric = 'roce'\n";
+  const System system =
+      Parsed(wiring +
+             "[[corrections]]\nop = 'all_reduce'\nranks = 16\nranks_per_domain = 8\n"
+             "algorithm = 'tree'\nprotocol = 'LL'\nfactors = [[1024, 2]]\n");
+  EXPECT_DOUBLE_EQ(CostOf(system, {Op::kAllReduce, 16}, 1024).time_us,
+                   2 * CostOf(Parsed(wiring), {Op::kAllReduce, 16}, 1024).time_us);
 }
 
 TEST(CorrectionsInAFile, NameTheLineOfAFault) {

@@ -3,12 +3,15 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
+#include <memory>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "report/summarise/summarise.h"
+#include "sim/calibration/residuals.h"
 #include "sim/catalog.h"
 #include "sim/places.h"
 #include "sim/predict.h"
@@ -78,6 +81,22 @@ Trace DrawReplicas(Draw& draw) {
   const Trace job = RandomTrace(draw.Below(1 << 30),
                                 {.ranks = ranks, .most_operations = 12, .most_elements = 1 << 20});
   return FitToRanks(job, ranks * draw.OneOf({16, 20, 24}), {});
+}
+
+// Runs of a few kinds and scales, each with a bump of its own.
+Corrections DrawCorrections(const System& system, Draw& draw) {
+  Corrections corrections;
+  for (const Op op : {Op::kAllReduce, Op::kAllGather, Op::kAllToAll, Op::kSend}) {
+    for (const int32_t ranks : {2, 4, 12}) {
+      for (const int32_t stride : {1, 4, 8}) {
+        const std::array points = {
+            Measurement{{op, ranks, stride}, 1 << 10, 10.0 + draw.Below(90)},
+            Measurement{{op, ranks, stride}, 64 << 20, 500.0 + draw.Below(5000)}};
+        corrections.curves.merge(ResidualsOf(system, points).curves);
+      }
+    }
+  }
+  return corrections;
 }
 
 System DrawSystem(Draw& draw) {
@@ -156,6 +175,23 @@ void ExpectForSeeds(int seeds, Trace (*draw_job)(Draw&)) {
 TEST(Fold, KeepsTheResultOfTrainingSteps) { ExpectForSeeds(30, DrawLlm); }
 TEST(Fold, KeepsTheResultOfSweeps) { ExpectForSeeds(60, DrawSweep); }
 TEST(Fold, KeepsTheResultOfReplicasOfAnyJob) { ExpectForSeeds(40, DrawReplicas); }
+
+TEST(Fold, KeepsTheResultOnACorrectedSystemWithOtherNics) {
+  constexpr int kSeeds = 30;
+  int folded = 0;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Draw draw(seed);
+    const Trace trace = draw.OneOf({DrawLlm, DrawSweep, DrawReplicas})(draw);
+    System system = DrawSystem(draw);
+    system.calibrated.network = NetworkOf(system);
+    system.network.fitted_nics_per_node = system.network.nics_per_node;
+    system.corrections = std::make_shared<Corrections>(DrawCorrections(system, draw));
+    system = WithOverrides(system, {.nics_per_node = draw.OneOf({1, 4, 5, 12})});
+    folded += ExpectFoldingChangesNothing(trace, system, draw) ? 1 : 0;
+  }
+  EXPECT_GE(folded, kSeeds / 8);
+}
 
 TEST(Fold, KeepsTheResultOnPcieAndOverTcp) {
   constexpr int kSeeds = 24;
