@@ -49,13 +49,26 @@ std::optional<JobTime> TimeAsRecorded(const Trace& trace) {
   return JobTime{static_cast<double>(end_ns), RecordedStepTimeNs(trace)};
 }
 
-// Without what flags, or edits since its calibration, have changed.
-System AsMeasured(const System& system) {
+// With the wiring that it was fitted or calibrated with, whatever flags or edits say now.
+System AsMeasured(System system) {
   const System::Calibrated& seen = system.calibrated;
   if (seen.gpus_used == 0) return BaseSystem(system.base);
+  system.node.gpus = system.node.own_gpus.value_or(system.node.gpus);
   const auto [fabric, nics_per_node, nic_gbps, oversubscription] = seen.network;
   return WithOverrides(WithoutNcclWhatIfs(system),
                        {seen.gpus_used, fabric, nics_per_node, nic_gbps, oversubscription});
+}
+
+bool IsSameMachine(const System& a, const System& b) {
+  return FingerprintOf(a) == FingerprintOf(b) && NetworkOf(a) == NetworkOf(b);
+}
+
+std::optional<size_t> TargetThatIs(const System& machine, std::span<const System> targets) {
+  for (size_t index = 0; index < targets.size(); ++index) {
+    const System& target = targets[index];
+    if (target.base == machine.base && IsSameMachine(AsMeasured(target), machine)) return index;
+  }
+  return std::nullopt;
 }
 
 // The machines on which a profile of that built-in system's GPU may have run. A target counts as
@@ -65,10 +78,7 @@ std::vector<System> MachinesWithGpuOf(const System& built_in, std::span<const Sy
   for (const System& target : targets) {
     if (GpuNameOf(target.base) != GpuNameOf(built_in.base)) continue;
     System machine = AsMeasured(target);
-    const auto is_it = [&](const System& other) {
-      return FingerprintOf(other) == FingerprintOf(machine) &&
-             NetworkOf(other) == NetworkOf(machine);
-    };
+    const auto is_it = [&](const System& other) { return IsSameMachine(other, machine); };
     if (std::ranges::none_of(machines, is_it)) machines.push_back(std::move(machine));
   }
   return machines;
@@ -168,6 +178,7 @@ RecordedJob ExamineJob(Trace trace, Mode mode, std::optional<System> recorded_on
   if (job.system && !lacks_sizes) {
     KeepUnseenWaits(is_told ? std::vector{*job.system} : MachinesWithGpuOf(*job.system, targets),
                     job);
+    if (!is_told) job.target = TargetThatIs(*job.system, targets);
     return job;
   }
   if (!targets.empty() && !lacks_sizes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -17,6 +18,7 @@ struct RecordedJob {
   Trace trace;  // With its unseen waits, for which it was filled in.
   // Where it ran, if the user said so or its GPU tells.
   std::optional<System> system;
+  std::optional<size_t> target;  // The one that was taken for that machine, as it was measured.
   Assumptions assumptions;
 };
 

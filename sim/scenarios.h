@@ -39,6 +39,9 @@ class ScenarioRunner {
 
   [[nodiscard]] int32_t RanksOf(size_t index) const;
 
+  // The setup on whose system, as it was measured, all take the job to have been recorded.
+  [[nodiscard]] std::optional<size_t> recorded_on() const { return job_.target; }
+
   // What weakens the comparison between them.
   [[nodiscard]] Notes Cautions() const;
 

@@ -25,6 +25,7 @@ NetworkWiring NetworkOf(const System& system) {
 
 System WithOverrides(System system, const Overrides& overrides) {
   system.node.gpus_used = overrides.gpus_per_node.value_or(system.node.gpus_used);
+  if (!system.node.own_gpus) system.node.own_gpus = system.node.gpus;
   system.node.gpus = std::max(system.node.gpus, system.node.gpus_used);
   System::Network& network = system.network;
   network.fabric = overrides.fabric.value_or(network.fabric);

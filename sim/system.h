@@ -78,6 +78,7 @@ struct System {
     int32_t gpus_per_bridge = 0;
     GpuGeneration gpu = GpuGeneration::kHopper;
     CpuVendor cpu = CpuVendor::kIntel;
+    std::optional<int32_t> own_gpus;  // In no file: `gpus` before any override.
   };
   struct Nccl {
     Chooser chooser = Chooser::kNccl;

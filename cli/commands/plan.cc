@@ -1,5 +1,7 @@
 #include "report/plan/plan.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -71,6 +73,27 @@ Scenarios ScenariosFrom(const Arguments& arguments) {
   return scenarios;
 }
 
+// As --recorded-on takes it. `name` is the one that --system got.
+std::string WordForMeasured(std::string_view name, const System& system) {
+  const System::Calibrated& seen = system.calibrated;
+  if (seen.gpus_used == 0) return system.base;
+  return fmt::format(
+      "{},gpus-per-node={},fabric={},nics-per-node={},nic-gbps={},oversubscription={}", name,
+      seen.gpus_used, Name(seen.network.fabric), seen.network.nics_per_node, seen.network.nic_gbps,
+      seen.network.oversubscription);
+}
+
+// On another row's system, `simulate` would not know of the one that explains the recording best.
+void NameRecordingsSystem(size_t index, Scenarios& scenarios) {
+  const std::string name(scenarios.runs[index].setup.system());
+  const std::string word = WordForMeasured(name, scenarios.setups[index].system);
+  for (ScenarioRun& run : scenarios.runs) {
+    if (run.setup.system() == name) continue;
+    run.setup.add_flags("--recorded-on");
+    run.setup.add_flags(word);
+  }
+}
+
 CapacityPlan Run(const ScenarioRunner& runner, const SummaryOptions& summary,
                  Scenarios& scenarios) {
   const auto summarise = [&](size_t index, Prediction& prediction) {
@@ -103,6 +126,7 @@ ExitStatus RunPlan(const Arguments& arguments) {
 
   const ScenarioRunner runner(LoadRecordedTrace(arguments, arguments.operands()), scenarios.setups,
                               recorded_on);
+  if (const auto index = runner.recorded_on()) NameRecordingsSystem(*index, scenarios);
   CapacityPlan plan = Run(runner, outputs.summary, scenarios);
   if (outputs.label) plan.set_label(Printable(*outputs.label));
   WriteReport(outputs.report, {[&] { return DocumentOf(plan); }, [&] { return ToJson(plan); }});

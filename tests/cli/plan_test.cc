@@ -7,6 +7,7 @@
 
 #include "report/document.h"
 #include "tests/support/harness.h"
+#include "tests/support/paths.h"
 #include "trace/base/note_ids.h"
 
 namespace commreplay {
@@ -54,6 +55,22 @@ TEST_F(PlanCommandTest, EveryRowsFlagsMakeSimulateGiveItsFigures) {
     EXPECT_EQ(row.step_time_range_us().high(), alone.step_time_range_us().high()) << row.name();
     EXPECT_EQ(row.exposed_us(), alone.step_breakdown().exposed_us()) << row.name();
     EXPECT_LT(row.step_time_range_us().low(), row.step_time_us()) << row.name();
+  }
+}
+
+TEST_F(PlanCommandTest, RowsNameAnotherRowsSystemIfTheJobRanOnThat) {
+  trace_ = SourcePath("traces/fsdp-nccl/rank0.json.gz");
+  const std::string ours =
+      folder_.Write("ours.toml",
+                    "base = 'h100-sxm'\nkernel.launch_us = 200\nnetwork.nic_gbps = 50\n"
+                    "[calibrated]\ngpus_used = 2\nnics_per_node = 8\nnic_gbps = 25\n");
+  const CapacityPlan plan = Planned({"--system", ours + ",b200", "--mode", "paced"});
+  for (const results::Scenario& row : plan.scenarios()) {
+    const Words flags(row.flags().begin(), row.flags().end());
+    const Result alone = ParseResult(
+        Succeed(Concat<std::string>({{"simulate", trace_, "--format", "json"}, flags})), "result");
+    EXPECT_EQ(alone.assumptions().recorded_on(), "ours");
+    EXPECT_EQ(row.step_time_us(), alone.step_time_us()) << row.name();
   }
 }
 

@@ -273,6 +273,21 @@ TEST(Predict, ASlowMachinesSlownessCountsOnce) {
   EXPECT_NEAR(StepUs(faster), 13'600 - 5'000, 500);
 }
 
+TEST(Predict, ALargerNodeChangesOnlyTheTarget) {
+  // With more GPUs than NICs, each would have had one NIC and not two.
+  System system = LoadSystem("h100-hgx4");
+  system.node.gpus_used = 1;
+  system.network.nics_per_node = 8;
+  system.network.nic_gbps = 40;
+  system.calibrated = {.domains = 2, .gpus_used = 1, .network = NetworkOf(system)};
+  Trace trace = Job({Sized()}, {{500, {13'000}}});
+  trace.work[0].gpu_model = "NVIDIA H100 80GB HBM3";
+  const std::array targets = {WithOverrides(system, {.gpus_per_node = 8})};
+  const RecordedJob job = ExamineJob(trace, Mode::kPaced, std::nullopt, targets);
+  EXPECT_EQ(job.target, 0);
+  EXPECT_EQ(job.system.value().node.gpus, 4);
+}
+
 TEST(Predict, AProfileThatIsTooFastForTheTargetKeepsItsWaiting) {
   const Prediction run = PacedProfileOfAnH100(2000, SlowCluster());
   EXPECT_EQ(run.assumptions.recorded_on, "h100-sxm");
