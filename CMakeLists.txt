@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(commreplay VERSION 0.1.0 LANGUAGES C CXX
+project(commreplay VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Report, simulate and replay a job's collective communication")
 
 option(COMMREPLAY_MPI "Build the mpi back end, if MPI is found" ON)
