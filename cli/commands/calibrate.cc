@@ -64,8 +64,8 @@ Command CalibrateCommand() {
           "FILES are the logs, JSON or CSV of nccl-tests and rccl-tests, results of replay or "
           "stats, CSV files with the columns op,bytes,ranks,gpus_per_node,time_us, or folders of "
           "them; or else traces. Starting from --system, it fits what the data determine, keeps "
-          "the rest, and "
-          "writes a system file with all that differs from its base.",
+          "what the fit misses as corrections, and writes a system file with all that differs "
+          "from its base.",
       .flags = {SystemFlags(),
                 LogFlags(),
                 {"Output",

@@ -101,8 +101,9 @@ std::vector<Measurement> TimesOfAll(const Version1System& old, std::initializer_
                                     const auto& times_of) {
   std::vector<Measurement> times;
   for (const int32_t ranks : RankCountsOf(old)) {
-    for (const Op op : ops)
+    for (const Op op : ops) {
       std::ranges::copy(times_of(Shape{op, ranks}), std::back_inserter(times));
+    }
   }
   return times;
 }
@@ -114,7 +115,7 @@ System Migrate(const Version1System& old, const BaseLookup& find_base) {
   System system = NearestBuiltIn(old, find_base);
   TakeWiring(old.wiring, system);
   TakeLikeValues(old.model, system);
-  // As that model did.
+  // The old model took the fastest of all algorithms and protocols.
   system.nccl.chooser = Chooser::kFastest;
   system.fabric().ll128 = true;
   system = FitNearby(

@@ -161,13 +161,14 @@ bool ExpectFoldingChangesNothing(const Trace& trace, const System& system, Draw&
   return true;
 }
 
-void ExpectForSeeds(int seeds, Trace (*draw_job)(Draw&)) {
+void ExpectForSeeds(int seeds, Trace (*draw_job)(Draw&),
+                    System (*draw_system)(Draw&) = DrawSystem) {
   int folded = 0;
   for (int seed = 0; seed < seeds; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Draw draw(seed);
     const Trace trace = draw_job(draw);
-    folded += ExpectFoldingChangesNothing(trace, DrawSystem(draw), draw) ? 1 : 0;
+    folded += ExpectFoldingChangesNothing(trace, draw_system(draw), draw) ? 1 : 0;
   }
   EXPECT_GE(folded, seeds / 8);
 }
@@ -176,38 +177,27 @@ TEST(Fold, KeepsTheResultOfTrainingSteps) { ExpectForSeeds(30, DrawLlm); }
 TEST(Fold, KeepsTheResultOfSweeps) { ExpectForSeeds(60, DrawSweep); }
 TEST(Fold, KeepsTheResultOfReplicasOfAnyJob) { ExpectForSeeds(40, DrawReplicas); }
 
+Trace DrawAnyJob(Draw& draw) { return draw.OneOf({DrawLlm, DrawSweep, DrawReplicas})(draw); }
+
 TEST(Fold, KeepsTheResultOnACorrectedSystemWithOtherNics) {
-  constexpr int kSeeds = 30;
-  int folded = 0;
-  for (int seed = 0; seed < kSeeds; ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    Draw draw(seed);
-    const Trace trace = draw.OneOf({DrawLlm, DrawSweep, DrawReplicas})(draw);
+  ExpectForSeeds(30, DrawAnyJob, [](Draw& draw) {
     System system = DrawSystem(draw);
     system.calibrated.network = NetworkOf(system);
     system.network.fitted_nics_per_node = system.network.nics_per_node;
     system.corrections = std::make_shared<Corrections>(DrawCorrections(system, draw));
-    system = WithOverrides(system, {.nics_per_node = draw.OneOf({1, 4, 5, 12})});
-    folded += ExpectFoldingChangesNothing(trace, system, draw) ? 1 : 0;
-  }
-  EXPECT_GE(folded, kSeeds / 8);
+    return WithOverrides(system, {.nics_per_node = draw.OneOf({1, 4, 5, 12})});
+  });
 }
 
 TEST(Fold, KeepsTheResultOnPcieAndOverTcp) {
-  constexpr int kSeeds = 24;
-  int folded = 0;
-  for (int seed = 0; seed < kSeeds; ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    Draw draw(seed);
-    const Trace trace = draw.OneOf({DrawLlm, DrawSweep, DrawReplicas})(draw);
+  ExpectForSeeds(48, DrawAnyJob, [](Draw& draw) {
     // With an odd number of ranks on a node, its last bridge has one GPU.
     System system = WithOverrides(LoadSystem(draw.OneOf({"l40s-pcie", "rtxpro6000-pcie"})),
                                   {.gpus_per_node = draw.OneOf({3, 4, 8}),
                                    .fabric = draw.OneOf({Fabric::kRoce, Fabric::kTcp})});
     system.node.gpus_per_bridge = draw.OneOf({2, 2, 3, 4});
-    folded += ExpectFoldingChangesNothing(trace, system, draw) ? 1 : 0;
-  }
-  EXPECT_GE(folded, kSeeds / 4);
+    return system;
+  });
 }
 
 TEST(Fold, KeepsTheResultOfARecordedRankThatIsGrown) {
